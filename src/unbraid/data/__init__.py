@@ -1,0 +1,1 @@
+"""Templates and their labels: checks, file readers, splits and synthetic data."""

@@ -1,0 +1,62 @@
+"""One description of a report, from which the terminal text and the HTML are both made.
+
+Every string is plain text; the renderers escape it.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from unbraid.studies.result import Result
+
+
+@dataclass(frozen=True)
+class Fact:
+    """A figure, and what to compare it with or how to read it."""
+
+    name: str
+    value: str
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A plot, drawn only when HTML is asked for. `size` is in inches."""
+
+    caption: str
+    draw: Callable[["Figure"], None]
+    size: tuple[float, float] = (5.2, 3.9)
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    facts: Sequence[Fact] = ()
+    tables: Sequence[Table] = ()
+    charts: Sequence[Chart] = ()
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    verdict: str
+    sections: Sequence[Section]
+    warnings: Sequence[str] = ()
+
+
+def page_of(result: "Result") -> Page:
+    """Lay out any result, through the module named after its kind."""
+    page: Page = import_module(f"unbraid.report.{result.kind}").page(result)
+    return page

@@ -1,0 +1,1 @@
+"""Plumbing that every layer shares. It imports nothing heavy."""

@@ -1,0 +1,52 @@
+"""The exceptions and warnings that users meet."""
+
+import warnings
+from collections.abc import Iterable
+from importlib.util import find_spec
+from pathlib import Path
+
+_EXTRAS = {"deep": ("torch", "timm"), "cluster": ("distributed",)}
+
+
+class InputError(ValueError):
+    """Bad input. The message names the place and the cure, never a secret or biometric value."""
+
+
+class NoMatch(Exception):
+    """The sample did not open the record, whatever the cause."""
+
+
+class UnbraidWarning(UserWarning):
+    """The work went on, but its result needs care."""
+
+
+class ResultWarning(UnbraidWarning):
+    """A warning that the result also keeps, so the command line need not print it twice."""
+
+
+class MissingExtra(ImportError):
+    """An optional dependency is not installed."""
+
+
+def warn_of(messages: Iterable[str]) -> tuple[str, ...]:
+    """Raise each message as a warning, and return them for a result's `warnings`."""
+    kept = tuple(messages)
+    for message in kept:
+        warnings.warn(message, ResultWarning, stacklevel=3)
+    return kept
+
+
+def require_extra(extra: str, purpose: str) -> None:
+    """Say how to install `extra`, unless it is there."""
+    missing = [module for module in _EXTRAS[extra] if find_spec(module) is None]
+    if missing:
+        raise MissingExtra(
+            f"{purpose} needs {' and '.join(missing)}. Install the '{extra}' extra: "
+            f'run pip install ".[{extra}]" in a clone of unbraid.'
+        )
+
+
+def require_file(path: Path) -> None:
+    """Refuse a path that is missing, or is not a plain file."""
+    if not path.is_file():
+        raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")

@@ -1,0 +1,116 @@
+"""Independent pieces of work, spread over this machine's cores or a Dask cluster."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from unbraid.support.errors import InputError, require_extra
+from unbraid.support.progress import track
+
+Shared = TypeVar("Shared")
+Piece = TypeVar("Piece")
+Outcome = TypeVar("Outcome")
+
+_CONNECT_SECONDS = 10
+_WORKER_WAIT_SECONDS = 60
+
+
+def cores() -> int:
+    """The cores that this process may use, container limits counted."""
+    from joblib import cpu_count
+
+    return int(os.environ.get("OMP_NUM_THREADS", "").split(",")[0] or 0) or int(cpu_count())
+
+
+def spread(
+    work: Callable[[Shared, Piece], Outcome],
+    shared: Shared,
+    pieces: Sequence[Piece],
+    task: str,
+    *,
+    scheduler: str | None = None,
+    threads: int | None = None,
+) -> Iterator[Outcome]:
+    """Yield `work(shared, piece)` for each piece in order, showing progress.
+
+    Locally the pieces run on threads, so `work` should release the GIL, and end within a second
+    for Ctrl-C's sake. For a cluster it must be a module-level function that may be run twice.
+    """
+    if scheduler is None:
+        outcomes = _on_threads(work, shared, pieces, threads or cores())
+    else:
+        outcomes = _on_cluster(work, shared, pieces, scheduler)
+    return track(outcomes, task, len(pieces))
+
+
+def _on_threads(
+    work: Callable[[Shared, Piece], Outcome], shared: Shared, pieces: Sequence[Piece], threads: int
+) -> Iterator[Outcome]:
+    from threadpoolctl import threadpool_limits
+
+    pool = ThreadPoolExecutor(threads)
+    running: deque[Future[Outcome]] = deque()
+    try:
+        with threadpool_limits(1, user_api="blas"):
+            for piece in pieces:
+                running.append(pool.submit(work, shared, piece))
+                # A short queue bounds the memory that finished pieces hold.
+                if len(running) > 2 * threads:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _on_cluster(
+    work: Callable[[Shared, Piece], Outcome], shared: Shared, pieces: Sequence[Piece], address: str
+) -> Iterator[Outcome]:
+    with connect(address) as client:
+        # A task, unlike scattered data, is rebuilt when the worker that held it dies.
+        held = client.submit(_Parcel(shared).open, pure=False)
+        futures = deque(client.submit(_run, work, held, _Parcel(p), pure=False) for p in pieces)
+        while futures:
+            yield futures.popleft().result()
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Any]:
+    """A Dask client whose cluster has at least one worker."""
+    require_extra("cluster", "--scheduler")
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address}. Start one with `dask scheduler`."
+        ) from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
+        except TimeoutError as error:
+            raise InputError(
+                f"The scheduler at {address} has no workers. Start one with `dask worker`."
+            ) from error
+        yield client
+
+
+class _Parcel:
+    """Keeps Dask from searching a value for tasks."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+    def open(self) -> Any:
+        return self.content
+
+
+def _run(work: Callable[[Any, Any], Outcome], shared: Any, piece: _Parcel) -> Outcome:
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, user_api="blas"):
+        return work(shared, piece.open())
