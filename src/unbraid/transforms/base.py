@@ -1,0 +1,129 @@
+"""What every transform shares: input checks, the scikit-learn interface, and saving."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from unbraid.data.templates import Templates, as_templates
+from unbraid.support.errors import InputError
+from unbraid.support.files import PathLike, write_bytes
+
+Matrix = NDArray[np.float64]
+
+_ROWS_AT_ONCE = 4096
+
+
+class Transform(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """A map from embeddings to features, fitted on some identities and applied to others.
+
+    A subclass has the parameters `n_components` and `random_state`, implements `_fit` and
+    `_apply`, and lists in `_stored` the fitted attributes that a saved file must hold. Those
+    names are part of the file format.
+    """
+
+    method: ClassVar[str]
+    needs_labels: ClassVar[bool] = False
+    _stored: ClassVar[tuple[str, ...]] = ()
+
+    n_components: int | None
+    random_state: int | None
+    n_features_in_: int
+    n_components_: int
+
+    def _fit(self, templates: Templates) -> None:
+        """Learn from checked input, whose values are float64."""
+        raise NotImplementedError
+
+    def _apply(self, values: Matrix) -> Matrix:
+        """Map checked rows, each without regard to the others."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any = None, groups: Any = None, *, labels: Any = None) -> Self:
+        """Learn from rows `X`, their identities `y` (or `labels`), and their persons `groups`."""
+        if y is not None and labels is not None:
+            raise InputError("y and labels are two names for the identities; give only one.")
+        labels = y if labels is None else labels
+        if isinstance(X, Templates):
+            labels = X.labels if labels is None else labels
+            groups = X.groups if groups is None else groups
+        if self.n_components is not None:
+            check_number("n_components", self.n_components, 1, whole=True)
+        if self.random_state is not None:
+            check_number("random_state", self.random_state, 0, 2**32 - 1, whole=True)
+        values = self._checked(X, fitting=True).astype(np.float64, copy=False)
+        if self.needs_labels and labels is None:
+            raise InputError(
+                f"The method {self.method} needs identity labels. Give --labels FILE or "
+                "--label-column NAME (in Python, it requires y to be passed, but the target y "
+                "is None)."
+            )
+        self._fit(as_templates(values, labels, groups))
+        self.n_components_ = self._apply(values[:1]).shape[1]
+        return self
+
+    def transform(self, X: Any) -> Matrix:
+        """The features of each row of `X`, as float64."""
+        check_is_fitted(self)
+        values = self._checked(X, fitting=False)
+        features = np.empty((len(values), self.n_components_))
+        for start in range(0, len(values), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            features[rows] = self._apply(values[rows].astype(np.float64))
+        return features
+
+    def fit_transform(
+        self, X: Any, y: Any = None, groups: Any = None, *, labels: Any = None
+    ) -> Matrix:
+        """Fit, then transform the same rows. Measure on other identities than these."""
+        return self.fit(X, y, groups, labels=labels).transform(X)
+
+    def save(self, path: PathLike, overwrite: bool = False) -> None:
+        """Write a file that `load_transform` opens. It holds no training rows."""
+        from unbraid.transforms.storage import transform_to_bytes
+
+        write_bytes(path, transform_to_bytes(self), overwrite=overwrite)
+
+    def _checked(self, X: Any, *, fitting: bool) -> NDArray[Any]:
+        values = X.values if isinstance(X, Templates) else X
+        if hasattr(values, "detach"):
+            values = as_templates(values, min_rows=1).values
+        try:
+            checked: NDArray[Any] = validate_data(
+                self, values, reset=fitting, ensure_min_samples=2 if fitting else 1
+            )
+        except ValueError as error:
+            # scikit-learn's messages go on to print the values, which are biometric.
+            reason = str(error).partition("\n")[0].removesuffix(":")
+            if "1D array" in reason:
+                reason = "X must have one row a sample. Reshape your data with X.reshape(1, -1)."
+            elif "convert string" in reason:
+                reason = "X must hold numbers only, but it holds text."
+            raise InputError(reason) from None
+        return checked
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "n_components_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = self.needs_labels
+        return tags
+
+
+def check_number(
+    name: str, value: object, low: float, high: float = np.inf, *, whole: bool = False
+) -> None:
+    """Refuse a parameter that is not a finite number from `low` to `high`."""
+    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    number: Any = value
+    if not (is_number and low <= number <= high and number != np.inf):
+        span = f"of at least {low}" if high == np.inf else f"from {low} to {high}"
+        raise InputError(f"{name} must be a {'whole ' * whole}number {span}, not {value!r}.")

@@ -1,0 +1,75 @@
+"""PCA whitening and FastICA: the two methods that need no labels and no network."""
+
+import warnings
+from typing import ClassVar
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from unbraid.data.templates import Templates
+from unbraid.support.progress import progress
+from unbraid.transforms.base import Matrix, Transform, check_number
+from unbraid.transforms.principal import principal_axes
+
+_ICA_ROUND = 20
+
+
+class PCAWhitening(Transform):
+    """The leading principal components, each scaled to unit variance.
+
+    `n_components=None` keeps those that hold 99% of the variance, 256 at most.
+    """
+
+    method = "pca"
+    _stored: ClassVar[tuple[str, ...]] = ("mean_", "projection_")
+
+    def __init__(self, n_components: int | None = None, *, random_state: int | None = 0) -> None:
+        self.n_components = n_components
+        self.random_state = random_state
+
+    def _fit(self, templates: Templates) -> None:
+        principal = principal_axes(templates.values)
+        width = principal.width(self.n_components)
+        self.mean_ = principal.mean
+        self.projection_ = principal.axes[:, :width] / np.sqrt(principal.variances[:width])
+
+    def _apply(self, values: Matrix) -> Matrix:
+        return (values - self.mean_) @ self.projection_
+
+
+class ICA(PCAWhitening):
+    """PCA whitening, then FastICA's rotation (Hyvärinen and Oja, 2000) with the log-cosh contrast.
+
+    Embeddings are nearly Gaussian, so the rotation often never settles. `converged_` tells; the
+    features are white either way.
+    """
+
+    method = "ica"
+    _stored = ("mean_", "projection_", "converged_", "n_iter_")
+
+    def __init__(
+        self, n_components: int | None = None, *, max_iter: int = 200, random_state: int | None = 0
+    ) -> None:
+        super().__init__(n_components, random_state=random_state)
+        self.max_iter = max_iter
+
+    def _fit(self, templates: Templates) -> None:
+        from sklearn.decomposition import FastICA
+
+        check_number("max_iter", self.max_iter, 1, whole=True)
+        super()._fit(templates)
+        white = self._apply(templates.values)
+        width = white.shape[1]
+        rotation = np.random.default_rng(self.random_state).standard_normal((width, width))
+        self.n_iter_, self.converged_ = 0, False
+        # Short rounds, each from the last one's rotation, let progress be shown.
+        with progress("Fitting ICA", self.max_iter) as advance, warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            while self.n_iter_ < self.max_iter and not self.converged_:
+                steps = min(_ICA_ROUND, self.max_iter - self.n_iter_)
+                found = FastICA(whiten=False, max_iter=steps, w_init=rotation).fit(white)
+                rotation = found.components_
+                self.n_iter_ += found.n_iter_
+                self.converged_ = found.n_iter_ < steps
+                advance(steps)
+        self.projection_ = self.projection_ @ rotation.T
