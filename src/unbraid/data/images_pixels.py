@@ -1,0 +1,158 @@
+"""From image files to arrays of one size. Pixels are 16-bit, with 65535 for white."""
+
+import hashlib
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from unbraid.support.errors import InputError
+from unbraid.support.progress import track
+from unbraid.support.text import counted, listed
+from unbraid.support.workers import spread
+
+MAX_PIXELS = 80_000_000
+MAX_HELD_BYTES = 16 * 2**30
+WHITE = 65535
+
+Size = tuple[int, int]
+Pixels = NDArray[np.uint16]
+
+# Pillow goes by a file's content, not its name, and hands some other formats to outside programs.
+_FORMATS = ("BMP", "GIF", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF", "WEBP")
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+_EXIF_ORIENTATION = 0x0112
+_QUARTER_TURNS = (5, 6, 7, 8)
+
+
+class _Unreadable(InputError):
+    def __init__(self, faults: Sequence[str]) -> None:
+        self.faults = faults
+        super().__init__(
+            f"Cannot read {counted(len(faults), 'image')}: {listed(faults, 5)}. "
+            f"Repair or remove {'it' if len(faults) == 1 else 'them'}."
+        )
+
+
+def survey(paths: Sequence[Path]) -> float:
+    """Check every header, so that bad files are named before long work; give height ÷ width."""
+    shapes, faults = [], list[str]()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+        for path in track(paths, "Checking images"):
+            try:
+                with _opened(path) as image:
+                    # Asking a PNG for its EXIF would decode it.
+                    exif = image.getexif() if "exif" in image.info else {}
+                    turned = exif.get(_EXIF_ORIENTATION) in _QUARTER_TURNS
+                    shapes.append((image.height / image.width) ** (-1 if turned else 1))
+            except _Unreadable as error:
+                faults += error.faults
+    if faults:
+        raise _Unreadable(faults)
+    return float(np.median(shapes))
+
+
+def read_image(path: Path, size: Size) -> Pixels:
+    """One image as (channels, height, width). Grey that is stored as RGB has one channel."""
+    with _opened(path) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        bands, white = _bands(image)
+        planes = np.stack([_resized(band, size) for band in bands]) * (WHITE / white)
+    return np.rint(planes).clip(0, WHITE).astype(np.uint16)
+
+
+def read_images(paths: Sequence[Path], size: Size) -> Pixels:
+    """All images as (n, channels, height, width), in colour if any of them is."""
+    pixels = np.empty((len(paths), 0, *size), np.uint16)
+    for row, image in enumerate(stream_images(paths, size, "Reading images")):
+        if len(image) > pixels.shape[1]:
+            earlier, pixels = pixels[:row], _room_for(len(paths), image.shape)
+            if row:
+                pixels[:row] = earlier
+        pixels[row] = image
+    return pixels
+
+
+def stream_images(paths: Sequence[Path], size: Size, task: str) -> Iterator[Pixels]:
+    """Yield the images in order, decoding a few ahead."""
+    return spread(lambda shape, path: read_image(path, shape), size, paths, task)
+
+
+def with_channels(image: Pixels, channels: int) -> Pixels:
+    """Grey as colour, or colour as grey."""
+    if len(image) > channels:
+        return np.rint(np.tensordot(_LUMA, image, 1)[None]).astype(np.uint16)
+    return np.broadcast_to(image, (channels, *image.shape[1:]))
+
+
+def digest(image: Pixels) -> bytes:
+    """A short name for an image's content."""
+    return hashlib.sha256(image.tobytes()).digest()[:16]
+
+
+def note_duplicates(names: Iterable[str], digests: Iterable[bytes]) -> tuple[str, ...]:
+    """Tell of repeated images, whose perfect scores flatter every error rate."""
+    first: dict[bytes, str] = {}
+    pairs = [
+        f"{name} = {first[content]}"
+        for name, content in zip(names, digests, strict=True)
+        if first.setdefault(content, name) != name
+    ]
+    if not pairs:
+        return ()
+    return (
+        f"Kept {counted(len(pairs), 'exact duplicate')} of other images, which can flatter error "
+        f"rates: {listed(pairs, 2)}.",
+    )
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    too_large = f"over the limit of {MAX_PIXELS:,} pixels"
+    try:
+        if not path.is_file():
+            raise ValueError("not a file" if path.exists() else "missing")
+        with Image.open(path, formats=_FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise ValueError(f"{image.width:,} × {image.height:,} is {too_large}")
+            yield image
+    except Image.DecompressionBombError as error:
+        raise _Unreadable([f"{path} ({too_large})"]) from error
+    except UnidentifiedImageError as error:
+        raise _Unreadable([f"{path} (damaged, or not an image)"]) from error
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        raise _Unreadable([f"{path} ({getattr(error, 'strerror', None) or error})"]) from error
+
+
+def _bands(image: Image.Image) -> tuple[Sequence[Image.Image], int]:
+    """The image's planes, and the value of white in them."""
+    if image.mode == "F" or image.mode.startswith("I"):
+        # Pillow's own conversion to 8 bits clips these instead of scaling them.
+        values, white = np.asarray(image, np.float32), 1 if image.mode == "F" else WHITE
+        if not (values.min() >= 0 and values.max() <= white):
+            raise ValueError(f"its values lie outside 0 to {white}")
+        return [Image.fromarray(values)], white
+    if image.mode == "L":
+        return [image], 255
+    bands = image.convert("RGBA" if image.mode == "P" else "RGB").split()[:3]
+    grey = all(np.array_equal(np.asarray(band), np.asarray(bands[0])) for band in bands[1:])
+    return (bands[:1] if grey else bands), 255
+
+
+def _resized(band: Image.Image, size: Size) -> NDArray[np.float32]:
+    return np.asarray(band.convert("F").resize(size[::-1], Image.Resampling.BILINEAR))
+
+
+def _room_for(count: int, shape: tuple[int, ...]) -> Pixels:
+    needed = 2 * count * int(np.prod(shape))
+    if needed > MAX_HELD_BYTES:
+        raise InputError(
+            f"{count:,} training images of {shape[1]} × {shape[2]} need {needed / 2**30:.0f} GiB, "
+            f"over the limit of {MAX_HELD_BYTES // 2**30} GiB. Use fewer, or a smaller --size."
+        )
+    return np.empty((count, *shape), np.uint16)
