@@ -1,0 +1,1 @@
+"""How well embeddings tell identities apart: scores, DET, EER and its interval."""

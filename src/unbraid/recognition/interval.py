@@ -1,0 +1,127 @@
+"""A confidence interval for the EER, from a bootstrap over persons.
+
+Pairs that share a person are far from independent, so persons are resampled, not scores. A pair
+within one person counts as often as that person was drawn; a pair across two, by the product.
+"""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from unbraid.recognition.rates import Rates, SortedScores, crossing
+from unbraid.recognition.scores import PairScores, Rows, Scores, pairs_among
+from unbraid.support.progress import track
+
+CONFIDENCE = 0.95
+FEWEST_PERSONS = 5
+
+_TAIL = (1 - CONFIDENCE) / 2
+_GRID_POINTS = 255
+_GENUINE_RUN = 2**18
+
+Draws = NDArray[np.uint8]
+Tally = NDArray[np.int64]
+
+
+def eer_interval(
+    pairs: PairScores,
+    ordered: SortedScores,
+    identities: Rows,
+    persons: Rows,
+    *,
+    resamples: int,
+    memory: int,
+    rng: np.random.Generator,
+) -> tuple[float, float] | None:
+    """Percentile interval, or None with too few persons who have a genuine pair."""
+    if not resamples or np.count_nonzero(np.bincount(persons[pairs.genuine_rows])) < FEWEST_PERSONS:
+        return None
+    eer = ordered.equal_error()[0]
+    count = int(persons.max()) + 1
+    grid = _thresholds(ordered, eer, count)
+    batch = int(np.clip(memory // count, 1, 256))
+    estimates = []
+    for done in range(0, resamples, batch):
+        draws = np.empty((count, min(batch, resamples - done)), np.uint8)
+        for column in draws.T:
+            column[:] = np.bincount(rng.integers(count, size=count), minlength=count)
+        expected = len(ordered.impostor) * _impostor_growth(draws, identities, persons)
+        estimates.append(_resampled_eers(pairs, persons, grid, draws, expected))
+    low, high = np.quantile(np.concatenate([*estimates, [eer]]), [_TAIL, 1 - _TAIL])
+    # Resampling cannot show errors that never happened. No error in this many independent
+    # genuine comparisons still leaves room for this rate.
+    unseen = 1 - _TAIL ** (1 / (len(identities) - int(identities.max()) - 1))
+    return float(min(low, eer)), float(max(high, eer, unseen))
+
+
+def _thresholds(ordered: SortedScores, eer: float, persons: int) -> Scores:
+    """Thresholds that are close together near the EER, and start well below it.
+
+    Most impostor scores then lie under the first one, and need no tally.
+    """
+    highest_far = min(1.0, 2 * eer + 10 / persons + 0.005)
+    shares = np.linspace(0, 1, _GRID_POINTS // 3) ** 2 * highest_far
+    impostor = ordered.impostor[::-1][(shares * (len(ordered.impostor) - 1)).astype(np.intp)]
+    genuine = ordered.genuine[(shares * (len(ordered.genuine) - 1)).astype(np.intp)]
+    # Both sides of a genuine score, since FRR steps there.
+    grid = np.unique(np.concatenate([impostor, genuine, genuine + 1]))
+    return grid[grid >= impostor[-1]]
+
+
+def _impostor_growth(draws: Draws, identities: Rows, persons: Rows) -> Rates:
+    """The number of impostor pairs in each resample, over that in the data."""
+    sizes = np.bincount(persons)
+    genuine = np.bincount(persons, weights=(np.bincount(identities)[identities] - 1) / 2)
+    within = pairs_among(sizes) - genuine
+
+    def impostor_pairs(weights: NDArray[np.uint8]) -> float:
+        rows = (weights * sizes).astype(np.float64)
+        return float((rows.sum() ** 2 - rows @ rows) / 2 + weights @ within)
+
+    totals = np.array([impostor_pairs(column) for column in draws.T])
+    return totals / impostor_pairs(np.ones(len(sizes), np.uint8))
+
+
+def _resampled_eers(
+    pairs: PairScores, persons: Rows, grid: Scores, draws: Draws, impostor_totals: Rates
+) -> Rates:
+    genuine, impostor = np.zeros((2, len(grid) + 1, draws.shape[1]), np.int64)
+    for start in range(0, len(pairs.genuine), _GENUINE_RUN):
+        run = slice(start, start + _GENUINE_RUN)
+        bins = grid.searchsorted(pairs.genuine[run], "right")
+        _tally_genuine(bins, persons[pairs.genuine_rows[run]], draws, genuine)
+    for rows, columns, scores in track(pairs.blocks, "Resampling persons"):
+        places = np.flatnonzero(scores >= grid[0])
+        bins = grid.searchsorted(scores.take(places), "right")
+        _tally_impostors(places, bins, persons[rows], persons[columns], draws, impostor)
+
+    usable = genuine.any(axis=0) & (impostor_totals > 0)
+    rejected = np.cumsum(genuine[:, usable], axis=0)
+    accepted = impostor[:, usable].sum(axis=0) - np.cumsum(impostor[:, usable], axis=0)
+    # One operating point before the grid accepts every pair, and one after it accepts none.
+    frr = np.pad(rejected / rejected[-1], ((1, 0), (0, 0)))
+    far = np.pad(accepted / impostor_totals[usable], ((1, 0), (0, 0)), constant_values=1)
+    around = (far < frr).argmax(axis=0) + np.array([[-1], [0]])
+    return crossing(np.take_along_axis(far, around, 0), np.take_along_axis(frr, around, 0))
+
+
+@njit(cache=True, nogil=True)
+def _tally_genuine(bins: Rows, owners: Rows, draws: Draws, tally: Tally) -> None:
+    for pair in range(len(bins)):
+        counts, weights = tally[bins[pair]], draws[owners[pair]]
+        for resample in range(len(counts)):
+            counts[resample] += weights[resample]
+
+
+@njit(cache=True, nogil=True)
+def _tally_impostors(
+    places: Rows, bins: Rows, row_persons: Rows, column_persons: Rows, draws: Draws, tally: Tally
+) -> None:
+    once = np.ones(draws.shape[1], np.uint8)
+    for pair in range(len(places)):
+        row, column = divmod(places[pair], len(column_persons))
+        first, second = row_persons[row], column_persons[column]
+        counts, left = tally[bins[pair]], draws[first]
+        right = once if first == second else draws[second]
+        for resample in range(len(counts)):
+            counts[resample] += left[resample] * right[resample]
