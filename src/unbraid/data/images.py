@@ -16,7 +16,10 @@ from unbraid.support.files import PathLike
 from unbraid.support.text import counted, listed
 
 MAX_IMAGES = 2_000_000
-SUFFIXES = (".bmp", ".gif", ".jp2", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")  # fmt: skip
+SUFFIXES = (
+    *(".bmp", ".gif", ".jp2", ".jpeg", ".jpg", ".pgm"),
+    *(".png", ".ppm", ".tif", ".tiff", ".webp"),
+)
 
 _CLUTTER = (".", "__MACOSX", "@eaDir")
 _SDUMLA = re.compile(
@@ -146,7 +149,7 @@ def _by_folder(root: Path, names: list[str]) -> ImageSet:
     kept = [name for name in names if len(folders[name]) == depth]
     notes = _passed_over(names, kept, "outside the identities' folders")
     # An unpacked archive wraps everything in one folder, which names nobody.
-    wrappers = min(len(os.path.commonprefix([folders[name] for name in kept])), depth - 1)
+    wrappers = sum(len({folders[name][:level] for name in kept}) == 1 for level in range(1, depth))
     owners = [folders[name][wrappers:] for name in kept]
     labels = np.array(["/".join(parts) for parts in owners])
     if depth - wrappers == 1:

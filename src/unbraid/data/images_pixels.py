@@ -38,7 +38,7 @@ class _Unreadable(InputError):
         )
 
 
-def survey(paths: Sequence[Path]) -> float:
+def survey(paths: Sequence[Path]) -> NDArray[np.float64]:
     """Check every header, so that bad files are named before long work; give height ÷ width."""
     shapes, faults = [], list[str]()
     with warnings.catch_warnings():
@@ -54,7 +54,7 @@ def survey(paths: Sequence[Path]) -> float:
                 faults += error.faults
     if faults:
         raise _Unreadable(faults)
-    return float(np.median(shapes))
+    return np.array(shapes)
 
 
 def read_image(path: Path, size: Size) -> Pixels:

@@ -1,0 +1,28 @@
+"""`unbraid embed`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from unbraid.cli.image_options import Device, Images
+from unbraid.cli.options import Force, JsonReport
+
+
+def embed(
+    images: Images,
+    model: Annotated[Path, Option(metavar="FILE", help="A model that `unbraid train` wrote.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="The embeddings to write (.npz).")
+    ],
+    reports: JsonReport,
+    unseen: Annotated[
+        bool, Option("--unseen", help="Only the persons that the model was not trained on.")
+    ] = False,
+    device: Device = "auto",
+    force: Force = False,
+) -> None:
+    """Turn images, or one image, into embeddings with a trained extractor."""
+    from unbraid.studies import embed as study
+
+    reports.emit(study.embed(images, model, output, unseen=unseen, device=device, overwrite=force))

@@ -1,0 +1,52 @@
+"""`unbraid train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from unbraid.cli.image_options import Device, Images, RecipeChanges
+from unbraid.cli.options import Force, Reports, Seed, tell
+
+
+def train(
+    images: Images,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="The model to write (safetensors).")
+    ],
+    changes: RecipeChanges,
+    reports: Reports,
+    preset: Annotated[
+        str,
+        Option(
+            metavar="NAME", help="fast (for CPUs), the paper's densenet161 or resnext101, tiny."
+        ),
+    ] = "fast",
+    train_share: Annotated[
+        float,
+        Option(metavar="SHARE", help="Share of the persons to train on; the rest measure it."),
+    ] = 0.5,
+    device: Device = "auto",
+    seed: Seed = 0,
+    force: Force = False,
+) -> None:
+    """Train a feature extractor on images. The same command resumes a run that was stopped."""
+    from unbraid.networks.recipes import make_recipe
+    from unbraid.studies import train as study
+
+    recipe = make_recipe(preset, **changes.given())
+    try:
+        result = study.train(
+            images,
+            output,
+            recipe,
+            train_share=train_share,
+            device=device,
+            random_state=seed,
+            overwrite=force,
+        )
+    except KeyboardInterrupt:
+        if study.checkpoint_of(output).exists():
+            tell(f"Stopped. The same command goes on from {study.checkpoint_of(output)}.")
+        raise
+    reports.emit(result)

@@ -1,0 +1,47 @@
+"""A trained extractor on disk. docs/images.md specifies the format."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from unbraid.networks.extractor import Extractor
+from unbraid.networks.recipes import Architecture
+from unbraid.networks.tensor_files import read_tensors, write_tensors
+from unbraid.support.errors import InputError
+
+_KIND = "extractor"
+_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Model:
+    """An extractor, the persons that it was trained on, and a record of that training."""
+
+    extractor: Extractor
+    persons: tuple[str, ...]
+    training: dict[str, Any]
+
+
+def save_model(model: Model, path: Path, *, overwrite: bool = False) -> None:
+    """Write the weights, with the preprocessing that they need."""
+    description = {
+        "architecture": asdict(model.extractor.architecture),
+        "persons": model.persons,
+        "training": model.training,
+    }
+    tensors = model.extractor.state_dict()
+    write_tensors(path, _KIND, _VERSION, description, tensors, overwrite=overwrite)
+
+
+def load_model(path: Path) -> Model:
+    """Rebuild a model on the CPU, with no download."""
+    description, tensors = read_tensors(path, _KIND, _VERSION)
+    try:
+        stored = description["architecture"]
+        extractor = Extractor(Architecture(**{**stored, "size": tuple(stored["size"])}))
+        extractor.load_state_dict(tensors)
+        return Model(extractor.eval(), tuple(description["persons"]), description["training"])
+    except InputError as error:
+        raise InputError(f"{path} cannot be used: {error}") from error
+    except (KeyError, TypeError, AttributeError, RuntimeError) as error:
+        raise InputError(f"{path} is damaged: its weights do not fit its description.") from error

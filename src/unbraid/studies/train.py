@@ -1,0 +1,185 @@
+"""Training an extractor on some persons' images, and measuring it on the others'."""
+
+import time
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unbraid.data.images import ImageSet, find_images, natural_order
+from unbraid.data.images_pixels import digest, note_duplicates, read_images, stream_images, survey
+from unbraid.data.splits import split_by_person
+from unbraid.data.templates import encode
+from unbraid.networks.recipes import RANDOM, Recipe
+from unbraid.recognition.evaluation import Recognition, can_evaluate, evaluate
+from unbraid.studies.embed import Census, embed_images, take_census
+from unbraid.studies.result import Result
+from unbraid.support.errors import InputError, UnbraidWarning, require_extra, warn_of
+from unbraid.support.files import PathLike, check_target
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from unbraid.networks.model_file import Model
+
+# A batch this large costs the paper's backbones tens of gigabytes.
+_HEAVY_BATCH_PIXELS = 4_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class TrainResult(Result):
+    """`training` is the model file's own record. `recognition` is of the held-out persons."""
+
+    kind: ClassVar[str] = "train"
+
+    model: str
+    layout: str
+    input_shape: tuple[int, int, int]
+    trained_on: Census
+    held_out: Census
+    training: dict[str, Any]
+    recognition: Recognition | None
+    seconds: float
+    warnings: tuple[str, ...]
+
+    def _figures(self) -> dict[str, Any]:
+        measured = self.recognition
+        return {
+            "model": self.model,
+            "layout": self.layout,
+            "input_shape": self.input_shape,
+            "trained_on": self.trained_on,
+            "held_out": self.held_out,
+            "eer": measured and measured.eer,
+            "eer_interval": measured and measured.eer_interval,
+            "seconds": self.seconds,
+            **{key: value for key, value in self.training.items() if key != "fingerprint"},
+        }
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row an epoch."""
+        import pandas as pd
+
+        history = self.training["history"]
+        return pd.DataFrame(history, pd.RangeIndex(1, len(history) + 1, name="epoch"))
+
+
+def train(
+    source: PathLike,
+    output: PathLike,
+    recipe: Recipe,
+    *,
+    train_share: float = 0.5,
+    device: str = "auto",
+    random_state: int = 0,
+    overwrite: bool = False,
+) -> TrainResult:
+    """Train on a random `train_share` of the persons, save the model, and measure the rest."""
+    require_extra("deep", "Training")
+    start = time.monotonic()
+    if not 0 < train_share <= 1:
+        raise InputError(f"--train-share must be above 0 and at most 1, not {train_share}.")
+    check_target(output, overwrite=overwrite)
+    images = find_images(source)
+    fitting = np.ones(len(images), bool)
+    if train_share < 1:
+        persons = images.persons("Training")
+        fitting = split_by_person(persons, fit_share=train_share, random_state=random_state)
+
+    model, notes = fit_model(
+        images, fitting, recipe, Path(output), device=device, seed=random_state, overwrite=overwrite
+    )
+    held_out, recognition = images.take(~fitting), None
+    if can_evaluate(held_out.identities("Training")):
+        values, _ = embed_images(model, held_out)
+        recognition = evaluate(values, held_out.labels, held_out.groups, random_state=random_state)
+    else:
+        notes += ("Too few persons were held out to measure recognition, or to calibrate on.",)
+    architecture = model.extractor.architecture
+    return TrainResult(
+        model=str(output),
+        layout=images.layout,
+        input_shape=(architecture.channels, *architecture.size),
+        trained_on=take_census(images.take(fitting)),
+        held_out=take_census(held_out),
+        training=model.training,
+        recognition=recognition,
+        seconds=time.monotonic() - start,
+        warnings=warn_of((*images.notes, *notes, *note_random_weights(recipe))),
+    )
+
+
+def fit_model(
+    images: ImageSet,
+    fitting: NDArray[np.bool_],
+    recipe: Recipe,
+    output: Path,
+    *,
+    device: str,
+    seed: int,
+    overwrite: bool,
+) -> tuple["Model", tuple[str, ...]]:
+    """Train on the `fitting` images and save the model. Also return notes on the images."""
+    chosen, others = images.take(fitting), images.take(~fitting)
+    labels = encode(chosen.identities("Training"))
+    if not can_evaluate(labels):
+        census = take_census(chosen)
+        raise InputError(
+            "Training needs at least two identities, and two images of one of them; its share of "
+            f"the persons has {census.identities} and {census.images} images in all."
+        )
+
+    from unbraid.networks.backbones import check_backbone
+    from unbraid.networks.devices import pick_device
+    from unbraid.networks.extractor_training import fit_extractor
+    from unbraid.networks.model_file import Model, save_model
+
+    place = pick_device(device)
+    check_backbone(recipe.backbone, recipe.weights)
+    size = recipe.input_size(float(np.median(survey(images.paths)[fitting])))
+    pixels = read_images(chosen.paths, size)
+    # Reading the other images now also names a damaged one before the training, not after it.
+    digests = [*map(digest, pixels), *map(digest, stream_images(others.paths, size, "Checking"))]
+    if place.type == "cpu":
+        _warn_of_heavy_batches(min(recipe.batch_size, len(pixels)), size)
+
+    checkpoint = checkpoint_of(output)
+    extractor, record = fit_extractor(
+        pixels,
+        labels,
+        recipe,
+        device=place,
+        seed=seed,
+        checkpoint=checkpoint,
+        discard_other=overwrite,
+    )
+    persons = sorted(set(chosen.persons("Training").tolist()), key=natural_order)
+    model = Model(extractor, tuple(persons), record)
+    save_model(model, output, overwrite=overwrite)
+    checkpoint.unlink(missing_ok=True)
+    return model, note_duplicates([*chosen.names, *others.names], digests)
+
+
+def checkpoint_of(model: Path) -> Path:
+    """Where an unfinished run for this model keeps its state."""
+    return model.with_name(f"{model.name}.checkpoint")
+
+
+def note_random_weights(recipe: Recipe) -> tuple[str, ...]:
+    """Random weights are never a silent matter, even when a preset chose them."""
+    if recipe.weights != RANDOM:
+        return ()
+    return ("The backbone started from random weights; pretrained ones recognise far better.",)
+
+
+def _warn_of_heavy_batches(batch: int, size: tuple[int, int]) -> None:
+    if batch * size[0] * size[1] > _HEAVY_BATCH_PIXELS:
+        warnings.warn(
+            f"On a CPU, batches of {batch} images of {size[0]} × {size[1]} can take tens of "
+            "gigabytes, and days in all. Consider a GPU, --batch-size 16, or --preset fast.",
+            UnbraidWarning,
+            stacklevel=2,
+        )
