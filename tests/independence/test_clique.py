@@ -81,7 +81,7 @@ def test_an_unfinished_search_is_honest_and_repeatable(monkeypatch):
 
 
 def test_bounds_at_a_time_out_never_fall_below_the_optimum(monkeypatch):
-    graph = random_graph(220, 0.7)
+    graph = random_graph(260, 0.7)
     best = max_clique(graph, seconds=600)
     monkeypatch.setattr("unbraid.independence.clique_graph._WORK_A_SECOND", 1e6)
     cut_short = max_clique(graph, seconds=150)

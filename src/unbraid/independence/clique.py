@@ -138,7 +138,7 @@ def _checked(adjacency: Any) -> Graph:
     np.fill_diagonal(graph, False)
     for start in range(0, len(graph), _TILE):
         band = slice(start, start + _TILE)
-        differs = graph[band, start:].T != graph[start:, band].copy()
+        differs = graph[start:, band].copy() != graph[band, start:].T
         if differs.any():
             row, column = np.argwhere(differs)[0] + start
             raise InputError(
