@@ -130,7 +130,16 @@ PRESETS = {
     "densenet161": Recipe("densenet161.tv_in1k"),
     "resnext101": Recipe("resnext101_32x8d.tv_in1k"),
     "tiny": replace(
-        _FAST, backbone="test_resnet", weights=RANDOM, size=48 * 64, width=64, learning_rate=5e-3
+        _FAST,
+        backbone="test_resnet",
+        weights=RANDOM,
+        size=32 * 48,
+        width=64,
+        dropout=0.0,
+        learning_rate=1e-2,
+        epochs=12,
+        augment=False,
+        mirror=False,
     ),
 }
 

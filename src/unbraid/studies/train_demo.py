@@ -13,8 +13,8 @@ from unbraid.studies.train import fit_model
 from unbraid.support.errors import require_extra
 from unbraid.support.files import PathLike, check_target
 
-_TRAINING_PERSONS = 12
-_SIZE = (60, 80)
+_TRAINING_PERSONS = 32
+_SIZE = (48, 64)
 
 
 def synthetic_vein_templates(
