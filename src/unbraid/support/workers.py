@@ -1,9 +1,10 @@
 """Independent pieces of work, spread over this machine's cores or a Dask cluster."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -16,6 +17,7 @@ Outcome = TypeVar("Outcome")
 
 _CONNECT_SECONDS = 10
 _WORKER_WAIT_SECONDS = 60
+_this_thread = threading.local()
 
 
 def cores() -> int:
@@ -36,8 +38,9 @@ def spread(
 ) -> Iterator[Outcome]:
     """Yield `work(shared, piece)` for each piece in order, showing progress.
 
-    Locally the pieces run on threads, so `work` should release the GIL, and end within a second
-    for Ctrl-C's sake. For a cluster it must be a module-level function that may be run twice.
+    Locally the pieces run on threads, so `work` should release the GIL, and for Ctrl-C's sake end
+    or call `checkpoint` within a second. For a cluster it must be a module-level function that may
+    be run twice.
     """
     if scheduler is None:
         outcomes = _on_threads(work, shared, pieces, threads or cores())
@@ -46,12 +49,22 @@ def spread(
     return track(outcomes, task, len(pieces))
 
 
+def checkpoint() -> None:
+    """End a piece early if `spread` has been interrupted."""
+    stopping = getattr(_this_thread, "stopping", None)
+    if stopping is not None and stopping.is_set():
+        raise CancelledError
+
+
 def _on_threads(
     work: Callable[[Shared, Piece], Outcome], shared: Shared, pieces: Sequence[Piece], threads: int
 ) -> Iterator[Outcome]:
     from threadpoolctl import threadpool_limits
 
-    pool = ThreadPoolExecutor(threads)
+    stopping = threading.Event()
+    pool = ThreadPoolExecutor(
+        threads, initializer=setattr, initargs=(_this_thread, "stopping", stopping)
+    )
     running: deque[Future[Outcome]] = deque()
     try:
         with threadpool_limits(1, user_api="blas"):
@@ -63,6 +76,7 @@ def _on_threads(
             while running:
                 yield running.popleft().result()
     finally:
+        stopping.set()
         pool.shutdown(cancel_futures=True)
 
 

@@ -1,0 +1,1 @@
+"""Dependence between features: kernel maps, all-pairs HSIC, its nulls, and the graph."""
