@@ -1,0 +1,210 @@
+"""Calibration: the feature model, the key length that it can carry, and a check of its safety."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from unbraid.binding.arrays import Reals
+from unbraid.binding.features import FeatureModel
+from unbraid.binding.lock import Lock, design_lock
+from unbraid.binding.population import blind_guesses, populations
+from unbraid.binding.settings import MAX_KEY_BITS, MIN_KEY_BITS, MIN_WIDTH, Settings
+from unbraid.binding.trials import Trials, longest_key, make_trials, run_pairs, seal, spare_samples
+from unbraid.binding.whitening import FittedFeatures, dependence_bits, fit_features
+from unbraid.binding.width import Split
+from unbraid.support.errors import InputError
+from unbraid.support.progress import track
+
+ADVISED_KEY_BITS = 64
+PREDICTION_TOLERANCE = 0.03
+
+_PROBES = 600
+_REFUSED_FRR = 0.5
+_BLIND_RECORDS, _BLIND_WORK = 60, 1e10
+_FEW_PERSONS = 50
+_SHOWN_LENGTHS = (16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What calibration measured, on persons left out of each fit. The scheme file keeps it."""
+
+    n_samples: int
+    n_identities: int
+    n_persons: int
+    whitened: bool
+    safe_width: int
+    width_limit: str
+    evenness: float
+    dependence_bits: float
+    max_frr: float
+    feasible_key_bits: int
+    key_lengths: tuple[int, ...]
+    expected_frr: tuple[float, ...]
+    n_probes: int
+    blind_records: int
+    blind_openings: int
+    blind_prediction_excess: float
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class _BlindCheck:
+    records: int
+    openings: int
+    excess: float
+    passed: bool
+
+
+class KeyLengths:
+    """Locks for any key length, and their false rejections on one set of genuine probes."""
+
+    def __init__(self, model: FeatureModel, trials: Trials, settings: Settings) -> None:
+        self._correlations = model.correlations(settings.enroll_samples)
+        self._trials, self._settings = trials, settings
+        self._pairs = trials.genuine_pairs(_PROBES, np.random.default_rng(settings.random_state))
+        self.n_probes = len(self._pairs[0])
+        self.lock, self.frr = cache(self._lock), cache(self._frr)
+
+    def longest(self) -> int:
+        """The longest key within the settings' `max_frr`, or 0."""
+        information = self._trials.information(*self._pairs)
+        return longest_key(information, self._settings.max_frr, self.frr)
+
+    def _lock(self, bits: int) -> Lock | None:
+        return design_lock(self._correlations, bits, self._settings.gamma, self._settings.rotate)
+
+    def _frr(self, bits: int) -> float:
+        if (lock := self.lock(bits)) is None:
+            return 1.0
+        opened = run_pairs(lock, self._trials, *self._pairs, self._settings.random_state)
+        return opened.count(False) / len(opened)
+
+
+def lengths_around(*centres: int, count: int = 5) -> list[int]:
+    """The given key lengths, and the customary ones nearest to the first."""
+    nearest = sorted(_SHOWN_LENGTHS, key=lambda bits: abs(np.log(bits / centres[0])))
+    chosen = dict.fromkeys(bits for bits in (*centres, *nearest) if bits >= MIN_KEY_BITS)
+    return sorted(bits for bits in list(chosen)[:count] if bits <= MAX_KEY_BITS)
+
+
+def calibrate(
+    values: Reals, split: Split, settings: Settings
+) -> tuple[FeatureModel, Lock, Findings]:
+    """Fit, and narrow an automatic width until no record opens without a sample."""
+    samples = spare_samples(split.identities, settings.enroll_samples)
+    attempt = settings
+    while True:
+        rng = np.random.default_rng(settings.random_state)
+        fitted = fit_features(values, split, attempt, rng)
+        held_out, model = fitted.held_out, fitted.model
+        trials = make_trials(
+            model, held_out, held_out, split.identities, split.persons, samples, rng
+        )
+        lengths = KeyLengths(model, trials, settings)
+        feasible = lengths.longest()
+        lock = _chosen_lock(lengths, feasible, settings)
+        check = _check_blind(lock, trials, rng)
+        if check.passed or settings.width or not settings.whiten:
+            break
+        if (narrower := int(0.75 * model.width)) < MIN_WIDTH:
+            raise InputError("Records of this data open without a sample, at every width.")
+        attempt = replace(settings, width=narrower)
+    if attempt is not settings:
+        limit = "wider records gave themselves away without a sample"
+        fitted = replace(fitted, safe_width=model.width, width_limit=limit)
+    shown = lengths_around(lock.code.secret_bits, feasible, count=6)
+    findings = Findings(
+        n_samples=len(values),
+        n_identities=int(split.identities.max()) + 1,
+        n_persons=int(split.persons.max()) + 1,
+        whitened=bool(settings.whiten),
+        safe_width=fitted.safe_width,
+        width_limit=fitted.width_limit,
+        evenness=fitted.evenness,
+        dependence_bits=dependence_bits(model.width, fitted.evenness),
+        max_frr=settings.max_frr,
+        feasible_key_bits=feasible,
+        key_lengths=tuple(shown),
+        expected_frr=tuple(lengths.frr(bits) for bits in track(shown, "Trying key lengths")),
+        n_probes=lengths.n_probes,
+        blind_records=check.records,
+        blind_openings=check.openings,
+        blind_prediction_excess=check.excess,
+    )
+    notes = _warnings(findings, fitted, lock, check, settings, samples)
+    return model, lock, replace(findings, warnings=tuple(notes))
+
+
+def _chosen_lock(lengths: KeyLengths, feasible: int, settings: Settings) -> Lock:
+    bits = settings.key_bits or feasible
+    if bits and lengths.frr(bits) <= _REFUSED_FRR and (lock := lengths.lock(bits)):
+        return lock
+    asked = (
+        f"a {bits}-bit key: about {lengths.frr(bits):.0%} of genuine probes would be rejected"
+        if bits
+        else "a key"
+    )
+    raise InputError(f"This data cannot carry {asked}. {_advice(feasible, settings.max_frr)}")
+
+
+def _advice(feasible: int, max_frr: float) -> str:
+    within = f"at {100 * max_frr:g}% false rejections"
+    more = "enrol from more samples, fuse traits, or calibrate on more identities"
+    if feasible:
+        return f"The feasible length is {feasible} bits {within}. For more, {more}."
+    return f"No length of {MIN_KEY_BITS} bits or more is feasible {within}. To get one, {more}."
+
+
+def _check_blind(lock: Lock, trials: Trials, rng: np.random.Generator) -> _BlindCheck:
+    """Attack records with no sample, using a list as long as verification's."""
+    models, folds = populations(trials.enrolled, trials.persons)
+    count = int(np.clip(_BLIND_WORK / len(lock.strengths) ** 3, 10, _BLIND_RECORDS))
+    rows = np.resize(rng.permutation(trials.records), count)
+    list_size = max(size for _, size in lock.attempts)
+    openings, hits = 0, []
+    for row in track(rows, "Attacking without a sample"):
+        record = seal(lock, trials.enrolled[row], rng)
+        guesses = blind_guesses(lock, models[folds[row]], record)
+        both = (guesses.singly, guesses.jointly)
+        openings += any(record.place_in(lock.code.decode(each, list_size)) for each in both)
+        hits.append([np.mean(each.argmax(axis=1) == record.symbols) for each in both])
+    excess = float(np.mean(hits, axis=0).max() - np.mean(0.5**lock.code.used_bits))
+    # Short secrets turn up in a list by luck, and few coefficients are guessed by luck.
+    by_luck = 2 * count * list_size * 0.5**lock.code.secret_bits
+    margin = 3 * np.sqrt(0.25 / (count * len(lock.strengths)))
+    passed = openings <= by_luck + 8 * np.sqrt(by_luck) and excess <= PREDICTION_TOLERANCE + margin
+    return _BlindCheck(count, openings, excess, bool(passed))
+
+
+def _warnings(
+    findings: Findings,
+    fitted: FittedFeatures,
+    lock: Lock,
+    check: _BlindCheck,
+    settings: Settings,
+    samples: int,
+) -> Sequence[str]:
+    bits, width = lock.code.secret_bits, fitted.model.width
+    frr = findings.expected_frr[findings.key_lengths.index(bits)]
+    doubts = {
+        f"This scheme is unsafe: with no sample at all, {check.openings} of {check.records} "
+        f"records opened, and symbols were guessed {100 * check.excess:.1f} points above chance. "
+        "Let calibration whiten and choose the width.": not check.passed,
+        f"The width {width} is past the safe width of {fitted.safe_width}. It may reject fewer "
+        "genuine probes, and protect less.": width > fitted.safe_width,
+        f"A {bits}-bit key is expected to reject {frr:.1%} of genuine probes. "
+        + _advice(findings.feasible_key_bits, settings.max_frr): frr > settings.max_frr,
+        f"A {bits}-bit key is below {ADVISED_KEY_BITS} bits, so whoever steals a record can try "
+        "every secret. Add a passphrase, or fuse traits.": bits < ADVISED_KEY_BITS,
+        "Without the rotation, two records of one person are easy to link.": not settings.rotate,
+        f"At γ = {settings.gamma:g}, below 0.2, two records of one person can be linked even "
+        "when rotated.": settings.rotate and settings.gamma < 0.2,
+        f"Too few identities have more than {settings.enroll_samples} samples, so the rates are "
+        f"for enrolment from {samples}, and pessimistic.": samples < settings.enroll_samples,
+        f"With only {findings.n_persons} persons, the whitening and the expected rates are "
+        "rough.": findings.n_persons < _FEW_PERSONS,
+    }
+    return [message for message, applies in doubts.items() if applies]

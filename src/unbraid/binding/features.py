@@ -1,0 +1,101 @@
+"""From embeddings to the white, unit Gaussian vectors that a record binds."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numba import njit
+from scipy.special import ndtr
+
+from unbraid.binding.arrays import Indices, Reals, with_length
+from unbraid.binding.scatter import product
+
+# Noise added at enrolment. It spreads any atom of a feature, which would reveal its symbol.
+DITHER = 0.05
+
+KNOT_TARGETS = np.linspace(-2.4, 2.4, 25)
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureModel:
+    """Whitening, each direction's distribution, and its variance between and within identities.
+
+    Row j of `knots` holds the values of direction j that map to `KNOT_TARGETS`.
+    """
+
+    mean: Reals
+    projection: Reals
+    knots: Reals
+    between: Reals
+    within: Reals
+
+    @property
+    def width(self) -> int:
+        return len(self.between)
+
+    def take(self, directions: Indices) -> "FeatureModel":
+        return replace(
+            self,
+            projection=self.projection[:, directions],
+            knots=self.knots[directions],
+            between=self.between[directions],
+            within=self.within[directions],
+        )
+
+    def whitened(self, values: Reals) -> Reals:
+        return product(values - self.mean, self.projection)
+
+    def coordinates(self, whitened: Reals, normals: Reals | float = 0.0) -> Reals:
+        """Gaussianise each whitened row. Enrolment passes standard normal numbers to dither by."""
+        return gaussianise(with_length(whitened, self.width**0.5) + DITHER * normals, self.knots)
+
+    def enrolled(self, mean_coordinates: Reals, samples: int, normals: Reals) -> Reals:
+        """The vector to bind, as long as the standard normal vector `normals`.
+
+        With that length, any vector is exactly Gaussian after a random rotation; with a fixed
+        length, the length would tell right secrets from wrong ones.
+        """
+        length = np.linalg.norm(normals, axis=-1, keepdims=True)
+        return with_length(mean_coordinates / self._spread(samples), length)
+
+    def predicted(self, mean_coordinates: Reals, samples: int, enrolled_samples: int) -> Reals:
+        """Where a probe expects the enrolled vector to point (a Wiener filter), √width long."""
+        gains = self.between / self._spread(samples) ** 2 / self._spread(enrolled_samples)
+        return with_length(mean_coordinates * gains, self.width**0.5)
+
+    def correlations(self, enrolled_samples: int) -> Reals:
+        """Of each direction, between an enrolment and one probe."""
+        correlations: Reals = self.between / self._spread(1) / self._spread(enrolled_samples)
+        return correlations
+
+    def _spread(self, samples: int) -> Reals:
+        spread: Reals = np.sqrt(self.between + self.within / samples)
+        return spread
+
+
+def fit_knots(values: Reals, identities: int) -> Reals:
+    """Each column's quantiles when standardised, shrunk to the Gaussian's (James and Stein)."""
+    standard = (values - values.mean(axis=0)) / values.std(axis=0)
+    levels = ndtr(KNOT_TARGETS)
+    departures = np.quantile(standard, levels, axis=0).T - KNOT_TARGETS
+    chance = levels * (1 - levels) * 2 * np.pi * np.exp(KNOT_TARGETS**2) / identities
+    trust = 1 - 1 / np.maximum((departures**2 / chance).mean(axis=1, keepdims=True), 1)
+    knots: Reals = KNOT_TARGETS + np.minimum(trust, 0.999) * departures
+    return knots
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def gaussianise(values: Reals, knots: Reals) -> Reals:
+    """Map each column through its knots, linearly between them and with slope 1 outside."""
+    mapped = np.empty(values.shape)
+    last = len(KNOT_TARGETS) - 1
+    for row in range(len(values)):
+        for column in range(len(knots)):
+            value, knot = values[row, column], 0
+            for index in range(1, last + 1):
+                knot += value >= knots[column, index]
+            beyond = value - knots[column, knot]
+            if beyond > 0 and knot < last:
+                rise = KNOT_TARGETS[knot + 1] - KNOT_TARGETS[knot]
+                beyond *= rise / (knots[column, knot + 1] - knots[column, knot])
+            mapped[row, column] = KNOT_TARGETS[knot] + beyond
+    return mapped

@@ -1,0 +1,62 @@
+"""A uniformly random rotation that a seed fixes for ever, whatever NumPy's generators do."""
+
+import hashlib
+from functools import cache
+
+import numpy as np
+from numba import njit
+from scipy.special import ndtri
+
+from unbraid.binding.arrays import Reals
+
+
+@cache
+def _normal_table() -> Reals:
+    table: Reals = ndtri((np.arange(2**16) + 0.5) / 2**16)
+    return table
+
+
+def normals(seed: bytes, count: int) -> Reals:
+    """Standard normal numbers, each from two bytes of SHAKE-256(seed)."""
+    words = np.frombuffer(hashlib.shake_256(seed).digest(2 * count), "<u2")
+    return _normal_table().take(words)
+
+
+class Rotation:
+    """Stewart's product of Householder reflections of growing size, Haar distributed."""
+
+    def __init__(self, seed: bytes, width: int) -> None:
+        self._normals = normals(seed, width * (width + 1) // 2)
+
+    def apply(self, vectors: Reals, *, inverse: bool = False) -> Reals:
+        """Rotate one vector, or each row."""
+        rotated = np.array(vectors, dtype=np.float64, order="C")
+        _reflect(self._normals, rotated.reshape(-1, rotated.shape[-1]), inverse)
+        return rotated
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _reflect(stream: Reals, rows: Reals, inverse: bool) -> None:
+    width = rows.shape[1]
+    for step in range(width):
+        # Step `size` turns the axis size − 1 to the direction of its `size` numbers.
+        size = width - step if inverse else step + 1
+        last = size - 1
+        drawn = stream[size * last // 2 : size * (size + 1) // 2]
+        squares = 0.0
+        for index in range(size):
+            squares += drawn[index] * drawn[index]
+        sign = 1.0 if drawn[last] > 0 else -1.0
+        shift = sign * np.sqrt(squares)
+        scale = 1 / (squares + shift * drawn[last])
+        for number in range(len(rows)):
+            row = rows[number]
+            row[last] *= 1.0 if inverse else -sign
+            along = shift * row[last]
+            for index in range(size):
+                along += drawn[index] * row[index]
+            along *= scale
+            for index in range(size):
+                row[index] -= along * drawn[index]
+            row[last] -= along * shift
+            row[last] *= -sign if inverse else 1.0

@@ -1,0 +1,1 @@
+"""Measurements of what a record protects: guessing cost, leakage and linkability."""
