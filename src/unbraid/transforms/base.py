@@ -15,6 +15,10 @@ from unbraid.support.files import PathLike, write_bytes
 Matrix = NDArray[np.float64]
 
 _ROWS_AT_ONCE = 4096
+_REPORTED = (
+    *("converged", "n_iter", "features", "shrinkage", "whitening"),
+    *("beta", "rho", "reconstruction_loss", "search", "steps", "validation"),
+)
 
 
 class Transform(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -86,6 +90,16 @@ class Transform(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         from unbraid.transforms.storage import transform_to_bytes
 
         write_bytes(path, transform_to_bytes(self), overwrite=overwrite)
+
+    def settings(self) -> dict[str, Any]:
+        """What fitting fixed, chose or found, as plain values for a report."""
+        check_is_fitted(self)
+        fitted = {name.rstrip("_"): getattr(self, name) for name in self._stored}
+        return {
+            name: value.tolist() if isinstance(value, np.ndarray) else value
+            for name, value in fitted.items()
+            if name in _REPORTED
+        }
 
     def _checked(self, X: Any, *, fitting: bool) -> NDArray[Any]:
         values = X.values if isinstance(X, Templates) else X

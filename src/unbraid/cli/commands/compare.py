@@ -1,0 +1,74 @@
+"""`unbraid compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from unbraid.cli.options import Force, Reports, Seed, Source
+from unbraid.cli.transform_options import EnrollSamples, Frr, Width, check_outputs, method_names
+from unbraid.support.files import write_bytes
+
+
+def compare(
+    source: Source,
+    reports: Reports,
+    methods: Annotated[
+        list[str] | None,
+        Option(
+            "--methods",
+            "--method",
+            metavar="NAMES",
+            help="Of pca, ica, kld, srip, decov, select, linear and hsic, with commas between. "
+            "By default, all that are installed.",
+        ),
+    ] = None,
+    width: Width = None,
+    preset: Annotated[
+        str, Option(metavar="NAME", help="For kld, srip and decov: fast, or paper, which searches.")
+    ] = "fast",
+    steps: Annotated[
+        int | None, Option(min=1, help="Training steps of kld, srip and decov, for the preset's.")
+    ] = None,
+    fit_share: Annotated[float, Option(help="The share of persons to fit on.")] = 0.6,
+    alpha: Annotated[float, Option(help="The significance level of each pair's test.")] = 0.025,
+    frr: Frr = 0.10,
+    enroll_samples: EnrollSamples = 3,
+    clique_seconds: Annotated[float, Option(help="The time limit of each clique search.")] = 1.0,
+    keep: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Keep finished methods here, so that a rerun continues."),
+    ] = None,
+    csv: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the table here.", rich_help_panel="Output")
+    ] = None,
+    latex: Annotated[
+        Path | None, Option(metavar="FILE", help="Write LaTeX tables.", rich_help_panel="Output")
+    ] = None,
+    seed: Seed = 0,
+    force: Force = False,
+) -> None:
+    """Measure the input and each method side by side, on held-out identities."""
+    from unbraid.studies import compare as study
+    from unbraid.transforms.factory import AUTOENCODERS
+
+    # A .csv may be somebody's data and a .tex their paper, so these are not replaced unasked.
+    check_outputs([path for path in (csv, latex) if path], source, reports, overwrite=force)
+    result = study.compare(
+        source.load(),
+        methods=method_names(None if methods is None else ",".join(methods)),
+        n_components=width,
+        preset=preset,
+        options={name: {"steps": steps} for name in AUTOENCODERS},
+        fit_share=fit_share,
+        alpha=alpha,
+        frr=frr,
+        enroll_samples=enroll_samples,
+        clique_seconds=clique_seconds,
+        keep=keep,
+        random_state=seed,
+    )
+    for path, text in ((csv, result.to_csv), (latex, result.to_latex)):
+        if path is not None:
+            write_bytes(path, text().encode(), overwrite=force)
+    reports.emit(result)

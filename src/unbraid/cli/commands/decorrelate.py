@@ -1,0 +1,83 @@
+"""`unbraid decorrelate`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from unbraid.cli.options import Force, Reports, Seed, Source, tell
+from unbraid.cli.transform_options import EnrollSamples, Frr, Width, check_outputs, method_names
+
+
+def _tuning(*flags: str, help: str) -> Any:
+    return Option(*flags, help=help, rich_help_panel="Options of some methods", show_default=False)
+
+
+def decorrelate(
+    source: Source,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="The transform to write.")
+    ],
+    reports: Reports,
+    method: Annotated[
+        str,
+        Option(metavar="NAME", help="auto, linear, hsic, pca, ica, select, kld, srip or decov."),
+    ] = "auto",
+    width: Width = None,
+    among: Annotated[
+        str | None,
+        Option(metavar="NAMES", help="What auto tries; by default linear,pca,select,hsic."),
+    ] = None,
+    check: Annotated[
+        bool, Option(help="First fit without 30% of the persons, and measure on them.")
+    ] = True,
+    frr: Frr = 0.10,
+    enroll_samples: EnrollSamples = 3,
+    preset: Annotated[
+        str | None, _tuning(help="kld, srip, decov: fast (the default), or paper, which searches.")
+    ] = None,
+    search: Annotated[
+        bool | None,
+        _tuning("--search/--no-search", help="kld, srip, decov: search β and ρ, or do not."),
+    ] = None,
+    beta: Annotated[float | None, _tuning(help="The weight of the penalty.")] = None,
+    rho: Annotated[float | None, _tuning(help="kld: the mean activation to aim for.")] = None,
+    standardize: Annotated[
+        bool | None,
+        _tuning("--standardize/--no-standardize", help="decov: scale units first (the default)."),
+    ] = None,
+    steps: Annotated[int | None, _tuning(help="Training steps; for hsic, the most to try.")] = None,
+    max_eer_ratio: Annotated[
+        float | None, _tuning(help="The cap on validation EER: 2 in a search, 1.25 for hsic.")
+    ] = None,
+    seed: Seed = 0,
+    force: Force = False,
+) -> None:
+    """Fit a transform that makes features less dependent, and check it on unseen identities."""
+    from unbraid.studies import decorrelate as study
+
+    check_outputs([output], source, reports, overwrite=force)
+    method = method.strip().lower()
+    options: dict[str, Any] = {
+        "preset": preset,
+        "search": search,
+        "beta": beta,
+        "rho": rho,
+        "standardize": standardize,
+        "max_steps" if method == "hsic" else "steps": steps,
+        "max_eer_ratio": max_eer_ratio,
+    }
+    result = study.decorrelate(
+        source.load(),
+        method=method,
+        n_components=width,
+        among=method_names(among),
+        check=check,
+        frr=frr,
+        enroll_samples=enroll_samples,
+        random_state=seed,
+        **{name: value for name, value in options.items() if value is not None},
+    )
+    result.transform.save(output, overwrite=force)
+    reports.emit(result)
+    tell(f"Wrote {output}. `unbraid transform` applies it, and `unbraid calibrate` takes it.")

@@ -1,0 +1,57 @@
+"""`unbraid transform`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from unbraid.cli.options import Force, JsonReport, Source, tell
+from unbraid.cli.transform_options import check_outputs
+from unbraid.support.errors import InputError
+from unbraid.support.text import counted
+
+
+def transform(
+    source: Source,
+    saved: Annotated[
+        Path,
+        Option(
+            "--transform",
+            "-t",
+            metavar="FILE",
+            help="A transform that `unbraid decorrelate` wrote.",
+        ),
+    ],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="The features to write: .npz or .csv.")
+    ],
+    reports: JsonReport,
+    force: Force = False,
+) -> None:
+    """Apply a saved transform to embeddings, keeping their labels and groups."""
+    from unbraid.report.json import document
+    from unbraid.transforms.output import check_format, write_features
+    from unbraid.transforms.storage import load_transform
+
+    check_outputs([output], source, reports, overwrite=force)
+    check_format(output)
+    fitted = load_transform(saved)
+    templates = source.load()
+    rows, features = templates.values.shape
+    if features != fitted.n_features_in_:
+        raise InputError(
+            f"{saved} was fitted on {counted(fitted.n_features_in_, 'feature')}, but "
+            f"{source.file} has {features:,}. Use embeddings from the same extractor."
+        )
+    write_features(output, fitted.transform(templates), templates, overwrite=force)
+    figures = {
+        "method": fitted.method,
+        "n_samples": rows,
+        "n_features": features,
+        "n_components": fitted.n_components_,
+        "output": str(output),
+    }
+    reports.write_json(document("transform", figures, templates.notes))
+    for note in templates.notes:
+        tell(f"Warning: {note}")
+    tell(f"Wrote {output}: {counted(rows, 'row')} of {counted(fitted.n_components_, 'feature')}.")

@@ -1,0 +1,122 @@
+"""The method "auto": the transform and width that give the longest key on validation identities."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from unbraid.data.templates import Templates
+from unbraid.studies.compare import installed_methods
+from unbraid.studies.compare_rows import kept_warnings, key_length, transformed
+from unbraid.support.errors import InputError, UnbraidWarning
+from unbraid.support.progress import progress
+from unbraid.transforms.base import check_number
+from unbraid.transforms.factory import make_transform, transform_class
+from unbraid.transforms.principal import principal_axes
+from unbraid.transforms.validation import FEWEST_IDENTITIES, hold_out, quality
+
+# A scheme whitens its input, which undoes ICA's rotation, and an autoencoder would need PyTorch
+# at every verification. So those are tried only on request.
+USUAL_METHODS = ("linear", "pca", "select", "hsic")
+_QUICK_METHODS = ("linear", "pca")
+_VARIANCE_SHARES = (0.8, 0.9, 0.99, 0.999)
+_WIDEST = 512
+# The key length of a few dozen identities is noisy, and the best of many is partly luck.
+_CLEAR_GAIN = 1.1
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A method at one width, on the validation identities. `key_bits` is 0 if no key is had."""
+
+    method: str
+    width: int
+    key_bits: int
+    nec: float
+    eer: float
+    chosen: bool = False
+
+
+def choose(
+    templates: Templates,
+    *,
+    methods: Sequence[str] | None,
+    width: int | None,
+    frr: float,
+    enroll_samples: int,
+    random_state: int,
+) -> tuple[Candidate, ...]:
+    """Try the quick methods at several widths, then the others at the best one."""
+    check_number("frr", frr, 0.001, 0.9)
+    check_number("enroll_samples", enroll_samples, 1, whole=True)
+    names, notes = installed_methods(methods, USUAL_METHODS)
+    if not [transform_class(name) for name in names]:
+        raise InputError("Name at least one method for auto to choose among.")
+    trials = _Trials(templates, frr, enroll_samples, random_state)
+    widths = [width] if width else trials.widths()
+    quick = [name for name in _QUICK_METHODS if name in names] or names[:1]
+    others = [name for name in names if name not in quick]
+    with progress("Choosing a method", len(quick) * len(widths) + len(others)) as advance:
+        for name in quick:
+            for each in widths:
+                trials.add(name, each)
+                advance(1)
+        best_width = best_of(trials.candidates).width
+        for name in others:
+            trials.add(name, width if name == "select" else best_width)
+            advance(1)
+    best = best_of(trials.candidates)
+    if not best.key_bits:
+        notes += [
+            f"No method reached any key at {frr:.0%} FRR on the validation identities, so the "
+            "lowest EER decided. More identities, or more enrolment samples, may help.",
+            *trials.notes[:1],
+        ]
+    for note in notes:
+        warnings.warn(note, UnbraidWarning, stacklevel=2)
+    return tuple(replace(c, chosen=c is best) for c in trials.candidates)
+
+
+def best_of(candidates: Sequence[Candidate]) -> Candidate:
+    """The longest key, and of equals the lowest EER. Others must beat the quick ones clearly."""
+
+    def merit(candidate: Candidate) -> tuple[float, float]:
+        handicap = 1 if candidate.method in _QUICK_METHODS else _CLEAR_GAIN
+        return candidate.key_bits / handicap, -candidate.eer * handicap
+
+    return max(candidates, key=merit)
+
+
+class _Trials:
+    def __init__(
+        self, templates: Templates, frr: float, enroll_samples: int, random_state: int
+    ) -> None:
+        templates.require_labels("The method auto (unlike --method pca)")
+        sides = hold_out(templates, random_state)
+        if sides is None:
+            raise InputError(
+                f"The method auto needs about {4 * FEWEST_IDENTITIES} identities with two or more "
+                "rows each, to validate on. With fewer, use --method linear."
+            )
+        self._training, self._validation = sides
+        self._protocol = frr, enroll_samples, random_state
+        self._random_state = random_state
+        self.candidates: list[Candidate] = []
+        self.notes: list[str] = []
+
+    def widths(self) -> list[int]:
+        variances = principal_axes(np.asarray(self._training.values, np.float64)).variances
+        counts = np.searchsorted(np.cumsum(variances) / variances.sum(), _VARIANCE_SHARES) + 1
+        return sorted({int(min(count, _WIDEST)) for count in counts})
+
+    def add(self, method: str, width: int | None) -> None:
+        with kept_warnings() as notes:
+            transform = make_transform(method, width, self._random_state).fit(self._training)
+            unseen = transformed(transform, self._validation)
+            bits = key_length(transformed(transform, self._training), unseen, *self._protocol)
+            found = quality(unseen.values, self._validation)
+        self.notes += notes
+        self.candidates.append(
+            Candidate(method, transform.n_components_, bits or 0, found.nec, found.eer)
+        )

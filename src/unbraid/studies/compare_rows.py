@@ -1,0 +1,173 @@
+"""One row of a comparison: every figure of one representation, on held-out identities."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unbraid.data.checks import constant_columns
+from unbraid.data.templates import Templates
+from unbraid.independence.clique import max_clique
+from unbraid.independence.dimension import effective_dimension
+from unbraid.independence.pairwise import pairwise_hsic
+from unbraid.recognition.evaluation import Recognition, evaluate
+from unbraid.support.errors import InputError, UnbraidWarning
+from unbraid.transforms.base import Transform
+
+GAMMAS = tuple(step / 10 for step in range(11))
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """How every row is measured."""
+
+    alpha: float
+    frr: float
+    enroll_samples: int
+    clique_seconds: float
+    random_state: int
+
+
+@dataclass(frozen=True, eq=False)
+class Independence:
+    """The graph's figures under one null. `nmcs` is `clique_size` over the varying features."""
+
+    nec: float
+    nmcs: float
+    clique_size: int
+    clique_proven: bool
+    ndc: NDArray[np.float64]
+    mean_effect_size: float
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """`paper` uses the gamma null, which takes rows as independent; `grouped` respects identities.
+
+    `capacity` is in mean bits a feature, for each of `GAMMAS`. `key_bits` is the longest key at
+    the protocol's FRR: 0 if there is none, None if the data are too few to tell. `joint_p_value`
+    is given for a selection. `settings` are what the method fixed or chose.
+    """
+
+    method: str
+    width: int
+    paper: Independence
+    grouped: Independence
+    participation_ratio: float
+    components_99: int
+    recognition: Recognition
+    capacity: NDArray[np.float64]
+    key_bits: int | None
+    joint_p_value: float | None
+    settings: dict[str, Any]
+    notes: tuple[str, ...] = ()
+
+
+def measure_row(
+    method: str,
+    fitting: Templates,
+    measuring: Templates,
+    protocol: Protocol,
+    settings: dict[str, Any],
+) -> Row:
+    """`fitting` and `measuring` hold the method's features; the first calibrates the binding."""
+    from unbraid.binding.capacity import capacity_curve
+
+    values = measuring.values
+    dimension = effective_dimension(values)
+    with kept_warnings() as notes:
+        key_bits = key_length(
+            fitting, measuring, protocol.frr, protocol.enroll_samples, protocol.random_state
+        )
+    return Row(
+        method=method,
+        width=values.shape[1],
+        paper=_independence(measuring, "gamma", protocol),
+        grouped=_independence(measuring, "grouped", protocol),
+        participation_ratio=float(dimension.participation_ratio),
+        components_99=int(dimension.components_99),
+        recognition=evaluate(
+            values, measuring.labels, measuring.groups, random_state=protocol.random_state
+        ),
+        capacity=np.asarray(capacity_curve(fitting, measuring, GAMMAS)),
+        key_bits=key_bits,
+        joint_p_value=joint_p_value(measuring, protocol.random_state)
+        if method == "select"
+        else None,
+        settings=settings,
+        notes=tuple(notes),
+    )
+
+
+def key_length(
+    fitting: Templates, measuring: Templates, frr: float, enroll_samples: int, random_state: int
+) -> int | None:
+    """The longest key at this FRR, or None and a warning where no scheme can be calibrated."""
+    from unbraid.security.key_length import key_length_at_frr
+
+    try:
+        return key_length_at_frr(
+            fitting, measuring, frr=frr, enroll_samples=enroll_samples, random_state=random_state
+        )
+    except InputError as error:
+        warnings.warn(f"No key length was measured. {error}", UnbraidWarning, stacklevel=2)
+        return None
+
+
+def joint_p_value(unseen: Templates, random_state: int) -> float | None:
+    """The joint test of all the features, or None if there is only one."""
+    from unbraid.independence.joint import joint_test
+
+    if unseen.values.shape[1] < 2:
+        return None
+    found = joint_test(
+        unseen.values, unseen.labels, groups=unseen.groups, random_state=random_state
+    )
+    return float(found.p_value)
+
+
+def with_values(templates: Templates, values: NDArray[Any]) -> Templates:
+    """The same rows with other features."""
+    return replace(templates, values=values, feature_names=tuple(map(str, range(values.shape[1]))))
+
+
+def transformed(transform: Transform, templates: Templates) -> Templates:
+    return with_values(templates, transform.transform(templates))
+
+
+@contextmanager
+def kept_warnings() -> Iterator[list[str]]:
+    """Yield a list that receives the block's own warnings, for a result to keep."""
+    messages: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UnbraidWarning)
+        yield messages
+    for warning in caught:
+        if not issubclass(warning.category, UnbraidWarning):
+            warnings.warn_explicit(
+                warning.message, warning.category, warning.filename, warning.lineno
+            )
+        elif str(warning.message) not in messages:
+            messages.append(str(warning.message))
+
+
+def _independence(measuring: Templates, null: str, protocol: Protocol) -> Independence:
+    tests = pairwise_hsic(
+        measuring.values, measuring.labels, groups=measuring.groups, null=null, alpha=protocol.alpha
+    )
+    clique = max_clique(
+        tests.adjacency, seconds=protocol.clique_seconds, random_state=protocol.random_state
+    )
+    varying = measuring.values.shape[1] - len(constant_columns(measuring.values))
+    return Independence(
+        nec=float(tests.nec),
+        nmcs=clique.size / varying,
+        clique_size=int(clique.size),
+        clique_proven=bool(clique.proven),
+        ndc=np.asarray(tests.ndc),
+        mean_effect_size=float(tests.mean_effect_size),
+    )

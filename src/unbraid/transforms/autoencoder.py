@@ -1,0 +1,285 @@
+"""The paper's three methods: a DCCAE's code, trained with the KLD, SRIP or DeCov penalty."""
+
+import itertools
+import warnings
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from unbraid.data.templates import Templates, encode
+from unbraid.support.errors import InputError, UnbraidWarning, require_extra
+from unbraid.support.progress import track
+from unbraid.transforms.base import Matrix, Transform, check_number
+from unbraid.transforms.principal import WIDEST_DEFAULT, require_variation
+from unbraid.transforms.validation import FEWEST_IDENTITIES, hold_out, quality
+
+_BATCH_SIZE = 128
+_BETA_FACTORS = (0.1, 1.0, 10.0)
+_NEUTRAL_RHO = 0.5
+_ROWS_AT_ONCE = 1024
+_SMALLEST_SPREAD = 1e-4
+_SMALLEST_DIMENSION_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Preset:
+    optimizer: str
+    learning_rate: float
+    steps: int
+    search: bool
+
+
+PRESETS = {
+    "fast": Preset("adam", 3e-3, 400, search=False),
+    # 120 epochs of the paper's 1,908 rows.
+    "paper": Preset("sgd", 0.3, 1800, search=True),
+}
+
+
+class Autoencoder(Transform):
+    """The centred code of a DCCAE trained on equation 8, L = L_R + β·L_S.
+
+    `n_components=None` is half the input's width, 256 at most. The preset "fast" fixes β (and
+    ρ); "paper" trains for longer with SGD, and searches. `search` and `steps` override the preset.
+    A search trains on part of the identities, takes the best grouped NEC on the others whose EER
+    is within `max_eer_ratio` times the input's, and trains again on all. A given `beta` is kept.
+    """
+
+    _stored = (
+        *("mean_", "scale_", "weights_", "code_mean_"),
+        *("beta_", "rho_", "reconstruction_loss_", "search_"),
+    )
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        preset: str = "fast",
+        beta: float | None = None,
+        search: bool | None = None,
+        max_eer_ratio: float = 2.0,
+        steps: int | None = None,
+        random_state: int | None = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.preset = preset
+        self.beta = beta
+        self.search = search
+        self.max_eer_ratio = max_eer_ratio
+        self.steps = steps
+        self.random_state = random_state
+
+    def _fixed_beta(self, features: int, width: int) -> float:
+        """The penalties are sums, so a β that suits every size divides by their terms."""
+        raise NotImplementedError
+
+    def _rhos(self) -> tuple[float, ...]:
+        """The fixed ρ, then the others that a search tries."""
+        return (_NEUTRAL_RHO,)
+
+    def _fit(self, templates: Templates) -> None:
+        width = self._checked_width(templates.values)
+        require_extra("deep", f"The method {self.method}")
+        features = templates.values.shape[1]
+        fixed = self._fixed_beta(features, width)
+        betas = [fixed * factor for factor in _BETA_FACTORS] if self.beta is None else [self.beta]
+        settings = list(itertools.product(betas, self._rhos()))
+        beta, rho = fixed if self.beta is None else self.beta, self._rhos()[0]
+        self.search_: list[dict[str, Any]] = []
+        if len(settings) > 1 and (
+            PRESETS[self.preset].search if self.search is None else self.search
+        ):
+            beta, rho = self._search(templates, width, settings)
+        self._train(templates.values, width, beta, rho)
+        self._warn_if_collapsed(templates.values)
+
+    def train_again(self, templates: Templates) -> Self:
+        """Train on other rows of the same features, with the β and ρ already chosen."""
+        check_is_fitted(self)
+        values = np.asarray(templates.values, dtype=np.float64)
+        self._train(values, self.n_components_, self.beta_, self.rho_)
+        self._warn_if_collapsed(values)
+        return self
+
+    def _checked_width(self, values: Matrix) -> int:
+        check_preset(self.preset)
+        check_number("max_eer_ratio", self.max_eer_ratio, 0)
+        if self.beta is not None:
+            check_number("beta", self.beta, 0)
+        if self.steps is not None:
+            check_number("steps", self.steps, 1, whole=True)
+        require_variation(values)
+        features = int(values.shape[1])
+        width = int(self.n_components or min(max(features // 2, 1), WIDEST_DEFAULT))
+        if width > features:
+            raise InputError(
+                f"A code of {width:,} is wider than the input, which has {features:,} features. "
+                "Lower --width (n_components in Python)."
+            )
+        return width
+
+    def _search(
+        self, templates: Templates, width: int, settings: list[tuple[float, float]]
+    ) -> tuple[float, float]:
+        templates.require_labels("The search over beta")
+        sides = hold_out(templates, self.random_state)
+        if sides is None:
+            raise InputError(
+                f"The search over beta needs about {4 * FEWEST_IDENTITIES} identities with two or "
+                "more rows each. Use --no-search (search=False in Python)."
+            )
+        training, validation = sides
+        # An input that makes no error would otherwise allow the code none either.
+        sizes = np.bincount(encode(validation.require_labels("Validation")))
+        one_error = 2 / float(sizes @ (sizes - 1))
+        cap = self.max_eer_ratio * max(quality(validation.values, validation).eer, one_error)
+        for beta, rho in track(settings, f"Searching the settings of {self.method}"):
+            self._train(training.values, width, beta, rho)
+            found = quality(self._apply(validation.values), validation)
+            self.search_.append(
+                {"beta": beta, "rho": rho, "nec": found.nec, "eer": found.eer, "eer_cap": cap}
+            )
+        best = best_under_cap(self.search_)
+        if best["eer"] > cap:
+            warnings.warn(
+                f"No setting of {self.method} kept the validation EER under {cap:.2%}; the one "
+                f"with the lowest EER, {best['eer']:.2%}, was taken.",
+                UnbraidWarning,
+                stacklevel=4,
+            )
+        return best["beta"], best["rho"]
+
+    def _train(self, values: Matrix, width: int, beta: float, rho: float) -> None:
+        from unbraid.networks.dccae_training import Recipe, train_encoder
+
+        preset = PRESETS[self.preset]
+        recipe = Recipe(
+            penalty=self.method,
+            beta=beta,
+            rho=rho,
+            standardize=bool(getattr(self, "standardize", False)),
+            optimizer=preset.optimizer,
+            learning_rate=preset.learning_rate,
+            steps=int(self.steps or preset.steps),
+            batch_size=_BATCH_SIZE,
+            seed=int(np.random.default_rng(self.random_state).integers(2**32)),
+        )
+        self.beta_, self.rho_ = float(beta), float(rho)
+        # One scale for all features leaves every cosine as it was.
+        self.mean_, self.scale_ = values.mean(axis=0), float(np.sqrt(values.var(axis=0).mean()))
+        self.weights_, self.reconstruction_loss_ = train_encoder(
+            (values - self.mean_) / self.scale_, self.mean_ / self.scale_, width, recipe
+        )
+        self.code_mean_ = np.zeros(width)
+        self.code_mean_ = self._apply(values).mean(axis=0)
+
+    def _apply(self, values: Matrix) -> Matrix:
+        require_extra("deep", f"A {self.method} transform")
+        from unbraid.networks.dccae_training import run_encoder
+
+        pieces = np.split(values, range(_ROWS_AT_ONCE, len(values), _ROWS_AT_ONCE))
+        codes = [run_encoder(self.weights_, (piece - self.mean_) / self.scale_) for piece in pieces]
+        return np.concatenate(codes) - self.code_mean_
+
+    def _warn_if_collapsed(self, values: Matrix) -> None:
+        from unbraid.independence.dimension import effective_dimension
+
+        values = values[:: len(values) // (4 * _ROWS_AT_ONCE) + 1]
+        code = self._apply(values)
+        possible = min(effective_dimension(values).participation_ratio, code.shape[1])
+        if (
+            np.median(code.std(axis=0)) < _SMALLEST_SPREAD
+            or effective_dimension(code).participation_ratio < _SMALLEST_DIMENSION_SHARE * possible
+        ):
+            warnings.warn(
+                f"The {self.method} code has collapsed: it barely varies, or in few directions. "
+                f"Try a beta below {self.beta_:g}.",
+                UnbraidWarning,
+                stacklevel=4,
+            )
+
+
+class KLDAutoencoder(Autoencoder):
+    """Equation 10: the units of layers 26-29 are held near the mean activation `rho`."""
+
+    method = "kld"
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        preset: str = "fast",
+        beta: float | None = None,
+        rho: float | None = None,
+        search: bool | None = None,
+        max_eer_ratio: float = 2.0,
+        steps: int | None = None,
+        random_state: int | None = 0,
+    ) -> None:
+        super().__init__(n_components, preset=preset, beta=beta, search=search, steps=steps)
+        self.rho = rho
+        self.max_eer_ratio = max_eer_ratio
+        self.random_state = random_state
+
+    def _fixed_beta(self, features: int, width: int) -> float:
+        return 1 / (3 * features + width)
+
+    def _rhos(self) -> tuple[float, ...]:
+        if self.rho is None:
+            return (0.1, 0.03, 0.3)
+        check_number("rho", self.rho, 0.001, 0.999)
+        return (self.rho,)
+
+
+class SRIPAutoencoder(Autoencoder):
+    """Equation 11: every layer's weights are held near orthogonal."""
+
+    method = "srip"
+
+    def _fixed_beta(self, features: int, width: int) -> float:
+        return 0.01
+
+
+class DeCovAutoencoder(Autoencoder):
+    """Equations 12-14: the code's units are held near uncorrelated.
+
+    `standardize=False` is equation 14 as printed, which a network can meet by shrinking its code.
+    """
+
+    method = "decov"
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        preset: str = "fast",
+        beta: float | None = None,
+        standardize: bool = True,
+        search: bool | None = None,
+        max_eer_ratio: float = 2.0,
+        steps: int | None = None,
+        random_state: int | None = 0,
+    ) -> None:
+        super().__init__(n_components, preset=preset, beta=beta, search=search, steps=steps)
+        self.standardize = standardize
+        self.max_eer_ratio = max_eer_ratio
+        self.random_state = random_state
+
+    def _fixed_beta(self, features: int, width: int) -> float:
+        # The code starts with a variance of 1/64, and the penalty goes with its square.
+        return (1 if self.standardize else 64**2) * 0.3 / width
+
+
+def best_under_cap(trials: list[dict[str, Any]]) -> dict[str, Any]:
+    """The trial with the best NEC among those under their cap on EER, or else the lowest EER."""
+    allowed = [trial for trial in trials if trial["eer"] <= trial["eer_cap"]]
+    if not allowed:
+        return min(trials, key=lambda trial: trial["eer"])
+    return max(allowed, key=lambda trial: (trial["nec"], -trial["eer"]))
+
+
+def check_preset(preset: str) -> None:
+    if not isinstance(preset, str) or preset not in PRESETS:
+        raise InputError(f"preset must be {' or '.join(PRESETS)}, not {preset!r}.")

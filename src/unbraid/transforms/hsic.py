@@ -1,0 +1,177 @@
+"""The method `hsic`: the linear start, and a trained correction where validation supports one."""
+
+import itertools
+import math
+import warnings
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from unbraid.data.templates import Templates, encode
+from unbraid.support.errors import UnbraidWarning, require_extra
+from unbraid.support.progress import track
+from unbraid.transforms.base import Matrix, check_number
+from unbraid.transforms.linear import LinearStart, Start, linear_start
+from unbraid.transforms.principal import principal_axes
+from unbraid.transforms.validation import FEWEST_IDENTITIES, Quality, hold_out, quality
+
+Weights = dict[str, NDArray[Any]]
+
+_INPUTS_PER_OUTPUT = 2
+_FAINTEST_INPUT = 0.1
+_FIRST_CHECK = 20
+_PATIENCE = 2
+# In the merit of a checkpoint, an EER 10% lower is worth 0.01 of NEC.
+_NEC_PER_LOG_EER = 0.1
+_CLEAR_GAIN = 0.015
+_ROWS_FOR_MEAN = 20_000
+
+
+@dataclass(frozen=True)
+class _Stage:
+    """The start and the network's weights after some steps."""
+
+    start: Start
+    weights: Weights
+
+    def features(self, values: Matrix) -> Matrix:
+        start = self.start
+        projected = (values - start.mean) @ start.projection
+        return projected[:, : start.width] + _correction(self.weights, projected)
+
+
+class HSICTransform(LinearStart):
+    """The linear start plus a small network, trained on HSIC and a term that preserves identity.
+
+    `beta` weighs the HSIC penalty. The network is first trained on part of the identities, for at
+    most `max_steps`, and checked on the others. If a checkpoint is clearly better than the start in
+    NEC and EER together, with an EER within `max_eer_ratio` times the start's, it is trained again
+    on all for that many steps. Otherwise `steps_` is 0, and the output is that of "linear".
+    Fitting needs PyTorch; applying does not.
+    """
+
+    method = "hsic"
+    _stored = (*LinearStart._stored, "weights_", "steps_", "validation_")
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        beta: float = 8.0,
+        max_steps: int = 1280,
+        max_eer_ratio: float = 1.25,
+        shrinkage: float | None = None,
+        whitening: float | None = None,
+        random_state: int | None = 0,
+    ) -> None:
+        super().__init__(
+            n_components, shrinkage=shrinkage, whitening=whitening, random_state=random_state
+        )
+        self.beta = beta
+        self.max_steps = max_steps
+        self.max_eer_ratio = max_eer_ratio
+
+    def _fit(self, templates: Templates) -> None:
+        check_number("beta", self.beta, 0)
+        check_number("max_steps", self.max_steps, 1, whole=True)
+        check_number("max_eer_ratio", self.max_eer_ratio, 0)
+        require_extra("deep", "The method hsic (unlike its untrained start, linear)")
+        start = self._fit_start(templates)
+        self.weights_: Weights = {}
+        self.validation_: list[dict[str, Any]] = []
+        self.steps_ = self._useful_steps(templates, start.width) if start.width > 1 else 0
+        if self.steps_:
+            stages = itertools.islice(self._stages(templates, start), self.steps_)
+            (stage,) = deque(track(stages, "Training hsic on all identities", self.steps_), 1)
+            stage = _centred(stage, templates.values)
+            self.projection_, self.weights_ = stage.start.projection, stage.weights
+
+    def _apply(self, values: Matrix) -> Matrix:
+        projected = super()._apply(values)
+        if not self.weights_:
+            return projected
+        correction = _correction(self.weights_, projected)
+        return projected[:, : correction.shape[1]] + correction
+
+    def _useful_steps(self, templates: Templates, width: int) -> int:
+        sides = hold_out(templates, self.random_state)
+        if sides is None:
+            warnings.warn(
+                f"hsic needs about {4 * FEWEST_IDENTITIES} identities with two or more rows to "
+                "validate its training, so it keeps its linear start.",
+                UnbraidWarning,
+                stacklevel=4,
+            )
+            return 0
+        training, validation = sides
+        principal = principal_axes(training.values)
+        width = min(width, len(principal.variances))
+        start = linear_start(training, width, self.shrinkage_, self.whitening_, principal)
+        untrained = (validation.values - start.mean) @ start.projection[:, :width]
+        origin = self._noted(0, quality(untrained, validation))
+        # A few errors' worth keeps the ratio of two tiny EERs from meaning much.
+        floor = 1 / len(validation.values)
+        best_steps, best_merit, misses = 0, _CLEAR_GAIN, 0
+        for steps, stage in self._checkpoints(training, start):
+            features = _centred(stage, training.values).features(validation.values)
+            found = self._noted(steps, quality(features, validation))
+            ratio = (found.eer + floor) / (origin.eer + floor)
+            merit = found.nec - origin.nec - _NEC_PER_LOG_EER * math.log(ratio)
+            misses += 1
+            if merit > best_merit and ratio <= self.max_eer_ratio:
+                best_steps, best_merit, misses = steps, merit, 0
+            if misses > _PATIENCE:
+                break
+        return best_steps
+
+    def _noted(self, steps: int, found: Quality) -> Quality:
+        self.validation_.append({"steps": steps, "nec": found.nec, "eer": found.eer})
+        return found
+
+    def _checkpoints(self, training: Templates, start: Start) -> Iterator[tuple[int, _Stage]]:
+        """The stages after 20, 40, 80 steps and so on, and the last."""
+        due = _FIRST_CHECK
+        steps = track(range(1, self.max_steps + 1), "Training hsic, until it stops helping")
+        for step, stage in zip(steps, self._stages(training, start), strict=False):
+            if step in (due, self.max_steps):
+                due *= 2
+                yield step, stage
+
+    def _stages(self, templates: Templates, start: Start) -> Iterator[_Stage]:
+        from unbraid.networks.hsic_training import Problem, descend
+
+        inputs = slice(_INPUTS_PER_OUTPUT * start.width)
+        start = replace(start, projection=start.projection[:, inputs].copy())
+        projected = (templates.values - start.mean) @ start.projection
+        # Faint directions are not blown up to the size of the others.
+        gain = 1 / np.sqrt(start.variances[inputs] + _FAINTEST_INPUT)
+        spread = np.sqrt(start.variances[: start.width])
+        identities = encode(templates.require_labels("The method hsic"))
+        problem = Problem(projected * gain, projected[:, : start.width], spread, identities)
+        seed = int(np.random.default_rng(self.random_state).integers(2**32))
+        for weights in descend(problem, beta=self.beta, seed=seed):
+            yield _Stage(start, {**weights, "gain": gain, "spread": spread})
+
+
+def _centred(stage: _Stage, values: Matrix) -> _Stage:
+    """Training centres each batch, so the last bias is left for the end."""
+    start, sample = stage.start, values[:: len(values) // _ROWS_FOR_MEAN + 1]
+    offset = _correction(stage.weights, (sample - start.mean) @ start.projection).mean(axis=0)
+    bias = stage.weights["last.bias"] - offset / stage.weights["spread"]
+    return _Stage(start, {**stage.weights, "last.bias": bias})
+
+
+def _correction(weights: Weights, projected: Matrix) -> Matrix:
+    """`networks.hsic_training.Correction` in NumPy, so that a saved transform needs no PyTorch."""
+    hidden = inputs = projected * weights["gain"]
+    for layer in ("first", "second"):
+        hidden = hidden @ weights[f"{layer}.weight"].T + weights[f"{layer}.bias"]
+        hidden = hidden * expit(hidden)
+    last = np.hstack([inputs, hidden]) @ weights["last.weight"].T + weights["last.bias"]
+    correction: Matrix = weights["spread"] * last
+    return correction

@@ -1,0 +1,50 @@
+"""Transformed features as a file that every command reads."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unbraid.data.templates import Templates
+from unbraid.support.errors import InputError
+from unbraid.support.files import atomic_file
+from unbraid.transforms.base import Matrix
+
+_FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def check_format(path: Path) -> None:
+    if path.suffix.lower() not in (".npz", ".csv"):
+        raise InputError(f"{path} must end in .npz or .csv, which keep labels beside features.")
+
+
+def write_features(path: Path, features: Matrix, source: Templates, *, overwrite: bool) -> None:
+    """Write `features` with the labels and groups of `source`, readable by their owner alone."""
+    check_format(path)
+    names = {"label": source.labels, "group": source.groups}
+    columns = {name: _without_objects(v) for name, v in names.items() if v is not None}
+    with atomic_file(path, overwrite=overwrite, private=True) as stream:
+        if path.suffix.lower() == ".npz":
+            arrays: dict[str, Any] = {f"{name}s": column for name, column in columns.items()}
+            np.savez(stream, embeddings=features, **arrays)
+        else:
+            import pandas as pd
+
+            table = pd.DataFrame(features).add_prefix("f")
+            for place, (name, column) in enumerate(columns.items()):
+                table.insert(place, name, _inert(column))
+            table.to_csv(stream, index=False, lineterminator="\n")
+
+
+def _without_objects(names: NDArray[Any]) -> NDArray[Any]:
+    """NumPy would pickle an array of objects."""
+    return names.astype(str) if names.dtype.kind in "OS" else names
+
+
+def _inert(names: NDArray[Any]) -> list[Any]:
+    """An apostrophe keeps a spreadsheet from running a name as a formula."""
+    return [
+        f"'{name}" if isinstance(name, str) and name.startswith(_FORMULA_SIGNS) else name
+        for name in names.tolist()
+    ]
