@@ -1,0 +1,63 @@
+"""`unbraid reproduce`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from unbraid.cli.image_options import Device, Images, RecipeChanges
+from unbraid.cli.options import Reports, Seed, tell
+from unbraid.support.errors import InputError
+from unbraid.support.files import write_bytes
+
+
+def reproduce(
+    images: Images,
+    changes: RecipeChanges,
+    reports: Reports,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FOLDER", help="For the stages and the reports.")
+    ] = Path("reproduction"),
+    preset: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="fast (for CPUs), paper (both networks), densenet161, resnext101 or tiny.",
+        ),
+    ] = "fast",
+    ica_width: Annotated[
+        int | None, Option(metavar="N", help="Default: what holds 99% of the variance, up to 256.")
+    ] = None,
+    device: Device = "auto",
+    seed: Seed = 0,
+    force: Annotated[
+        bool, Option("--force", help="Replace kept stages of other images or settings.")
+    ] = False,
+) -> None:
+    """Run the paper's protocol on images, beside its published values. A rerun continues."""
+    from unbraid.report.reproduce import latex
+    from unbraid.studies import reproduce as study
+
+    if output.exists() and not output.is_dir():
+        raise InputError(f"{output} is not a folder; --output names one for this command.")
+    result = study.reproduce(
+        images,
+        output,
+        preset=preset,
+        changes=changes.given(),
+        ica_width=ica_width,
+        device=device,
+        random_state=seed,
+        overwrite=force,
+    )
+    folder = output / preset
+    folder.mkdir(exist_ok=True)
+    texts = {
+        "report.html": result.to_html(),
+        "tables.csv": result.to_frame().to_csv(float_format="%.6g", lineterminator="\n"),
+        "tables.tex": latex(result),
+    }
+    for name, text in texts.items():
+        write_bytes(folder / name, text.encode(), overwrite=True)
+    reports.emit(result)
+    tell(f"Wrote {', '.join(texts)} in {folder}.")

@@ -1,0 +1,83 @@
+"""A table that lists images, with each one's identity and person."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from unbraid.data.delimited import read_text_table
+from unbraid.data.images import ImageSet, check_count
+from unbraid.support.errors import InputError
+from unbraid.support.text import listed
+
+_PATHS = ("path", "file", "filepath", "filename", "image", "imagepath")
+_IDENTITIES = ("identity", "label", "class", "finger")
+_PERSONS = ("person", "group", "subject", "user")
+_SUFFIXES = (".csv", ".tsv", ".txt")
+
+
+def read_manifest(path: Path) -> ImageSet:
+    """The images that a manifest lists, in its order. Paths are relative to its folder."""
+    if path.suffix.lower() not in _SUFFIXES:
+        raise InputError(f"{path} is not a folder, an image or a manifest ({listed(_SUFFIXES)}).")
+    table = read_text_table(path)
+    check_count(len(table), path)
+    file, identity, person = (
+        _column(path, table.columns, names) for names in (_PATHS, _IDENTITIES, _PERSONS)
+    )
+    if file is None:
+        raise InputError(
+            f"{path} needs a header with a column named path, and usually identity and person. "
+            f"Its columns are: {listed(list(table.columns))}."
+        )
+    cells = {
+        name: [cell.strip() for cell in table[name]] for name in (file, identity, person) if name
+    }
+    _check_cells(path, cells, file)
+    names = [cell.replace("\\", "/") for cell in cells[file]]
+    _check_repeats(path, names)
+
+    labels = np.array(cells[owner]) if (owner := identity or person) else None
+    groups = np.array(cells[person]) if identity and person else None
+    notes: tuple[str, ...] = ()
+    if identity and person:
+        pairs = list(zip(cells[person], cells[identity], strict=True))
+        if len(set(pairs)) > len(set(cells[identity])):
+            # Such a column names the finger within the person: "index", or 1 to 6.
+            labels = np.array(["/".join(pair) for pair in pairs])
+            notes = (
+                f"Values of {identity} recur under several persons, so an identity is {person} "
+                f"and {identity} together, such as {labels[0]}.",
+            )
+    if unused := [name for name in table.columns if name not in cells]:
+        notes += (f"Columns of {path.name} that were not used: {listed(unused)}.",)
+    return ImageSet(path.parent, np.array(names), labels, groups, "manifest", notes)
+
+
+def _column(path: Path, columns: Iterable[str], names: tuple[str, ...]) -> str | None:
+    """The one column with any of these names, in any case, plural, or followed by "id"."""
+    pattern = re.compile(f"({'|'.join(names)})(s|id)?")
+    found = [name for name in columns if pattern.fullmatch(re.sub(r"[\s_-]", "", name.lower()))]
+    if len(found) > 1:
+        raise InputError(
+            f"In {path}, {' and '.join(found)} could each be the {names[0]} column. Rename one."
+        )
+    return found[0] if found else None
+
+
+def _check_cells(path: Path, cells: dict[str, list[str]], file: str) -> None:
+    if not cells[file]:
+        raise InputError(f"{path} lists no images.")
+    for name, column in cells.items():
+        if "" in column:
+            row = column.index("")
+            place = cells[file][row] or f"row {row + 1} below the header"
+            raise InputError(f"{path} has no {name} for {place}. Fill it in, or remove the row.")
+
+
+def _check_repeats(path: Path, names: list[str]) -> None:
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    if repeated:
+        raise InputError(f"{path} lists {listed(repeated, 3)} more than once; keep one row each.")

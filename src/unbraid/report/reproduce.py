@@ -1,0 +1,150 @@
+"""The paper's Tables 1-3 with our values beside its own, and Figures 3-5."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from unbraid.report import compare
+from unbraid.report.latex import latex_tables
+from unbraid.report.page import Fact, Page, Section, Table
+from unbraid.studies.reproduce import Network, Reproduction
+from unbraid.studies.reproduce_paper import METHODS, NETWORKS, PUBLISHED
+
+
+def page(result: Reproduction) -> Page:
+    sections = [_protocol(result)]
+    for name, network in result.networks.items():
+        sections += _sections(result, name, network)
+    verdict = " ".join(_verdict(name, network) for name, network in result.networks.items())
+    return Page("Reproduction of Musto et al. (2022)", verdict, sections, result.warnings)
+
+
+def latex(result: Reproduction) -> str:
+    """Every table of the report."""
+    return latex_tables(
+        replace(table, caption=f"{_title(name)}. {table.caption}")
+        for name, network in result.networks.items()
+        for table in (*_tables(result, name, network), *compare.tables(network.comparison))
+    )
+
+
+def _protocol(result: Reproduction) -> Section:
+    comparison = next(iter(result.networks.values())).comparison
+    facts = [
+        Fact("Trained on", compare.side_text(comparison.fitting), _span(result.training_persons)),
+        Fact("Tested on", compare.side_text(comparison.measuring), _span(result.test_persons)),
+        Fact("Layout", result.layout),
+    ]
+    return Section("Protocol", facts)
+
+
+def _sections(result: Reproduction, name: str, network: Network) -> list[Section]:
+    comparison, recipe = network.comparison, network.recipe
+    ndc_paper, ndc_grouped, det, capacity = compare.charts(comparison)
+    facts = [
+        Fact("Backbone", recipe.backbone, f"{recipe.epochs} epochs, {recipe.width:,} features"),
+        Fact("ICA's width", str(comparison.rows["ica"].width), "the paper does not give its own"),
+        Fact("Order by NEC, ours", _order(_necs(network))),
+        *(
+            Fact(f"Published, {NETWORKS[source]}", _order(_published(source, "nec")))
+            for source in _sources(name)
+        ),
+    ]
+    figures = [
+        replace(chart, caption=f"Figure {number}. {chart.caption}")
+        for number, chart in enumerate((ndc_paper, det, capacity), 3)
+    ]
+    return [
+        Section(
+            f"{_title(name)}: beside the paper",
+            facts,
+            _tables(result, name, network),
+            figures,
+            "As in the paper, these tests take rows as independent. Repeat images make them find "
+            "dependence that is not there, and added noise hides it; the next section allows for "
+            "both. The paper's NMCS is a clique's size; ≥ marks one not proven the largest.",
+        ),
+        Section(
+            f"{_title(name)}: beyond the paper",
+            tables=compare.tables(comparison),
+            charts=[ndc_grouped],
+            text=f"Independent features score a grouped NEC of {1 - comparison.protocol.alpha:g}. "
+            "Keys are calibrated here on the persons that the network was trained on, whose "
+            "images agree too well. Key length is not security: see `unbraid assess`.",
+        ),
+    ]
+
+
+def _tables(result: Reproduction, name: str, network: Network) -> list[Table]:
+    rows = network.comparison.rows
+    header = ["", *map(compare.method_name, METHODS)]
+
+    def line(title: str, cells: Mapping[str, Any], shown: Callable[[Any], str]) -> list[str]:
+        return [title, *(shown(cells[method]) for method in METHODS)]
+
+    def published(title: str, figure: str, shown: Callable[[Any], str]) -> list[list[str]]:
+        return [
+            line(f"{title}, published {NETWORKS[source]}", _published(source, figure), shown)
+            for source in _sources(name)
+        ]
+
+    def percent(rate: float) -> str:
+        return f"{100 * rate:.3f}"
+
+    cliques = {
+        m: "≥" * (not r.paper.clique_proven) + str(r.paper.clique_size) for m, r in rows.items()
+    }
+    independence = [
+        line("Width, ours", {method: row.width for method, row in rows.items()}, str),
+        line("NEC, ours", _necs(network), "{:.3f}".format),
+        *published("NEC", "nec", "{:.3f}".format),
+        line("NMCS, ours", cliques, str),
+        *published("NMCS", "clique_size", str),
+    ]
+    pairs = "sampled" if rows["baseline"].recognition.sampled else "all"
+    recognition = [
+        line(f"EER, ours, {pairs} pairs", {m: r.recognition.eer for m, r in rows.items()}, percent),
+        line("EER, ours, authors' counts", network.authors_eer, percent),
+        *published("EER", "eer", percent),
+    ]
+    counts = "{:,} genuine, {:,} impostor".format(*result.authors_pairs)
+    return [
+        Table("Tables 1 and 2: independence under the paper's test", header, independence),
+        Table(f"Table 3: EER (%). The authors' counts of pairs: {counts}", header, recognition),
+    ]
+
+
+def _verdict(name: str, network: Network) -> str:
+    necs, rows = _necs(network), network.comparison.rows
+    best = max(necs, key=necs.__getitem__)
+    return (
+        f"{_title(name)}: under the paper's test {compare.method_name(best)} has the highest NEC, "
+        f"{necs[best]:.3f}, at EER {rows[best].recognition.eer:.2%} (baseline: "
+        f"{necs['baseline']:.3f} at {rows['baseline'].recognition.eer:.2%}). "
+        f"In the paper {'it does too' if best == 'decov' else 'DeCov has'}."
+    )
+
+
+def _necs(network: Network) -> dict[str, float]:
+    return {method: network.comparison.rows[method].paper.nec for method in METHODS}
+
+
+def _published(source: str, figure: str) -> dict[str, float]:
+    return {method: getattr(values, figure) for method, values in PUBLISHED[source].items()}
+
+
+def _sources(name: str) -> list[str]:
+    """The paper's networks to show beside one of ours."""
+    return [name] if name in NETWORKS else list(NETWORKS)
+
+
+def _order(necs: Mapping[str, float]) -> str:
+    return ", ".join(map(compare.method_name, sorted(necs, key=lambda method: -necs[method])))
+
+
+def _title(name: str) -> str:
+    return NETWORKS.get(name, f"The {name} preset")
+
+
+def _span(persons: Sequence[str]) -> str:
+    return f"persons {persons[0]} to {persons[-1]}"

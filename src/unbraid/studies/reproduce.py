@@ -1,0 +1,186 @@
+"""The paper's whole protocol on a folder of images, beside its published values."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unbraid.data.images import ImageSet, find_images, natural_order
+from unbraid.data.images_pixels import note_duplicates, survey
+from unbraid.networks.recipes import PRESETS, PRETRAINED, RANDOM, Recipe, make_recipe
+from unbraid.studies import reproduce_paper as paper
+from unbraid.studies.compare import Comparison, compare
+from unbraid.studies.reproduce_stages import Stages, content_digest, file_digests
+from unbraid.studies.result import Result
+from unbraid.studies.train import note_random_weights
+from unbraid.support.errors import InputError, require_extra, warn_of
+from unbraid.support.files import PathLike
+from unbraid.transforms.factory import AUTOENCODERS
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FEWEST_IDENTITIES = 4
+_TINY_STEPS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """One extractor's results. `authors_eer` is by method, over the authors' counts of pairs."""
+
+    recipe: Recipe
+    comparison: Comparison
+    authors_eer: dict[str, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Reproduction(Result):
+    """`networks` is by preset. `authors_pairs` counts the genuine pairs, then the impostor ones."""
+
+    kind: ClassVar[str] = "reproduce"
+
+    layout: str
+    test_persons: tuple[str, ...]
+    training_persons: tuple[str, ...]
+    authors_pairs: tuple[int, int]
+    networks: dict[str, Network]
+    warnings: tuple[str, ...]
+
+    def _figures(self) -> dict[str, Any]:
+        return {
+            "layout": self.layout,
+            "test_persons": self.test_persons,
+            "training_persons": self.training_persons,
+            "authors_pairs": dict(zip(("genuine", "impostor"), self.authors_pairs, strict=True)),
+            "networks": {
+                name: {
+                    "recipe": network.recipe,
+                    "ica_width": network.comparison.rows["ica"].width,
+                    "authors_eer": network.authors_eer,
+                    "comparison": network.comparison.to_dict(),
+                }
+                for name, network in self.networks.items()
+            },
+            "published": paper.PUBLISHED,
+        }
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One line for each network and method, with the paper's values. Rates are fractions."""
+        import pandas as pd
+
+        frames = {}
+        for name, network in self.networks.items():
+            frame = network.comparison.to_frame()
+            frame["eer_authors_pairs"] = pd.Series(network.authors_eer)
+            for source, rows in paper.PUBLISHED.items():
+                values = pd.DataFrame(map(asdict, rows.values()), list(rows))
+                frame = frame.join(values.add_prefix(f"published_{source}_"))
+            frames[name] = frame
+        return pd.concat(frames, names=["network"])
+
+
+def reproduce(
+    source: PathLike,
+    output: PathLike,
+    *,
+    preset: str = "fast",
+    changes: Mapping[str, Any] | None = None,
+    ica_width: int | None = None,
+    device: str = "auto",
+    random_state: int = 0,
+    overwrite: bool = False,
+) -> Reproduction:
+    """Train on the second half of the persons, and compare the paper's methods on the first.
+
+    The preset "paper" runs both of its networks. `changes` go to `make_recipe`. Finished stages
+    are kept under `output`; `overwrite` lets them be lost if they are of another run.
+    """
+    require_extra("deep", "Reproducing the paper")
+    recipes = _recipes(preset, changes or {})
+    if ica_width is not None and not 2 <= ica_width <= min(r.width for r in recipes.values()):
+        raise InputError(f"--ica-width must be from 2 to the embedding's width, not {ica_width}.")
+    images = find_images(source)
+    test, training = _halves(images)
+    fitting = np.isin(images.persons("Reproducing"), training)
+    _check_sides(images, fitting)
+    _check_networks(recipes, device)
+    survey(images.paths)
+
+    digests = file_digests(images)
+    stages = {name: Stages(Path(output) / name, r, random_state) for name, r in recipes.items()}
+    for kept in stages.values():
+        kept.claim(content_digest(images, digests), overwrite=overwrite)
+    pairs = paper.authors_pairs(images.identities("Reproducing")[~fitting], random_state)
+    notes = [*images.notes, *note_duplicates(images.names, digests), *_note_other_data(images)]
+    networks = {}
+    for name, kept in stages.items():
+        comparison = compare(
+            kept.embed(images, fitting, device),
+            images.labels,
+            groups=images.groups,
+            methods=paper.METHODS,
+            n_components={"ica": ica_width},
+            preset="paper" if name in paper.NETWORKS else "fast",
+            options={m: {"steps": _TINY_STEPS} for m in AUTOENCODERS if name == "tiny"},
+            fit_rows=fitting,
+            keep=kept.methods,
+            random_state=random_state,
+        )
+        eers = {method: pairs.eer(values) for method, values in comparison.features.items()}
+        networks[name] = Network(kept.recipe, comparison, eers)
+        prefix = f"{name}: " if len(stages) > 1 else ""
+        notes += [prefix + n for n in (*note_random_weights(kept.recipe), *comparison.warnings)]
+    counts = (len(pairs.genuine), len(pairs.impostor))
+    return Reproduction(images.layout, test, training, counts, networks, warn_of(notes))
+
+
+def _recipes(preset: str, changes: Mapping[str, Any]) -> dict[str, Recipe]:
+    if preset not in ("paper", *PRESETS):
+        raise InputError(f"--preset must be one of paper, {', '.join(PRESETS)}, not {preset!r}.")
+    if preset != "paper":
+        return {preset: make_recipe(preset, **changes)}
+    if "backbone" in changes or changes.get("weights", RANDOM) not in (PRETRAINED, RANDOM):
+        raise InputError(
+            "--preset paper trains two networks, so one backbone or weights file cannot serve. "
+            f"Run --preset {' and --preset '.join(paper.NETWORKS)}, each with its own."
+        )
+    return {name: make_recipe(name, **changes) for name in paper.NETWORKS}
+
+
+def _halves(images: ImageSet) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """On SDUMLA-HMT these are the authors' 001-053 and 054-106."""
+    persons = tuple(sorted(set(images.persons("Reproducing").tolist()), key=natural_order))
+    return persons[: len(persons) // 2], persons[len(persons) // 2 :]
+
+
+def _check_sides(images: ImageSet, fitting: NDArray[np.bool_]) -> None:
+    labels = images.identities("Reproducing")
+    for half, rows in (("first", ~fitting), ("second", fitting)):
+        repeated = int((np.unique(labels[rows], return_counts=True)[1] > 1).sum())
+        if repeated < _FEWEST_IDENTITIES:
+            raise InputError(
+                f"Each half of the persons needs at least {_FEWEST_IDENTITIES} identities with two "
+                f"or more images; the {half} half has {repeated}."
+            )
+
+
+def _check_networks(recipes: Mapping[str, Recipe], device: str) -> None:
+    from unbraid.networks.backbones import check_backbone
+    from unbraid.networks.devices import pick_device
+
+    pick_device(device)
+    for recipe in recipes.values():
+        check_backbone(recipe.backbone, recipe.weights)
+
+
+def _note_other_data(images: ImageSet) -> tuple[str, ...]:
+    shape = (images.layout, len(np.unique(images.persons("Reproducing"))), len(images))
+    if shape == ("sdumla", paper.SDUMLA_PERSONS, paper.SDUMLA_IMAGES):
+        return ()
+    return (
+        f"These are not SDUMLA-HMT's {paper.SDUMLA_IMAGES:,} images of {paper.SDUMLA_PERSONS} "
+        "persons, so the published values are for orientation only.",
+    )
