@@ -24,7 +24,7 @@ _HOMES = {
     "Scheme": "binding.scheme",
     "Record": "binding.record",
     "audit": "studies.audit",
-    "AuditResult": "studies.audit",
+    "AuditResult": "studies.audit_result",
     "assess": "studies.assess",
     "compare": "studies.compare",
 }

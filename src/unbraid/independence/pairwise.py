@@ -59,7 +59,7 @@ class PairTests:
     def nec(self) -> float:
         """Equation 6."""
         count = int(self.active.sum())
-        return np.count_nonzero(self.adjacency) / (count * (count - 1))
+        return int(np.count_nonzero(self.adjacency)) / (count * (count - 1))
 
     @property
     def feature_effect_size(self) -> Floats:
@@ -84,8 +84,12 @@ def pairwise_hsic(
     memory: int | str | None = None,
     device: str = "cpu",
     scheduler: str | None = None,
+    allow_powerless: bool = False,
 ) -> PairTests:
-    """Test every pair of columns of a finite matrix. See `unbraid.audit` for the options."""
+    """Test every pair of columns of a finite matrix. See `unbraid.audit` for the options.
+
+    `allow_powerless` accepts too few permutations for any pair to fail at `alpha`.
+    """
     rows, columns = values.shape
     _check(rows, null, alpha, labelled=labels is not None)
     if scheduler is not None and device != "cpu":
@@ -101,7 +105,7 @@ def pairwise_hsic(
             )
         design = Design(rows)
     shuffler = Shuffler(design, random_state) if null == "permutation" else None
-    count = _permutation_count(permutations, alpha) if shuffler else 0
+    count = _permutation_count(permutations, 1.0 if allow_powerless else alpha) if shuffler else 0
     rings = sum(int(np.count_nonzero(level.pairs)) for level in design.levels)
     budget = Budget.plan(memory, rows, columns, rings)
     active = _varying_columns(values)
