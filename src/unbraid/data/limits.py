@@ -31,9 +31,14 @@ def check_file_size(path: Path) -> None:
     size = path.stat().st_size
     if not size:
         raise InputError(f"{path} is empty.")
+    check_size(size, str(path))
+
+
+def check_size(size: int, source: str) -> None:
+    """Refuse more bytes than the limit, whether on disk or unpacked."""
     if size > MAX_FILE_BYTES:
         raise InputError(
-            f"{path} is larger than {MAX_FILE_BYTES // 2**40} TiB, which is the limit. "
+            f"{source} is larger than {MAX_FILE_BYTES // 2**40} TiB, which is the limit. "
             "Use a sample of the identities."
         )
 

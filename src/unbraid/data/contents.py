@@ -1,0 +1,164 @@
+"""What a file or a data frame holds, and which parts of it are features, labels and groups."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unbraid.data.checks import row_chunks
+from unbraid.data.labels import as_labels, encode, first_straddler, is_missing
+from unbraid.data.names import Role, find, role_of, role_of_array
+from unbraid.data.values import gather
+from unbraid.support.errors import InputError
+from unbraid.support.text import listed
+
+# In fewer rows, a real feature could be whole or sorted by chance.
+_FEWEST_ROWS_TO_JUDGE = 8
+_ROWS_TO_JUDGE = 2048
+
+
+@dataclass
+class Extras:
+    """Columns or arrays that are not features, one entry a row, by name."""
+
+    source: str
+    columns: dict[str, NDArray[Any]] = field(default_factory=dict)
+    are_arrays: bool = False
+
+    @property
+    def noun(self) -> str:
+        return "array" if self.are_arrays else "column"
+
+    def with_role(self, *roles: Role) -> list[str]:
+        recognise = role_of_array if self.are_arrays else role_of
+        return [name for name in self.columns if recognise(name) in roles]
+
+    def labels(self, name: str, shape: tuple[int, ...]) -> NDArray[Any]:
+        return as_labels(self.columns[name], shape, f"The {self.noun} '{name}' of {self.source}")
+
+    def repeats(self, name: str) -> bool:
+        column = self.columns[name].reshape(-1)
+        return len(set(column.tolist())) < len(column)
+
+    def choose_labels(self, shape: tuple[int, ...], taken: str | None) -> str | None:
+        """The name that holds the identities, going by the names. `taken` holds the groups."""
+        ids = self.with_role(Role.ID)
+        repeating = [name for name in ids if self.repeats(name)]
+        for found in (self.with_role(Role.IDENTITY) + repeating, self.with_role(Role.PERSON), ids):
+            if names := [name for name in found if name != taken]:
+                return self._the_one(names, shape, "identities", "--label-column")
+        return None
+
+    def choose_groups(self, shape: tuple[int, ...], taken: str | None) -> str | None:
+        """The name that holds the persons. `taken` holds the labels."""
+        names = [name for name in self.with_role(Role.GROUP, Role.PERSON) if name != taken]
+        return self._the_one(names, shape, "persons", "--group-column") if names else None
+
+    def _the_one(self, names: list[str], shape: tuple[int, ...], what: str, option: str) -> str:
+        codes = [encode(self.labels(name, shape)) for name in names]
+        if any(first_straddler(codes[0], c) or first_straddler(c, codes[0]) for c in codes[1:]):
+            raise InputError(
+                f"In {self.source}, the {self.noun}s {quoted(names)} could each hold the {what}, "
+                f"and they differ. Choose one with {option} NAME."
+            )
+        return names[0]
+
+
+@dataclass
+class Contents:
+    """A matrix and what lies beside it. `keys` name the rows, where the format does so."""
+
+    values: NDArray[Any]
+    extras: Extras
+    names: list[str] = field(default_factory=list)
+    is_table: bool = False
+    keys: NDArray[Any] | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.names = self.names or [str(index) for index in range(self.values.shape[1])]
+
+    def claim(self, wanted: str) -> str:
+        """The extra that a user asked for, taken out of the matrix if it is there."""
+        if name := find(wanted, self.extras.columns):
+            return name
+        if name := find(wanted, self.names):
+            self._set_aside([self.names.index(name)])
+            return name
+        raise InputError(
+            f"{self.extras.source} has no column or array named '{wanted}'. It has "
+            f"{quoted([*self.extras.columns, *self.names])}."
+        )
+
+    def set_aside_strays(self) -> None:
+        """Find columns of whole numbers that look like labels or an index, whatever their name.
+
+        A table loses those that stand apart by name or place. The rest stay, with a note.
+        """
+        if len(self.values) < _FEWEST_ROWS_TO_JUDGE or len(self.names) < 3:
+            return
+        sample = np.asarray(self.values[:: -(-len(self.values) // _ROWS_TO_JUDGE)])
+        whole = _whole_columns(sample)
+        ascending = (sample[1:] >= sample[:-1]).all(axis=0) & (sample[1:] > sample[:-1]).any(axis=0)
+        odd_name = _odd_names(self.names)
+        varied = (sample != sample[0]).any(axis=0)
+        rare = whole.mean() <= 0.5
+        stray = whole & (odd_name | varied & rare | ascending & (ascending.mean() < 0.5))
+        outer = np.logical_and.accumulate(stray) | np.logical_and.accumulate(stray[::-1])[::-1]
+        numbered = np.array([name.isdigit() for name in self.names])
+        leaving = stray & (odd_name | outer & numbered) & self.is_table & ~stray.all()
+        if staying := [self.names[i] for i in np.flatnonzero((stray | odd_name) & ~leaving)]:
+            self.notes.append(
+                f"Used as features, though unlike the other columns of {self.extras.source} in "
+                f"name or in holding whole numbers: {quoted(staying)}. Remove any that is an index "
+                "or a score, and name one that holds identities with --label-column."
+            )
+        self._set_aside(np.flatnonzero(leaving).tolist())
+
+    def note_unused(self, used: set[str | None], *, labelled: bool) -> None:
+        """Say which columns went unused, and how to name the labels if none were found."""
+        extras = self.extras
+        unused = [
+            name
+            for name, column in extras.columns.items()
+            if name not in used and not (name.startswith("Unnamed") and is_missing(column).all())
+        ]
+        if unused and (self.is_table or not labelled):
+            hint = "" if labelled else " If one holds the identities, give --label-column NAME."
+            self.notes.append(
+                f"Not used as features or labels: the {extras.noun}{'s' * (len(unused) > 1)} "
+                f"{quoted(unused)} of {extras.source}.{hint}"
+            )
+
+    def _set_aside(self, places: list[int]) -> None:
+        if not places:
+            return
+        for place in places:
+            self.extras.columns[self.names[place]] = np.array(self.values[:, place])
+        kept = np.delete(np.arange(len(self.names)), places)
+        chunks = (chunk[:, kept] for _, chunk in row_chunks(self.values))
+        self.values = gather(chunks, self.extras.source)
+        self.names = [self.names[place] for place in kept]
+
+
+def quoted(names: list[str]) -> str:
+    return listed([f"'{name[:60]}'" for name in names])
+
+
+def _whole_columns(sample: NDArray[Any]) -> NDArray[np.bool_]:
+    whole = np.ones(sample.shape[1], bool)
+    if sample.dtype.kind == "f":
+        for _, chunk in row_chunks(sample):
+            whole &= (chunk == np.rint(chunk)).all(axis=0)
+    return whole
+
+
+def _odd_names(names: list[str]) -> NDArray[np.bool_]:
+    """Where most names are one word and a number, the names that are not."""
+    stems = [re.sub(r"\d+", "#", name) for name in names]
+    counts = Counter(stems)
+    family = max(counts.values()) > 0.6 * len(names)
+    return np.array([family and counts[stem] == 1 for stem in stems])

@@ -1,0 +1,1 @@
+"""One module a family of formats. Each finds a matrix and what lies beside it."""

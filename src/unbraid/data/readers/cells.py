@@ -1,0 +1,141 @@
+"""Embeddings from a table of cells, which is what both text files and workbooks are."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unbraid.data.contents import Contents, Extras
+from unbraid.data.labels import from_text
+from unbraid.data.limits import check_shape
+from unbraid.data.names import plain
+from unbraid.data.readers.delimited import SAMPLE_ROWS, Row, padded, ragged
+from unbraid.data.readers.layout import NO_NUMBER, TRUTH, Layout, find_layout
+from unbraid.data.values import gather
+from unbraid.support.errors import InputError
+
+_SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average")
+
+
+def table_contents(rows: Iterator[Row], wanted: Sequence[str], source: str) -> Contents:
+    """Read the rows once. The columns in `wanted` are never features."""
+    sample = list(islice(rows, SAMPLE_ROWS))
+    layout = find_layout(sample, wanted, source)
+    table = _Table(layout, source)
+    values = gather(table.read(chain(sample[layout.start :], rows)), source)
+    columns = {layout.names[i]: from_text(np.array(cells)) for i, cells in table.others.items()}
+    if layout.header is None:
+        if layout.start:
+            table.notes.append(f"{source} is read from line {sample[layout.start].line}.")
+        if len(layout.names) == 1 and not layout.vectors:
+            # This is how numpy.savetxt writes one vector.
+            check_shape(1, len(values), source)
+            return Contents(values.reshape(1, -1), Extras(source), notes=table.notes)
+        if not wanted:
+            columns = _with_text_labels(columns, table.notes, source)
+    names = [] if layout.vectors else [layout.names[place] for place in layout.features]
+    return Contents(values, Extras(source, columns), names, not layout.vectors, notes=table.notes)
+
+
+def _with_text_labels(
+    columns: dict[str, NDArray[Any]], notes: list[str], source: str
+) -> dict[str, NDArray[Any]]:
+    """Without a header, the only column of text that repeats is called `label`."""
+    repeating = [name for name, cells in columns.items() if 1 < len(np.unique(cells)) < len(cells)]
+    if len(repeating) != 1:
+        return columns
+    notes.append(f"{source} has no header; its column {repeating[0]} is taken to hold labels.")
+    return {"label" if name in repeating else name: cells for name, cells in columns.items()}
+
+
+class _Table:
+    def __init__(self, layout: Layout, source: str) -> None:
+        self.notes: list[str] = []
+        places = sorted(set(range(len(layout.names))).difference(layout.features))
+        self.others: dict[int, list[str]] = {place: [] for place in places}
+        self._layout, self._source = layout, source
+        self._pick = itemgetter(*layout.features)
+        self._width = 0
+
+    def read(self, rows: Iterator[Row]) -> Iterator[NDArray[np.float64]]:
+        """Yield each sample's features, and keep its other cells."""
+        layout = self._layout
+        for count, row in enumerate(self._samples(rows), 1):
+            if len(row.cells) < layout.features[-1] + (len(layout.features) == 1):
+                raise ragged(row, len(layout.names), self._source)
+            cells = padded(row, len(layout.names), self._source)
+            numbers = self._numbers(self._feature_cells(cells, row.line), row.line)
+            check_shape(count, len(numbers), self._source)
+            for place, kept in self.others.items():
+                kept.append(cells[place])
+            yield numbers[None]
+
+    def _samples(self, rows: Iterator[Row]) -> Iterator[Row]:
+        """All but comments, the header where files were joined, and a last row of totals."""
+        held = None
+        for row in rows:
+            comment = row.cells[0].startswith("#") and len(row.cells) != len(self._layout.names)
+            if not comment and row.cells != self._layout.header:
+                yield from [held] if held else []
+                held = row
+        if held and self._is_summary(held):
+            self.notes.append(f"Line {held.line:,} of {self._source} is a summary, and left out.")
+        elif held:
+            yield held
+
+    def _is_summary(self, row: Row) -> bool:
+        place, word = next((place, cell) for place, cell in enumerate(row.cells) if cell)
+        return plain(word) in _SUMMARIES and word not in self.others.get(place, ())
+
+    def _feature_cells(self, cells: list[str], line: int) -> Sequence[str]:
+        picked = self._pick(cells)
+        if not self._layout.vectors:
+            return [picked] if isinstance(picked, str) else picked
+        parts: list[str] = picked.strip("[] \n").replace(",", " ").split()
+        self._width = self._width or len(parts)
+        if len(parts) != self._width:
+            raise InputError(
+                f"{self._source} is ragged: the vector on line {line:,} has {len(parts):,} values, "
+                f"and the first has {self._width:,}. Give every sample the same features."
+            )
+        return parts
+
+    def _numbers(self, cells: Sequence[str], line: int) -> NDArray[np.float64]:
+        if self._layout.decimal_comma:
+            # A point among decimal commas may mark thousands, so it must not parse.
+            cells = [cell.replace(".", "..").replace(",", ".") for cell in cells]
+        try:
+            numbers = np.fromiter(map(float, cells), np.float64, len(cells))
+            if np.isfinite(numbers).all():
+                return numbers
+        except ValueError:
+            pass
+        return np.array([self._number(cell, index, line) for index, cell in enumerate(cells)])
+
+    def _number(self, cell: str, index: int, line: int) -> float:
+        try:
+            number = float(TRUTH.get(cell.lower(), cell.replace("−", "-")))
+            if np.isfinite(number):
+                return number
+            fault = "is NaN" if np.isnan(number) else "is infinity"
+        except ValueError:
+            fault = _fault(cell)
+        layout = self._layout
+        name = layout.names[layout.features[0 if layout.vectors else index]]
+        raise InputError(
+            f"In {self._source}, the value on line {line:,} in column '{name}' {fault}. Mend it, "
+            "or leave out that row or column."
+        )
+
+
+def _fault(cell: str) -> str:
+    if not cell or NO_NUMBER.fullmatch(cell):
+        return "is missing (NaN)"
+    if cell == "...":
+        return "was shortened with '...' when it was saved"
+    if "," in cell or ".." in cell:
+        return "has a thousands separator, or another decimal mark than the rest"
+    return "is not a number"

@@ -1,0 +1,141 @@
+"""Rows of cells from delimited text, and where the table starts among them."""
+
+import csv
+import gzip
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from unbraid.data.limits import MAX_LINE_CHARACTERS
+from unbraid.data.names import distinct_names, role_of
+from unbraid.support.errors import InputError
+from unbraid.support.files import PathLike
+
+SAMPLE_ROWS = 60
+NUMBER = re.compile(r"[-+−]?(\d+([.,]\d+|\.)?|\.\d+)([eE][-+−]?\d+)?")
+
+# The earlier wins a tie. A space stands for any run of blanks.
+_SEPARATORS = "\t;|, "
+
+
+class Row(NamedTuple):
+    """Cells without the blanks around them, and without empty cells at the end."""
+
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return len(self.cells) - self.cells.count("")
+
+
+def tidy_rows(numbered: Iterable[tuple[int, Iterable[str]]]) -> Iterator[Row]:
+    """The rows that hold anything."""
+    for line, given in numbered:
+        cells = list(map(str.strip, given))
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            yield Row(line, cells)
+
+
+def text_rows(path: Path) -> tuple[Iterator[Row], str]:
+    """The rows of a text file, and the separator that it uses."""
+    sample = list(islice((line for line in text_lines(path) if line.strip()), SAMPLE_ROWS))
+    separator = max(_SEPARATORS, key=lambda separator: _fitness(sample, separator))
+    return tidy_rows(_split(text_lines(path), separator, str(path))), separator
+
+
+def text_lines(path: Path) -> Iterator[str]:
+    """The lines of a UTF-8 file, which may be gzipped."""
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as stream:
+            while line := stream.readline(MAX_LINE_CHARACTERS):
+                if len(line) == MAX_LINE_CHARACTERS:
+                    raise InputError(
+                        f"{path} has a line of over {MAX_LINE_CHARACTERS:,} characters, which is "
+                        "the limit. Each line must be one sample."
+                    )
+                if "\0" in line:
+                    raise UnicodeError
+                yield line
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it again as CSV UTF-8.") from None
+
+
+def _split(lines: Iterable[str], separator: str, source: str) -> Iterator[tuple[int, list[str]]]:
+    if separator == " ":
+        lines = (line.expandtabs(1) for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error:
+        raise InputError(
+            f"{source} has a cell that never ends, from line {line:,}. Look for an unclosed quote."
+        ) from None
+
+
+def _fitness(lines: list[str], separator: str) -> tuple[bool, int, int]:
+    """Whether most lines split here, how clear a sign that is, and the numbers laid bare."""
+    try:
+        rows = [row.cells for row in tidy_rows(_split(lines, separator, ""))]
+    except InputError:
+        return False, 0, 0
+    # Titles come first, so the later lines speak for the table.
+    rows = rows[len(rows) // 2 :][-5:]
+    cells = [cell for row in rows for cell in row]
+    numbers = sum(bool(NUMBER.fullmatch(cell)) for cell in cells)
+    if any(cell.startswith("[") and cell.endswith("]") for cell in cells):
+        return True, 2, 0
+    splits = 2 * sum(len(row) > 1 for row in rows) > len(rows)
+    if separator == " ":
+        # Blanks also part the words of a name, so they only win where nothing else fits.
+        return splits, 0, numbers if 2 * numbers >= len(cells) else 0
+    return splits, 2 * numbers > len(cells), numbers
+
+
+def usual(counts: Iterable[int]) -> int:
+    """The commonest count, and the largest of those."""
+    return max((times, count) for count, times in Counter(counts).items())[1]
+
+
+def has_role(row: Row) -> bool:
+    """Whether a cell is a name such as `label`."""
+    return any(role_of(cell) for cell in row.cells if not cell[:1].isdigit())
+
+
+def read_text_table(path: PathLike) -> Any:
+    """A data frame of strings from delimited text with a header. Its index is the line number."""
+    import pandas as pd
+
+    rows, _ = text_rows(Path(path))
+    sample = list(islice(rows, SAMPLE_ROWS))
+    if not sample:
+        raise InputError(f"{path} is empty.")
+    width = usual(row.filled for row in sample[len(sample) // 2 :])
+    start = next(index for index, row in enumerate(sample) if row.filled >= width)
+    names = distinct_names(sample[start].cells)
+    body = [row for row in chain(sample[start + 1 :], rows) if row.cells != sample[start].cells]
+    cells = [padded(row, len(names), str(path)) for row in body]
+    return pd.DataFrame(cells, [row.line for row in body], names, dtype=str)
+
+
+def padded(row: Row, width: int, source: str) -> list[str]:
+    """Exactly `width` cells; a row that has more is refused."""
+    if len(row.cells) > width:
+        raise ragged(row, width, source)
+    return row.cells + [""] * (width - len(row.cells))
+
+
+def ragged(row: Row, width: int, source: str) -> InputError:
+    return InputError(
+        f"{source} is ragged: line {row.line:,} ends after column {len(row.cells):,}, but the "
+        f"table has {width:,} columns. Mend that line or remove it."
+    )

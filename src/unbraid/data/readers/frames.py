@@ -1,0 +1,174 @@
+"""Data frames, record arrays and Parquet files."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unbraid.data.checks import chunk_rows
+from unbraid.data.contents import Contents, Extras, quoted
+from unbraid.data.limits import check_shape
+from unbraid.data.names import distinct_names, find, role_of
+from unbraid.data.values import gather, working_dtype
+from unbraid.support.errors import InputError
+from unbraid.support.progress import progress
+
+_PARQUET_ROWS = 1024
+
+
+def is_frame(given: Any) -> bool:
+    """Whether this is a pandas, Polars or Arrow table, or a NumPy record array."""
+    if isinstance(given, np.ndarray):
+        return given.dtype.names is not None
+    return hasattr(given, "columns")
+
+
+def frame_contents(given: Any, wanted: Sequence[str], source: str = "X") -> Contents:
+    """Split a table into features and the rest. The columns in `wanted` are never features."""
+    frame = _as_pandas(given)
+    check_shape(len(frame), 0, source)
+    if not len(frame):
+        raise InputError(f"{source} has no rows.")
+    # An index that names the identities is one more column; any other index is no data.
+    for level, name in enumerate(frame.index.names):
+        if isinstance(name, str) and name not in frame and (role_of(name) or find(name, wanted)):
+            frame = frame.assign(**{name: frame.index.get_level_values(level)})
+    step = chunk_rows(max(frame.shape[1], _PARQUET_ROWS))
+    return _contents((frame.iloc[i : i + step] for i in range(0, len(frame), step)), wanted, source)
+
+
+def parquet_contents(path: Path, wanted: Sequence[str]) -> Contents:
+    """Read a Parquet file a batch at a time."""
+    import pyarrow.parquet
+
+    with pyarrow.parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
+        rows = file.metadata.num_rows
+        check_shape(rows, sum(not role_of(name) for name in file.schema_arrow.names), str(path))
+        if not rows:
+            raise InputError(f"{path} has no rows.")
+        with progress(f"Reading {path.name}", rows) as advance:
+
+            def frames() -> Iterator[Any]:
+                for batch in file.iter_batches(_PARQUET_ROWS, use_threads=False):
+                    yield batch.to_pandas(ignore_metadata=True, use_threads=False)
+                    advance(len(batch))
+
+            return _contents(frames(), wanted, str(path))
+
+
+def parquet_columns(path: Path) -> dict[str, NDArray[Any]]:
+    """Every column of a small Parquet file."""
+    import pyarrow.parquet
+
+    check_shape(pyarrow.parquet.read_metadata(path).num_rows, 0, str(path))
+    table = pyarrow.parquet.read_table(path)
+    names = distinct_names(table.column_names)
+    return {name: column.to_numpy() for name, column in zip(names, table.columns, strict=True)}
+
+
+def _as_pandas(given: Any) -> Any:
+    import pandas as pd
+
+    if isinstance(given, np.ndarray):
+        fields = {name: given[name] for name in given.dtype.names or ()}
+        return pd.DataFrame({name: list(v) if v.ndim > 1 else v for name, v in fields.items()})
+    frame = given.to_pandas() if hasattr(given, "to_pandas") else given
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError("X is a kind of table that cannot be read; convert it to pandas first.")
+    return frame
+
+
+def _contents(frames: Iterable[Any], wanted: Sequence[str], source: str) -> Contents:
+    frames = iter(frames)
+    first = next(frames)
+    names = distinct_names(first.columns)
+    chosen = {find(name, names) for name in wanted}
+    free = [i for i, name in enumerate(names) if name not in chosen and not role_of(name)]
+    kinds = dict(zip(free, first.dtypes.iloc[free], strict=True))
+    vectors = [i for i in free if kinds[i].kind == "O" and _holds_vectors(first.iloc[:, i])]
+    if len(vectors) > 1:
+        raise InputError(
+            f"{source} has several columns of vectors: {quoted([names[i] for i in vectors])}. "
+            "Keep only the one that holds the embeddings."
+        )
+    features = vectors or [i for i in free if _is_numeric(kinds[i], first, i)]
+    if not features:
+        raise InputError(f"{source} has no columns of numbers to use as features.")
+    others: dict[int, list[NDArray[Any]]] = {
+        i: [] for i in sorted(set(range(len(names))).difference(features))
+    }
+
+    def chunks() -> Iterator[NDArray[Any]]:
+        start, width = 0, 0
+        for frame in chain([first], frames):
+            for place, parts in others.items():
+                parts.append(frame.iloc[:, place].to_numpy())
+            if vectors:
+                chunk = _stacked(frame.iloc[:, vectors[0]], start, width, source)
+            else:
+                chunk = _numbers(
+                    frame.iloc[:, features], [names[i] for i in features], start, source
+                )
+            start, width = start + len(chunk), chunk.shape[1]
+            check_shape(start, width, source)
+            yield chunk
+
+    values = gather(_without_loss(chunks(), source), source)
+    extras = Extras(source, {names[i]: np.concatenate(parts) for i, parts in others.items()})
+    if vectors:
+        return Contents(values, extras)
+    return Contents(values, extras, [names[i] for i in features], is_table=True)
+
+
+def _holds_vectors(column: Any) -> bool:
+    cell = next(iter(column.dropna()), None)
+    sized = hasattr(cell, "__len__") and not isinstance(cell, str | bytes | dict)
+    return sized and np.asarray(cell).dtype.kind in "biuf"
+
+
+def _is_numeric(dtype: Any, frame: Any, place: int) -> bool:
+    """Numbers, even if held as objects or text with a few cells that are something else."""
+    import pandas as pd
+
+    if dtype.kind != "O" or isinstance(dtype, pd.CategoricalDtype):
+        return dtype.kind in "biufc"
+    return bool(pd.to_numeric(frame.iloc[:, place], errors="coerce").notna().mean() > 0.5)
+
+
+def _numbers(frame: Any, names: list[str], start: int, source: str) -> NDArray[Any]:
+    import pandas as pd
+
+    values: NDArray[Any] = frame.to_numpy()
+    if values.dtype != object:
+        return values
+    coerced = frame.apply(pd.to_numeric, errors="coerce")
+    values = np.asarray(coerced.to_numpy(np.float64, na_value=np.nan))
+    for row, column in np.argwhere(np.isnan(values))[:1]:
+        raise InputError(
+            f"{source} has no number in row {start + row} (counting from 0), column "
+            f"{names[column]}: it is NaN, missing or text. Mend it, or leave out that row."
+        )
+    return values
+
+
+def _stacked(column: Any, start: int, width: int, source: str) -> NDArray[Any]:
+    lengths = [len(cell) if hasattr(cell, "__len__") else 0 for cell in column]
+    width = width or max(lengths[0], 1)
+    for row, length in enumerate(lengths, start):
+        if length != width:
+            raise InputError(
+                f"{source} is ragged: row {row} (counting from 0) has {length} values, where "
+                f"{width} are expected. Give every sample the same features."
+            )
+    return np.array([np.asarray(cell) for cell in column])
+
+
+def _without_loss(chunks: Iterator[NDArray[Any]], source: str) -> Iterator[NDArray[Any]]:
+    """Whole numbers as floats, since a later batch may hold a gap or a fraction."""
+    for chunk in chunks:
+        yield chunk.astype(
+            np.result_type(working_dtype(chunk.dtype, source), np.float16), copy=False
+        )

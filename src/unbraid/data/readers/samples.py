@@ -1,0 +1,90 @@
+"""Embeddings that come one named vector at a time, such as a folder of .npy files."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unbraid.data.contents import Contents, Extras
+from unbraid.data.limits import check_shape
+from unbraid.data.readers.numpy_files import pickled, read_header
+from unbraid.data.values import gather, working_dtype
+from unbraid.support.errors import InputError
+from unbraid.support.progress import track
+
+
+def keyed_contents(entries: Iterable[tuple[str, NDArray[Any]]], source: str) -> Contents:
+    """Stack vectors of one length, and keep their names as keys."""
+    keys: list[str] = []
+
+    def rows() -> Iterator[NDArray[Any]]:
+        first = None
+        for key, vector in entries:
+            first = vector if first is None else first
+            keys.append(key)
+            check_shape(len(keys), len(vector), source)
+            if len(vector) != len(first):
+                raise InputError(
+                    f"{source} is ragged: '{key}' has {len(vector):,} values and '{keys[0]}' has "
+                    f"{len(first):,}. Give every sample the same features."
+                )
+            if not np.isfinite(vector).all():
+                raise InputError(f"In {source}, '{key}' holds NaN or infinity. Leave it out.")
+            # The first sample sets the type, and a later one may be finer.
+            yield vector[None].astype(np.result_type(vector.dtype, np.float32))
+
+    return Contents(gather(rows(), source), Extras(source), keys=np.array(keys))
+
+
+def folder_contents(folder: Path, wanted: Sequence[str], *, labelled: bool) -> Contents:
+    """One row for each .npy file, in natural order. Its folder, if any, is its identity."""
+    found = (file.relative_to(folder) for file in folder.rglob("*.[nN][pP][yY]"))
+    files = sorted((f for f in found if not any(p[0] == "." for p in f.parts)), key=_natural)
+    if not files:
+        raise InputError(
+            f"{folder} is a folder without .npy files. For a folder of images, make embeddings "
+            "first with `unbraid embed`."
+        )
+    depths = {len(file.parts) - 1 for file in files}
+    if depths - {0} and depths != {1} and not (wanted or labelled):
+        raise InputError(
+            f"The files in {folder} are not all one folder deep, so their identities are unclear. "
+            "Give --label-column top (the first folder), or --label-column folder (a file's own) "
+            "with --group-column top, or --labels FILE."
+        )
+    entries = ((file.as_posix(), _sample(folder / file)) for file in track(files, "Reading files"))
+    contents = keyed_contents(entries, str(folder))
+    own = np.array([file.parent.as_posix() for file in files])
+    if wanted:
+        contents.extras.columns = {"folder": own, "top": np.array([f.parts[0] for f in files])}
+    elif depths == {1}:
+        contents.extras.columns = {"label": own}
+    return contents
+
+
+def _natural(file: Path) -> tuple[list[Any], str]:
+    """A key that sorts 2.npy before 10.npy."""
+    parts = re.split(r"(\d+)", file.as_posix())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], str(file)
+
+
+def _sample(path: Path) -> NDArray[Any]:
+    with path.open("rb") as stream:
+        shape, _, dtype = read_header(stream, str(path))
+        if dtype.hasobject:
+            raise pickled(str(path))
+        working_dtype(dtype, str(path))
+        width = max(shape, default=0)
+        if not width or np.prod(shape) != width:
+            raise InputError(
+                f"{path} has shape {shape}, but each file in a folder must be one sample's vector. "
+                "To read a matrix, name its file."
+            )
+        check_shape(1, width, str(path))
+        data = stream.read(width * dtype.itemsize)
+    if len(data) < width * dtype.itemsize:
+        raise InputError(f"{path} is cut short. Copy or save it again.")
+    return np.frombuffer(data, dtype)

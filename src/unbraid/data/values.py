@@ -1,0 +1,137 @@
+"""From whatever Python holds to a checked matrix of real numbers."""
+
+import tempfile
+from collections.abc import Iterable
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unbraid.data.checks import first_non_finite
+from unbraid.data.limits import check_fits_whole, check_shape
+from unbraid.support.errors import InputError
+
+_MOST_BYTES_IN_MEMORY = 2**26
+
+
+def as_array(given: Any, source: str) -> NDArray[Any]:
+    """An array from a tensor, a sparse matrix or nested lists, without a copy where possible."""
+    if hasattr(given, "detach"):
+        tensor = given.detach().cpu()
+        # NumPy has no bfloat16 and no 8-bit floats.
+        foreign = any(kind in str(tensor.dtype) for kind in ("bfloat", "float8"))
+        given = (tensor.float() if foreign else tensor).to_dense().numpy()
+    elif hasattr(given, "toarray"):
+        check_fits_whole(int(np.prod(given.shape, dtype=float)) * given.dtype.itemsize, source)
+        given = given.toarray()
+    elif isinstance(given, list | tuple) and given and hasattr(given[0], "detach"):
+        given = [as_array(row, source) for row in given]
+    if np.ma.is_masked(given):
+        raise InputError(f"{source} has masked entries. Leave out the rows that hold them.")
+    try:
+        return given if isinstance(given, np.memmap) else np.asarray(given)
+    except ValueError:
+        raise _ragged(given, source) from None
+
+
+def as_matrix(given: Any, source: str) -> NDArray[Any]:
+    """Rows of real numbers in the machine's byte order. One vector becomes one row."""
+    values = as_array(given, source)
+    if values.dtype == object and values.ndim == 1 and len(values):
+        values = as_array(list(values), source)
+    shape = matrix_shape(values.shape, source)
+    check_shape(*shape, source)
+    values = values.reshape(shape)
+    if values.dtype == object and not any(isinstance(cell, str | bytes) for cell in values.flat):
+        try:
+            values = values.astype(np.float64)
+        except (TypeError, ValueError):
+            raise InputError(f"{source} must hold real numbers only.") from None
+    return values.astype(working_dtype(values.dtype, source), copy=False)
+
+
+def matrix_shape(shape: tuple[int, ...], source: str) -> tuple[int, int]:
+    """Rows and features of an array of this shape, whose spare axes of length one are dropped."""
+    if not shape:
+        raise InputError(
+            f"{source} must be a matrix with one row a sample, not a single value or object. "
+            "To read a file, use unbraid.load(path)."
+        )
+    if 0 in shape:
+        raise InputError(f"{source} is empty: its shape is {shape}.")
+    if len(shape) == 1:
+        return 1, shape[0]
+    widths = [length for length in shape[1:] if length > 1] or [1]
+    if len(widths) > 1:
+        raise InputError(
+            f"{source} has shape {shape}, but must be a matrix with one row a sample. Reshape it "
+            "to (samples, features), with one label a row."
+        )
+    return shape[0], widths[0]
+
+
+def working_dtype(dtype: np.dtype[Any], source: str) -> np.dtype[Any]:
+    """The nearest type that every later step can compute with."""
+    if dtype.kind not in "biuf":
+        held = "text" if dtype.kind in "OSUT" else f"{dtype.name} values"
+        raise InputError(f"{source} must hold real numbers only, but it holds {held}.")
+    if dtype.kind == "b":
+        return np.dtype(np.uint8)
+    return np.dtype(np.float64) if dtype.itemsize > 8 else dtype.newbyteorder("=")
+
+
+def check_finite(values: NDArray[Any], names: tuple[str, ...], source: str) -> None:
+    """Refuse NaN and infinity, and say where the first is."""
+    if place := first_non_finite(values):
+        row, column = place
+        raise InputError(
+            f"{source} holds {'NaN' if np.isnan(values[place]) else 'infinity'} in row {row} "
+            f"(counting from 0), column {names[column]}. Leave out that row or column, or compute "
+            "the embedding again."
+        )
+
+
+def gather(chunks: Iterable[NDArray[Any]], source: str, dtype: Any = None) -> NDArray[Any]:
+    """Stack runs of rows, in the first one's type unless `dtype` is given.
+
+    A large matrix goes to a temporary file that has no name, so nothing is left after a crash.
+    """
+    held, rows, width, spill = bytearray(), 0, 0, None
+    with ExitStack() as stack:
+        for chunk in chunks:
+            dtype = working_dtype(chunk.dtype, source) if dtype is None else dtype
+            rows, width = rows + len(chunk), chunk.shape[1]
+            held += np.ascontiguousarray(chunk, dtype).data
+            if spill is None and len(held) > _MOST_BYTES_IN_MEMORY:
+                spill = stack.enter_context(tempfile.TemporaryFile())
+            if spill is not None:
+                try:
+                    spill.write(held)
+                    spill.flush()
+                except OSError as error:
+                    raise no_room(source) from error
+                held.clear()
+        if not rows * width:
+            raise InputError(f"{source} has no rows of numbers.")
+        if spill is None:
+            return np.frombuffer(held, dtype).reshape(rows, width)
+        return np.memmap(spill, np.dtype(dtype), "r", shape=(rows, width))
+
+
+def no_room(source: str) -> InputError:
+    return InputError(
+        f"{tempfile.gettempdir()} has no room to unpack {source}. Set TMPDIR to a folder that "
+        "has, or save the embeddings as .npy, which is read in place."
+    )
+
+
+def _ragged(rows: Any, source: str) -> InputError:
+    lengths = [len(row) if hasattr(row, "__len__") else 1 for row in rows]
+    odd = next((row for row, length in enumerate(lengths) if length != lengths[0]), None)
+    if odd is None:
+        return InputError(f"{source} must be a matrix of numbers, but its cells hold lists.")
+    return InputError(
+        f"{source} is ragged: row {odd} (counting from 0) has {lengths[odd]} values and row 0 has "
+        f"{lengths[0]}. Give every sample the same features."
+    )

@@ -1,0 +1,186 @@
+import gzip
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from unbraid.data.loading import load
+from unbraid.data.readers.delimited import read_text_table
+from unbraid.support.errors import InputError
+
+
+def loaded(text, **options):
+    Path("e.csv").write_bytes(text.encode())
+    return load("e.csv", **options)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"sep": "\t"},
+        {"sep": " "},
+        {"sep": "|"},
+        {"sep": ";", "decimal": ","},
+        {"decimal": ","},
+        {"quoting": 1, "lineterminator": "\r\n"},
+        {"float_format": "%.8E"},
+        {"index_label": False},
+    ],
+)
+@pytest.mark.parametrize("index", [False, True])
+def test_as_pandas_writes_them(sample, options, index):
+    frame = sample.frame(Label=[f"Lee, A {n}" for n in sample.labels], person=sample.groups)
+    templates = loaded(frame.to_csv(index=index, **options))
+    sample.check(templates, groups=True)
+    assert len(templates.notes) == index
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: "\ufeff" + text,
+        lambda text: "Embeddings, March 2024\n\n" + text,
+        lambda text: "Embeddings,,,,,\n,,,,,\n" + text + ",,,,,\n",
+        lambda text: "sep=;\n" + text.replace(",", ";"),
+        lambda text: "# " + text + "# end\n",
+        lambda text: text.replace("\n", "\n\n"),
+        lambda text: text.replace("\n", ",\r"),
+        lambda text: text.replace(",", " , ").replace("-", "−"),
+        lambda text: text.replace("\n21,", "\n" + text.partition("\n")[0] + "\n21,", 1),
+        lambda text: text + "Total,1.5,2.5,3.5,4.5,5.5\n",
+        lambda text: text.replace("f0,f1,f2,f3,f4", "0,1,2,3,4"),
+    ],
+)
+def test_as_people_save_them(sample, change):
+    templates = loaded(change(sample.frame(label=sample.labels).to_csv(index=False)))
+    sample.check(templates)
+    assert templates.labels.tolist() == sample.labels.tolist()
+
+
+def test_numbered_header_and_shuffled_index_are_not_data(sample):
+    frame = pd.DataFrame(sample.values, index=np.random.default_rng(0).permutation(12))
+    for index in (True, False):
+        sample.check(loaded(frame.to_csv(index=index)), labels=False)
+
+
+@pytest.mark.parametrize("options", [{}, {"delimiter": ","}, {"header": "a b c d e"}])
+def test_as_numpy_writes_them(sample, options):
+    np.savetxt("e.txt.gz", sample.values, **options)
+    sample.check(load("e.txt.gz"), labels=False)
+
+
+def test_without_a_header_text_is_the_label_and_numbers_need_naming(sample):
+    frame = sample.frame(who=[f"p{n}" for n in sample.labels])
+    sample.check(loaded(frame.to_csv(index=False, header=False)))
+    np.savetxt("e.txt", np.c_[sample.values, sample.labels])
+    unnamed = load("e.txt")
+    sample.check(unnamed, labels=False)
+    assert "'5'" in unnamed.notes[0]
+    sample.check(load("e.txt", label_column="5"))
+
+
+def test_one_vector_is_one_row(sample):
+    np.savetxt("column.txt", sample.values[0])
+    one_row = loaded(sample.frame(label=sample.labels)[:1].to_csv())
+    for templates in (load("column.txt"), one_row):
+        np.testing.assert_array_equal(templates.values, sample.values[:1])
+
+
+@pytest.mark.parametrize("cell", [np.ndarray.tolist, np.asarray])
+def test_a_column_of_vectors(sample, cell):
+    frame = pd.DataFrame({"label": sample.labels, "embedding": [*map(cell, sample.values)]})
+    sample.check(loaded(frame.to_csv()))
+
+
+def test_labels_keep_their_spelling_where_it_matters():
+    text = "label,a\n1.1,0.5\n1.10,0.5\n01,0.5\n1,0.5\n"
+    assert loaded(text).labels.tolist() == ["1.1", "1.10", "01", "1"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a,b,c\n1,2,3\n4,nan,6\n", "line 3 in column 'b' is NaN"),
+        ("a,b,c\n1,2,3\n\n4,-inf,6\n", "line 4 in column 'b' is infinity"),
+        ("a,b,c\n1,2,3\n4,,6\n", "line 3 in column 'b' is missing"),
+        ("a,b,c\n1,2,3\n4,5,\n", "line 3 in column 'c' is missing"),
+        ("a,b,c\n1,NA,3\n4,NA,6\n", "line 2 in column 'b' is missing"),
+        ("a,b,c\n1,2,3\n4,x,6\n7,8,9\n", "line 3 in column 'b' is not a number"),
+        ("NA,NA,NA\n1.5,2,3\n7,8,9\n", "line 1 in column '0' is missing"),
+        ("a,b,c\n1,2,3\n4,5,6,7\n7,8,9\n", "ragged: line 3"),
+        ("1.5,2,3,4,5\n4\n7,8,9,1,2\n", "ragged: line 2"),
+        ("4.5\n1.5,2,3,4,5\n7,8,9,1,2\n", "ragged: line 1"),
+        ("a,b,c\n1.5,2,3,4,5\n", "names 3 columns"),
+        ("a;b\n1,234;2,500\n3,000;4,100\n", "decimals or thousands"),
+        ("a;b\n1,5;2,5\n3,5;4.100\n", "thousands separator"),
+        ("label,a\nx,1\n,2\n", "no value for row 1"),
+        ('label,v\nx,"[1 ... 2]"\n', "shortened"),
+        ("a,b,c\n", "no rows of numbers"),
+        ("", "empty"),
+        ("a\0,\0b\0", "UTF-8"),
+        pytest.param("1.5," * 20_000, "limit is 16,384", id="wide"),
+        pytest.param("1" * 2**22, "line of over", id="endless"),
+    ],
+)
+def test_bad_tables_are_refused_with_their_place(text, cause):
+    with pytest.raises(InputError, match=cause):
+        loaded(text)
+
+
+def test_an_unknown_column_is_refused_with_the_known_ones(sample):
+    with pytest.raises(InputError, match=r"named 'who'. It has 'label', 'f0'"):
+        loaded(sample.frame(label=sample.labels).to_csv(index=False), label_column="who")
+
+
+def test_a_damaged_gzip_file_is_refused():
+    Path("e.csv.gz").write_bytes(gzip.compress(b"1.5,2\n" * 100)[:-12])
+    with pytest.raises(InputError, match="damaged"):
+        load("e.csv.gz")
+
+
+def test_workbooks(sample):
+    frame = sample.frame(Subject=sample.labels)
+    with pd.ExcelWriter("e.xlsx") as book:
+        pd.DataFrame({"Read me": ["Made in March"]}).to_excel(book, sheet_name="Notes")
+        frame.to_excel(book, sheet_name="Data", startrow=2, startcol=1)
+        book.sheets["Data"]["A1"] = "Embeddings"
+        book.book.create_sheet("Empty")
+    sample.check(load("e.xlsx"))
+    with pd.ExcelWriter("two.xlsx") as book:
+        frame.to_excel(book, sheet_name="A", index=False)
+        frame.replace(sample.values[3, 2], np.nan).to_excel(book, sheet_name="B", startrow=4)
+    sample.check(load("two.xlsx", array="a"))
+    with pytest.raises(InputError, match=r"several sheets.*'A', 'B'"):
+        load("two.xlsx")
+    with pytest.raises(InputError, match="line 9 in column 'f2' is missing"):
+        load("two.xlsx", array="B")
+
+
+def test_a_workbook_with_a_far_cell_is_refused_before_it_is_read():
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1000000"] = 1
+    book.save("e.xlsx")
+    with pytest.raises(InputError, match="2 GiB"):
+        load("e.xlsx")
+
+
+def test_parquet(sample, monkeypatch):
+    monkeypatch.setattr("unbraid.data.readers.frames._PARQUET_ROWS", 5)
+    frame = sample.frame(label=sample.labels.astype(str), group=sample.groups)
+    frame.set_axis(np.arange(12) ** 2).to_parquet("wide.parquet")
+    sample.check(load("wide.parquet"), groups=True)
+    pd.DataFrame({"id": sample.labels, "v": list(sample.values)}).to_parquet("lists.parquet")
+    sample.check(load("lists.parquet"))
+
+
+def test_a_table_of_text():
+    Path("m.csv").write_text("My images\n\nPath; Identity\na b.png;007\n\nc.png;008\n")
+    table = read_text_table("m.csv")
+    assert table.to_dict("index") == {
+        4: {"Path": "a b.png", "Identity": "007"},
+        6: {"Path": "c.png", "Identity": "008"},
+    }
