@@ -115,6 +115,7 @@ def test_nothing_is_overwritten_unasked(cli, veins, trained, tmp_path):
     embed = ("embed", veins, "--model", trained[0], "-o", taken)
     assert cli("train", veins, "-o", taken, *QUICK).status == cli(*embed).status == 2
     assert taken.read_text() == "precious"
+    assert "named twice" in cli("train", veins, "-o", tmp_path / "m", "--json", tmp_path / "m").err
     assert cli(*embed, "--force").status == 0
 
 

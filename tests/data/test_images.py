@@ -111,7 +111,7 @@ def test_a_person_column_alone_gives_the_identities(tmp_path):
     [
         ("picture,who\n1.png,a\n", "column named path"),
         ("path,label,identity\n1.png,a,b\n", "label and identity"),
-        ("path,identity\n1.png,a\n2.png,\n3.png,b\n", "no identity for 2.png"),
+        ("path,identity\n1.png,a\n2.png,\n3.png,b\n", "no identity on line 3"),
         ("path,identity\n1.png,a\n1.png,b\n", "1.png more than once"),
     ],
 )

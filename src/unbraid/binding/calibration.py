@@ -9,7 +9,8 @@ import numpy as np
 from unbraid.binding.arrays import Reals
 from unbraid.binding.features import FeatureModel
 from unbraid.binding.lock import Lock, design_lock
-from unbraid.binding.population import blind_guesses, populations
+from unbraid.binding.population import populations
+from unbraid.binding.blind import PREDICTORS, affordable_records, blind_likelihoods, hit_rates
 from unbraid.binding.settings import MAX_KEY_BITS, MIN_KEY_BITS, MIN_WIDTH, Settings
 from unbraid.binding.trials import Trials, longest_key, make_trials, run_pairs, seal, spare_samples
 from unbraid.binding.whitening import FittedFeatures, dependence_bits, fit_features
@@ -18,11 +19,10 @@ from unbraid.support.errors import InputError
 from unbraid.support.progress import track
 
 ADVISED_KEY_BITS = 64
-PREDICTION_TOLERANCE = 0.03
 
 _PROBES = 600
 _REFUSED_FRR = 0.5
-_BLIND_RECORDS, _BLIND_WORK = 60, 1e10
+_BLIND_RECORDS = 60
 _FEW_PERSONS = 50
 _SHOWN_LENGTHS = (16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
 
@@ -161,22 +161,25 @@ def _advice(feasible: int, max_frr: float) -> str:
 def _check_blind(lock: Lock, trials: Trials, rng: np.random.Generator) -> _BlindCheck:
     """Attack records with no sample, using a list as long as verification's."""
     models, folds = populations(trials.enrolled, trials.persons)
-    count = int(np.clip(_BLIND_WORK / len(lock.strengths) ** 3, 10, _BLIND_RECORDS))
-    rows = np.resize(rng.permutation(trials.records), count)
+    count = affordable_records(lock, _BLIND_RECORDS)
     list_size = max(size for _, size in lock.attempts)
     openings, hits = 0, []
-    for row in track(rows, "Attacking without a sample"):
+    for row in track(np.resize(rng.permutation(trials.records), count), "Attacking the records"):
         record = seal(lock, trials.enrolled[row], rng)
-        guesses = blind_guesses(lock, models[folds[row]], record)
-        both = (guesses.singly, guesses.jointly)
-        openings += any(record.place_in(lock.code.decode(each, list_size)) for each in both)
-        hits.append([np.mean(each.argmax(axis=1) == record.symbols) for each in both])
-    excess = float(np.mean(hits, axis=0).max() - np.mean(0.5**lock.code.used_bits))
+        guesses = blind_likelihoods(lock, models[folds[row]], record)
+        openings += any(
+            record.place_in(lock.code.decode(guess, list_size))
+            for predictor, guess in zip(PREDICTORS, guesses, strict=True)
+            if not predictor.guesses_finest_level
+        )
+        hits.append(hit_rates(guesses, record))
+    excesses = np.mean(hits, axis=0) @ [1, -1]
     # Short secrets turn up in a list by luck, and few coefficients are guessed by luck.
     by_luck = 2 * count * list_size * 0.5**lock.code.secret_bits
     margin = 3 * np.sqrt(0.25 / (count * len(lock.strengths)))
-    passed = openings <= by_luck + 8 * np.sqrt(by_luck) and excess <= PREDICTION_TOLERANCE + margin
-    return _BlindCheck(count, openings, excess, bool(passed))
+    predictable = (excesses > [predictor.tolerance + margin for predictor in PREDICTORS]).any()
+    passed = openings <= by_luck + 8 * np.sqrt(by_luck) and not predictable
+    return _BlindCheck(count, openings, float(excesses.max()), bool(passed))
 
 
 def _warnings(
@@ -199,6 +202,9 @@ def _warnings(
         + _advice(findings.feasible_key_bits, settings.max_frr): frr > settings.max_frr,
         f"A {bits}-bit key is below {ADVISED_KEY_BITS} bits, so whoever steals a record can try "
         "every secret. Add a passphrase, or fuse traits.": bits < ADVISED_KEY_BITS,
+        f"Whitening leaves about {findings.dependence_bits:.0f} bits of dependence, which a thief "
+        "with many people's samples may turn against the key. Calibrating on more identities "
+        "lessens it.": findings.dependence_bits > bits / 2,
         "Without the rotation, two records of one person are easy to link.": not settings.rotate,
         f"At γ = {settings.gamma:g}, below 0.2, two records of one person can be linked even "
         "when rotated.": settings.rotate and settings.gamma < 0.2,

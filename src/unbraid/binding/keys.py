@@ -1,6 +1,5 @@
 """The cryptography of a record: every key that comes from its secret. See docs/formats.md."""
 
-import hashlib
 import hmac
 import unicodedata
 from dataclasses import dataclass
@@ -40,7 +39,8 @@ class KeySchedule:
         return b"unbraid/1/rotation" + self.salt + self.stretched
 
     def mac(self, secret: bytes, body_digest: bytes) -> bytes:
-        return hmac.digest(self._derive(secret, b"mac"), body_digest, hashlib.sha256)
+        """HKDF's expansion is an HMAC of its label, so the label can carry the message."""
+        return self._derive(secret, b"mac" + body_digest)
 
     def fresh_key(self, secret: bytes) -> bytes:
         return self._derive(secret, b"key")
@@ -53,8 +53,8 @@ class KeySchedule:
 
     def _derive(self, secret: bytes, label: bytes) -> bytes:
         """HKDF-SHA256 (RFC 5869) for one block, spelled out because it runs for every candidate."""
-        extracted = hmac.digest(self.salt, secret + self.stretched, hashlib.sha256)
-        return hmac.digest(extracted, b"unbraid/1/" + label + b"\x01", hashlib.sha256)
+        extracted = hmac.digest(self.salt, secret + self.stretched, "sha256")
+        return hmac.digest(extracted, b"unbraid/1/" + label + b"\x01", "sha256")
 
 
 def checked_key(key: object) -> bytes:

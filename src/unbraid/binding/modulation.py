@@ -9,6 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from unbraid.binding import raised_cosine
@@ -49,6 +50,12 @@ class Modem:
         """What each coefficient may be given z, and with what weight: (coefficient, q, wrap)."""
         phases = (helper[..., None] + np.arange(order) * (CELLS // order)) % CELLS
         return self.values[phases], self.weights[phases]
+
+    def expected(self, helper: Bytes, possible: NDArray[np.bool_]) -> Reals:
+        """E[f | z], if each coefficient's `possible` symbols are equally likely."""
+        values, weights = self.candidates(helper, possible.shape[1])
+        means: Reals = ((values * weights).sum(axis=2) * possible).sum(axis=1) / possible.sum(axis=1)
+        return means
 
 
 @lru_cache(maxsize=32)

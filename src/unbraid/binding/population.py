@@ -1,8 +1,4 @@
-"""What a thief with no sample of the victim can infer from other people's samples.
-
-The thief fits a Gaussian to other people's enrolled vectors. Whatever dependence whitening left
-lets each coefficient's z say something of the others, and so of their symbols.
-"""
+"""A thief's model of enrolled vectors: a Gaussian fitted to other people's."""
 
 from dataclasses import dataclass
 
@@ -18,8 +14,6 @@ from unbraid.data.templates import encode
 
 _FOLDS, _INNER_FOLDS = 5, 4
 _MOST_ROWS = 6000
-_SWEEPS, _DAMPING = 16, 0.7
-_LEAST_VARIANCE = 2e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,67 +65,3 @@ def _fit(vectors: Reals, persons: Indices) -> Population:
     root = scales[:, None] * leading_axes(standard) * np.sqrt(spectrum)
     variances, axes = np.linalg.eigh(root @ root.T)
     return Population(mean, axes.T, np.maximum(variances, 1e-4))
-
-
-@dataclass(frozen=True, eq=False)
-class BlindGuesses:
-    """Symbol likelihoods of one record, found with no sample.
-
-    `singly` uses each coefficient's own z; `jointly` all of z; and `finest_known` also the finest
-    level's symbols, which costs the thief one try for each value of that level's secret bits.
-    """
-
-    singly: Reals
-    jointly: Reals
-    finest_known: Reals
-
-
-def blind_guesses(lock: Lock, population: Population, record: Sealed) -> BlindGuesses:
-    rows = lock.turned(np.vstack([population.mean, population.axes]), record.seed)
-    turned = Population(rows[0], rows[1:], population.variances)
-    code, helper = lock.code, record.helper
-    variance = np.maximum(turned.variances @ turned.axes**2, _LEAST_VARIANCE)
-    possible = code.used_symbols
-    modulus = 2 * code.order >> int(code.used_bits.max())
-    narrowed = possible & (np.arange(code.order) % modulus == record.symbols[:, None] % modulus)
-    return BlindGuesses(
-        lock.modem.likelihoods(helper, turned.mean, variance, code.order) * possible,
-        _joint_likelihoods(lock, turned, helper, possible),
-        _joint_likelihoods(lock, turned, helper, narrowed),
-    )
-
-
-def finest_level_bits(lock: Lock) -> int:
-    """The secret bits that `finest_known` takes as guessed."""
-    return next(carried for carried in lock.code.level_bits if carried)
-
-
-def _joint_likelihoods(
-    lock: Lock, model: Population, helper: Bytes, possible: NDArray[np.bool_]
-) -> Reals:
-    """Expectation propagation between the Gaussian and the values that z leaves each coefficient.
-
-    One variance serves all coefficients (vector approximate message passing), which suits a
-    random rotation and needs no matrix inverse.
-    """
-    values, weights = lock.modem.candidates(helper, lock.code.order)
-    weights = weights * possible[:, :, None]
-    values = values.reshape(len(helper), -1)
-    prior = np.log(weights.reshape(values.shape) + 1e-300) + values**2 / 2
-    pull = model.axes @ model.mean / model.variances
-    mean, variance = model.mean, float(model.variances.mean())
-    for _ in range(_SWEEPS):
-        logs = prior - (values - mean[:, None]) ** 2 / (2 * variance)
-        chances = np.exp(logs - logs.max(axis=1, keepdims=True))
-        chances /= chances.sum(axis=1, keepdims=True)
-        local = (chances * values).sum(axis=1)
-        doubt = max(float(np.mean((chances * values**2).sum(axis=1) - local**2)), 1e-6)
-        precision = max(1 / doubt - 1 / variance, -0.3 / float(model.variances.max()))
-        evidence = local * (precision + 1 / variance) - mean / variance
-        remaining = 1 / (1 / model.variances + precision)
-        joint = (remaining * (pull + model.axes @ evidence)) @ model.axes
-        fresh = 1 / max(1 / float(remaining.mean()) - precision, 1e-3)
-        mean = mean + _DAMPING * (fresh * (joint / remaining.mean() - evidence) - mean)
-        variance = max(variance + _DAMPING * (fresh - variance), _LEAST_VARIANCE)
-    found = lock.modem.likelihoods(helper, mean, np.full(len(mean), variance), lock.code.order)
-    return found * possible

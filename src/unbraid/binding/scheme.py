@@ -228,6 +228,13 @@ class Scheme:
             )
 
 
+def parts_of(scheme: Scheme) -> scheme_file.Parts:
+    """What a scheme is made of, for the studies."""
+    if not isinstance(scheme, Scheme):
+        raise InputError(f"scheme must be a Scheme, not {type(scheme).__name__}; see Scheme.load.")
+    return scheme._parts
+
+
 def _key_of(record: Record, keys: KeySchedule, secret: bytes) -> bytes:
     if not record.wrapped_key:
         return keys.fresh_key(secret)

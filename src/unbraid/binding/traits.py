@@ -1,6 +1,7 @@
 """A scheme's inputs: one trait or several to fuse, each perhaps behind a transform."""
 
 import hashlib
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -59,8 +60,6 @@ def as_doubles(values: Reals) -> Reals:
 
 
 def _transformed(transform: "Transform", values: Reals) -> Reals:
-    import warnings
-
     with warnings.catch_warnings():
         # A scheme takes features by position, whatever the transform was fitted on.
         warnings.filterwarnings("ignore", "X does not have valid feature names")

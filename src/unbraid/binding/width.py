@@ -13,7 +13,7 @@ from unbraid.binding.arrays import Indices, Reals, run_means, with_length
 from unbraid.binding.settings import MAX_WIDTH, MIN_WIDTH
 
 # Shares of the mean variance of the stronger directions.
-_FAINT, _WEAK = 0.04, 0.2
+_FAINT, _WEAK = 0.03, 0.2
 _MOST_EXPLAINED = 0.1
 _LEAST_EVENNESS = 0.6
 _ROWS_A_DIRECTION = 3

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from unbraid.data.delimited import read_text_table
 from unbraid.data.images import ImageSet, check_count
+from unbraid.data.readers.delimited import read_text_table
 from unbraid.support.errors import InputError
 from unbraid.support.text import listed
 
@@ -35,7 +35,7 @@ def read_manifest(path: Path) -> ImageSet:
     cells = {
         name: [cell.strip() for cell in table[name]] for name in (file, identity, person) if name
     }
-    _check_cells(path, cells, file)
+    _check_cells(path, cells, list(table.index))
     names = [cell.replace("\\", "/") for cell in cells[file]]
     _check_repeats(path, names)
 
@@ -67,14 +67,13 @@ def _column(path: Path, columns: Iterable[str], names: tuple[str, ...]) -> str |
     return found[0] if found else None
 
 
-def _check_cells(path: Path, cells: dict[str, list[str]], file: str) -> None:
-    if not cells[file]:
+def _check_cells(path: Path, cells: dict[str, list[str]], lines: list[int]) -> None:
+    if not lines:
         raise InputError(f"{path} lists no images.")
     for name, column in cells.items():
         if "" in column:
-            row = column.index("")
-            place = cells[file][row] or f"row {row + 1} below the header"
-            raise InputError(f"{path} has no {name} for {place}. Fill it in, or remove the row.")
+            line = lines[column.index("")]
+            raise InputError(f"{path} has no {name} on line {line:,}. Fill it in, or remove it.")
 
 
 def _check_repeats(path: Path, names: list[str]) -> None:

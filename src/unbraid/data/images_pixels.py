@@ -63,7 +63,7 @@ def read_image(path: Path, size: Size) -> Pixels:
         ImageOps.exif_transpose(image, in_place=True)
         bands, white = _bands(image)
         planes = np.stack([_resized(band, size) for band in bands]) * (WHITE / white)
-    return np.rint(planes).clip(0, WHITE).astype(np.uint16)
+    return np.asarray(np.rint(planes).clip(0, WHITE), np.uint16)
 
 
 def read_images(paths: Sequence[Path], size: Size) -> Pixels:
@@ -86,7 +86,7 @@ def stream_images(paths: Sequence[Path], size: Size, task: str) -> Iterator[Pixe
 def with_channels(image: Pixels, channels: int) -> Pixels:
     """Grey as colour, or colour as grey."""
     if len(image) > channels:
-        return np.rint(np.tensordot(_LUMA, image, 1)[None]).astype(np.uint16)
+        return np.asarray(np.rint(np.tensordot(_LUMA, image, 1)[None]), np.uint16)
     return np.broadcast_to(image, (channels, *image.shape[1:]))
 
 

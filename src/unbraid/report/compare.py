@@ -216,4 +216,4 @@ def _legend_beside(chart: Chart) -> Chart:
         chart.draw(figure)
         figure.axes[0].legend(loc="center left", bbox_to_anchor=(1, 0.5))
 
-    return Chart(chart.caption, draw, (5.8, 3.9))
+    return Chart(chart.caption, draw, chart.size)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from unbraid.cli.image_options import Device, Images
+from unbraid.cli.image_options import Device, Images, check_apart
 from unbraid.cli.options import Force, JsonReport
 
 
@@ -25,4 +25,5 @@ def embed(
     """Turn images, or one image, into embeddings with a trained extractor."""
     from unbraid.studies import embed as study
 
+    check_apart(output, reports, model)
     reports.emit(study.embed(images, model, output, unseen=unseen, device=device, overwrite=force))

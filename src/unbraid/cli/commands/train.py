@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from unbraid.cli.image_options import Device, Images, RecipeChanges
+from unbraid.cli.image_options import Device, Images, RecipeChanges, check_apart
 from unbraid.cli.options import Force, Reports, Seed, tell
 
 
@@ -34,6 +34,7 @@ def train(
     from unbraid.networks.recipes import make_recipe
     from unbraid.studies import train as study
 
+    check_apart(output, reports, images, changes.weights)
     recipe = make_recipe(preset, **changes.given())
     try:
         result = study.train(

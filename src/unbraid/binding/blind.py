@@ -1,0 +1,106 @@
+"""Attacking a record with no sample of its owner.
+
+Whatever dependence whitening left lets each coefficient's z say something of the others, and so
+of their symbols. Calibration runs this attack as a check, and assessment to measure it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unbraid.binding.arrays import Bytes, Reals
+from unbraid.binding.lock import Lock
+from unbraid.binding.population import Population
+from unbraid.binding.trials import Sealed
+
+_SWEEPS, _DAMPING = 16, 0.7
+_LEAST_VARIANCE = 2e-3
+# Turning a population's axes costs width³.
+_WORK_A_RECORD = 5e7
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A way to guess symbols. `tolerance` is how far above chance a sound scheme may let it get."""
+
+    name: str
+    description: str
+    tolerance: float
+    guesses_finest_level: bool = False
+
+    def guessed_bits(self, lock: Lock) -> int:
+        """The secret bits that it takes as known: a thief must try each of their values."""
+        finest = next(carried for carried in lock.code.level_bits if carried)
+        return finest if self.guesses_finest_level else 0
+
+
+PREDICTORS = (
+    Predictor("singly", "each from its own z", 0.03),
+    Predictor("jointly", "using the other coefficients", 0.03),
+    # Among half as many symbols, the same knowledge gains more points.
+    Predictor("finest_guessed", "the same, finest level guessed", 0.04, guesses_finest_level=True),
+)
+
+
+def affordable_records(lock: Lock, wanted: int) -> int:
+    """`wanted`, or fewer where the scheme is very wide."""
+    return max(int(wanted * min(_WORK_A_RECORD / len(lock.strengths) ** 3, 1)), min(wanted, 10))
+
+
+def blind_likelihoods(lock: Lock, population: Population, record: Sealed) -> list[Reals]:
+    """Each predictor's symbol likelihoods. They are zero for the symbols that it can rule out."""
+    rows = lock.turned(np.vstack([population.mean, population.axes]), record.seed)
+    turned = Population(rows[0], rows[1:], population.variances)
+    code, helper = lock.code, record.helper
+    variance = np.maximum(turned.variances @ turned.axes**2, _LEAST_VARIANCE)
+    possible = code.used_symbols
+    modulus = 2 * code.order >> int(code.used_bits.max())
+    narrowed = possible & (np.arange(code.order) % modulus == record.symbols[:, None] % modulus)
+    return [
+        lock.modem.likelihoods(helper, turned.mean, variance, code.order) * possible,
+        _joint_likelihoods(lock, turned, helper, possible),
+        _joint_likelihoods(lock, turned, helper, narrowed),
+    ]
+
+
+def hit_rates(guesses: Sequence[Reals], record: Sealed) -> Reals:
+    """For each predictor, the share of symbols that it got right, and that chance would."""
+    return np.array(
+        [
+            (np.mean(each.argmax(axis=1) == record.symbols), np.mean(1 / (each > 0).sum(axis=1)))
+            for each in guesses
+        ]
+    )
+
+
+def _joint_likelihoods(
+    lock: Lock, model: Population, helper: Bytes, possible: NDArray[np.bool_]
+) -> Reals:
+    """Expectation propagation between the Gaussian and the values that z leaves each coefficient.
+
+    One variance serves all coefficients (vector approximate message passing), which suits a
+    random rotation and needs no matrix inverse.
+    """
+    values, weights = lock.modem.candidates(helper, lock.code.order)
+    weights = weights * possible[:, :, None]
+    values = values.reshape(len(helper), -1)
+    prior = np.log(weights.reshape(values.shape) + 1e-300) + values**2 / 2
+    pull = model.axes @ model.mean / model.variances
+    mean, variance = model.mean, float(model.variances.mean())
+    for _ in range(_SWEEPS):
+        logs = prior - (values - mean[:, None]) ** 2 / (2 * variance)
+        chances = np.exp(logs - logs.max(axis=1, keepdims=True))
+        chances /= chances.sum(axis=1, keepdims=True)
+        local = (chances * values).sum(axis=1)
+        doubt = max(float(np.mean((chances * values**2).sum(axis=1) - local**2)), 1e-6)
+        precision = max(1 / doubt - 1 / variance, -0.3 / float(model.variances.max()))
+        evidence = local * (precision + 1 / variance) - mean / variance
+        remaining = 1 / (1 / model.variances + precision)
+        joint = (remaining * (pull + model.axes @ evidence)) @ model.axes
+        fresh = 1 / max(1 / float(remaining.mean()) - precision, 1e-3)
+        mean = mean + _DAMPING * (fresh * (joint / remaining.mean() - evidence) - mean)
+        variance = max(variance + _DAMPING * (fresh - variance), _LEAST_VARIANCE)
+    found = lock.modem.likelihoods(helper, mean, np.full(len(mean), variance), lock.code.order)
+    return found * possible

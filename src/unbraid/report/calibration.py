@@ -1,0 +1,87 @@
+"""The report of `unbraid calibrate`."""
+
+from typing import TYPE_CHECKING
+
+from unbraid.report.page import Chart, Fact, Page, Section, Table
+from unbraid.support.text import counted
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from unbraid.studies.calibration import Calibration
+
+
+def page(result: "Calibration") -> Page:
+    scheme = result.scheme
+    verdict = (
+        f"A {scheme.key_bits}-bit key is expected to reject "
+        f"{scheme.expected_frr[scheme.key_bits]:.1%} of genuine probes. Key length is not "
+        "security: run `unbraid assess` on other people."
+    )
+    return Page("Calibration", verdict, [_lengths(result), _scheme(result)], result.warnings)
+
+
+def _lengths(result: "Calibration") -> Section:
+    found, scheme = result.findings, result.scheme
+    marks = {found.feasible_key_bits: "longest feasible", scheme.key_bits: "this scheme"}
+    rows = [
+        [f"{bits} bits", f"{frr:.1%}", marks.get(bits, "")]
+        for bits, frr in scheme.expected_frr.items()
+    ]
+
+    def draw(figure: "Figure") -> None:
+        axes = figure.subplots()
+        axes.plot(found.key_lengths, [100 * frr for frr in found.expected_frr], "o-")
+        axes.axhline(100 * found.max_frr, color="grey", linestyle=":", label="target")
+        axes.axvline(scheme.key_bits, color="grey", linestyle="--", label="this scheme")
+        axes.set(xlabel="Key length (bits)", ylabel="False rejects (%)")
+        axes.grid()
+        axes.legend()
+
+    feasible = f"{found.feasible_key_bits} bits" if found.feasible_key_bits else "none"
+    return Section(
+        "Key length",
+        [Fact("Feasible length", feasible, f"at up to {100 * found.max_frr:g}% false rejections")],
+        [Table("", ["Key", "Expected FRR", ""], rows)],
+        [Chart("Expected false rejections by key length.", draw)],
+        f"From the real decoder on {counted(found.n_probes, 'genuine probe')}, each under a model "
+        "fitted without its person.",
+    )
+
+
+def _scheme(result: "Calibration") -> Section:
+    found, figures = result.findings, result.to_dict()
+    width_note = (
+        found.width_limit if figures["width"] <= found.safe_width else f"{found.safe_width} is safe"
+    )
+    facts = [
+        Fact(
+            "Data",
+            f"{found.n_samples:,} × {figures['n_features']:,}",
+            f"{counted(found.n_identities, 'identity', 'identities')} of "
+            f"{counted(found.n_persons, 'person')}",
+        ),
+        Fact("Width", str(figures["width"]), width_note),
+        Fact(
+            "Evenness",
+            f"{found.evenness:.2f}",
+            f"1 is white; about {found.dependence_bits:.0f} bits of dependence are left",
+        ),
+        Fact(
+            "Opened with no sample",
+            f"{found.blind_openings} of {found.blind_records}",
+            f"symbols guessed {100 * found.blind_prediction_excess:+.1f} points from chance",
+        ),
+        Fact(
+            "Modulation",
+            f"{figures['psk_order']}-PSK, γ = {figures['gamma']:g}",
+            "rotated for each record" if figures["rotate"] else "not rotated",
+        ),
+        Fact("Enrol from", counted(figures["enroll_samples"], "sample")),
+        Fact("Fingerprint", figures["fingerprint"][:12]),
+    ]
+    if figures["traits"]:
+        facts.append(Fact("Traits", ", ".join(figures["traits"])))
+    if reserved := figures["n_reserved_samples"]:
+        facts.append(Fact("Kept back", counted(reserved, "sample"), "give `assess` the same file"))
+    return Section("Scheme", facts)

@@ -1,0 +1,83 @@
+"""What the measurements of one assessment share, and how hard they try."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import TypeVar
+
+import numpy as np
+
+from unbraid.binding.arrays import Indices
+from unbraid.binding.lock import Lock
+from unbraid.binding.population import Population, populations
+from unbraid.binding.trials import Trials
+from unbraid.support.workers import spread
+
+Piece = TypeVar("Piece")
+Outcome = TypeVar("Outcome")
+
+
+@dataclass(frozen=True)
+class Effort:
+    """The most of each kind of trial.
+
+    `impostor_pairs` is for the scheme's own key length; `impostor_pairs_elsewhere` for each other.
+    Of the `attempts` on each of `victims` records, the `closest` are examined.
+    """
+
+    key_lengths: int
+    genuine_probes: int
+    impostor_pairs: int
+    impostor_pairs_elsewhere: int
+    victims: int
+    attempts: int
+    closest: int
+    list_sizes: tuple[int, ...]
+    blind_records: int
+
+
+EFFORTS = {
+    "quick": Effort(3, 300, 600, 150, 40, 1000, 8, (8, 128), 60),
+    "standard": Effort(5, 2000, 8000, 1500, 150, 2000, 24, (8, 256), 240),
+    "full": Effort(5, 20_000, 1_000_000, 5000, 1000, 10_000, 48, (8, 128, 1024), 600),
+}
+
+
+class Stream(IntEnum):
+    """Keeps apart the random numbers of different measurements."""
+
+    VICTIMS, GENUINE, IMPOSTOR, RECORDS, SAMPLES, BLIND, LINKING = range(7)
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """`models[folds[row]]` is a thief's population model that never saw that row's person."""
+
+    lock: Lock
+    trials: Trials
+    models: list[Population]
+    folds: Indices
+    effort: Effort
+    seed: int
+    scheduler: str | None
+
+    @classmethod
+    def prepare(
+        cls, lock: Lock, trials: Trials, effort: Effort, seed: int, scheduler: str | None
+    ) -> "Experiment":
+        models, folds = populations(trials.enrolled, trials.persons)
+        return cls(lock, trials, models, folds, effort, seed, scheduler)
+
+    @property
+    def victims(self) -> Indices:
+        """The rows whose enrolments are attacked."""
+        return self.rng(Stream.VICTIMS).permutation(self.trials.records)[: self.effort.victims]
+
+    def rng(self, stream: Stream, *piece: int) -> np.random.Generator:
+        """Seeded by the piece, so that it does not matter where or in what order pieces run."""
+        return np.random.default_rng([self.seed, stream, *piece])
+
+    def run(
+        self, work: Callable[["Experiment", Piece], Outcome], pieces: Sequence[Piece], task: str
+    ) -> list[Outcome]:
+        return list(spread(work, self, pieces, task, scheduler=self.scheduler))
