@@ -7,10 +7,10 @@ from functools import cache
 import numpy as np
 
 from unbraid.binding.arrays import Reals
+from unbraid.binding.blind import PREDICTORS, affordable_records, blind_likelihoods, hit_rates
 from unbraid.binding.features import FeatureModel
 from unbraid.binding.lock import Lock, design_lock
 from unbraid.binding.population import populations
-from unbraid.binding.blind import PREDICTORS, affordable_records, blind_likelihoods, hit_rates
 from unbraid.binding.settings import MAX_KEY_BITS, MIN_KEY_BITS, MIN_WIDTH, Settings
 from unbraid.binding.trials import Trials, longest_key, make_trials, run_pairs, seal, spare_samples
 from unbraid.binding.whitening import FittedFeatures, dependence_bits, fit_features

@@ -10,7 +10,7 @@ from unbraid.binding.arrays import Indices, Reals, rows_by_code
 from unbraid.binding.calibration import calibrate
 from unbraid.binding.scheme_file import Parts
 from unbraid.binding.settings import MAX_WIDTH, MIN_PERSONS, MIN_WIDTH, Settings
-from unbraid.binding.traits import Trait, as_doubles, digest_of, fit_trait, labelled_traits
+from unbraid.binding.traits import UNNAMED, Trait, as_doubles, digest_of, fit_trait, labelled_traits
 from unbraid.binding.width import Split
 from unbraid.data.checks import constant_columns
 from unbraid.data.splits import person_folds, split_by_person
@@ -24,9 +24,9 @@ _MOST_ROWS, _MOST_CELLS, _MOST_ROWS_AN_IDENTITY = 40_000, 2**25, 50
 
 def fit_parts(X: Any, labels: Any, groups: Any, transform: Any, settings: Settings) -> Parts:
     given = labelled_traits(X, labels, groups, "Calibration")
-    transforms = _by_name(transform, given)
+    transforms = transforms_by_trait(transform, given)
     first = next(iter(given.values()))
-    reserved = _reserved_rows(first, settings)
+    reserved = reserved_rows(first, settings)
     features = sum(templates.values.shape[1] for templates in given.values())
     rows = affordable_rows(first, np.flatnonzero(~reserved), features, settings.random_state)
     fitting = {name: templates.take(rows) for name, templates in given.items()}
@@ -88,15 +88,23 @@ def split_of(templates: Templates, features: int, seed: int) -> Split:
     return Split(identities, persons, person_folds(persons, folds=folds, random_state=seed))
 
 
-def _by_name(transform: Any, traits: Mapping[str, Templates]) -> Mapping[str, Any]:
-    if isinstance(transform, Mapping) and set(transform) <= set(traits):
-        return transform
-    if isinstance(transform, Mapping) or (transform is not None and len(traits) > 1):
-        raise InputError("With named traits, transform must map some of their names to transforms.")
-    return dict.fromkeys(traits, transform)
+def transforms_by_trait(transform: Any, traits: Mapping[str, Templates]) -> dict[str, Any]:
+    """The transform of each trait that has one. A lone trait's needs no name."""
+    if transform is None:
+        return {}
+    given = dict(transform) if isinstance(transform, Mapping) else {UNNAMED: transform}
+    if len(traits) == 1 and list(given) == [UNNAMED]:
+        return dict.fromkeys(traits, given[UNNAMED])
+    if not set(given) <= set(traits):
+        raise InputError(
+            "A transform must name its trait, and only fused traits have names: --transform "
+            "NAME=FILE (a mapping in Python)."
+        )
+    return given
 
 
-def _reserved_rows(templates: Templates, settings: Settings) -> Any:
+def reserved_rows(templates: Templates, settings: Settings) -> Any:
+    """Marks the rows that `hold_out` keeps back."""
     if not settings.hold_out:
         return np.zeros(len(templates.values), bool)
     share, seed = 1 - settings.hold_out, settings.random_state

@@ -54,7 +54,9 @@ class Modem:
     def expected(self, helper: Bytes, possible: NDArray[np.bool_]) -> Reals:
         """E[f | z], if each coefficient's `possible` symbols are equally likely."""
         values, weights = self.candidates(helper, possible.shape[1])
-        means: Reals = ((values * weights).sum(axis=2) * possible).sum(axis=1) / possible.sum(axis=1)
+        means: Reals = ((values * weights).sum(axis=2) * possible).sum(axis=1) / possible.sum(
+            axis=1
+        )
         return means
 
 

@@ -3,13 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import isotonic_regression
 
-from unbraid.binding.arrays import Bytes, Indices, Reals
-from unbraid.binding.lock import Lock
+from unbraid.binding.arrays import Indices, Reals
 from unbraid.binding.scatter import leading_axes, steadied
-from unbraid.binding.trials import Sealed
 from unbraid.data.templates import encode
 
 _FOLDS, _INNER_FOLDS = 5, 4

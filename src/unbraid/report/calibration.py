@@ -82,6 +82,8 @@ def _scheme(result: "Calibration") -> Section:
     ]
     if figures["traits"]:
         facts.append(Fact("Traits", ", ".join(figures["traits"])))
+    if any(figures["transforms"]):
+        facts.append(Fact("Transform", ", ".join(name or "none" for name in figures["transforms"])))
     if reserved := figures["n_reserved_samples"]:
         facts.append(Fact("Kept back", counted(reserved, "sample"), "give `assess` the same file"))
     return Section("Scheme", facts)

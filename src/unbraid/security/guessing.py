@@ -108,7 +108,12 @@ def log2_cost(log2_places: Reals, attempts: int, *, least: int = 1) -> float | N
 
 
 def _summary(
-    experiment: Experiment, name: str, description: str, tries: _Tries, identities: int, guessed: int
+    experiment: Experiment,
+    name: str,
+    description: str,
+    tries: _Tries,
+    identities: int,
+    guessed: int,
 ) -> Attack:
     uses_samples = name in _SOURCES
     levels: Sequence[float | None] = _correlations(experiment) if uses_samples else [None]

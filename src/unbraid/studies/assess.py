@@ -22,14 +22,13 @@ from unbraid.security.leakage import Leakage, leakage
 from unbraid.security.linkability import Linkability, linkability
 from unbraid.security.no_sample import blind_trials
 from unbraid.security.tradeoff import Tradeoff, tradeoff
+from unbraid.studies.audit_warnings import FEWEST_IDENTITIES
 from unbraid.studies.result import Result
 from unbraid.support.errors import InputError, warn_of
 from unbraid.support.text import counted
 
 if TYPE_CHECKING:
     import pandas as pd
-
-GATE_PERSONS = 30
 
 _MOST_KEY_LENGTHS = 16
 _LEAST_PERSONS = 3
@@ -81,7 +80,7 @@ class Assessment(Result):
             f"the cheapest attack takes 2^{self.security_bits:.1f} key checks, fewer than "
             f"2^{min_bits:g}.": not self.security_bits >= min_bits,
             f"{counted(self.n_enrolled_persons, 'person')} could be enrolled, and a gate needs "
-            f"{GATE_PERSONS}.": self.n_enrolled_persons < GATE_PERSONS,
+            f"{FEWEST_IDENTITIES}.": self.n_enrolled_persons < GATE_PERSONS,
             "the scheme was calibrated on this very data.": self.on_calibration_data,
         }
         return [failure for failure, applies in failures.items() if applies]
@@ -147,7 +146,7 @@ def assess(
         "The scheme was calibrated on this very data, so every figure is too good. Assess on "
         "other people, or calibrate with --hold-out.": seen,
         f"With {counted(enrolled_persons, 'person')} enrolled, rare look-alikes go unseen and "
-        "the figures are rough.": enrolled_persons < GATE_PERSONS,
+        "the figures are rough.": enrolled_persons < FEWEST_IDENTITIES,
         f"Too few identities have more than {parts.enroll_samples} samples, so each was enrolled "
         f"from {samples}.": samples < parts.enroll_samples,
         "The helper data leaks the symbols. Calibrate with whitening, a narrower width or more "
@@ -200,7 +199,9 @@ def _locks(parts: Parts, asked: Sequence[int] | None, count: int) -> tuple[list[
     return sorted(locks, key=lambda lock: lock.code.secret_bits), notes
 
 
-def _unseen_features(parts: Parts, given: dict[str, Templates], seed: int) -> tuple[Templates, bool]:
+def _unseen_features(
+    parts: Parts, given: dict[str, Templates], seed: int
+) -> tuple[Templates, bool]:
     """The fused features to assess on, and whether they are the very ones calibrated on."""
     traits: list[Templates] = by_trait(parts.traits, given)
     rows = np.arange(len(traits[0].values))

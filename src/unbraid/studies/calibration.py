@@ -1,10 +1,15 @@
 """What calibration found, as a result that can be reported."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from unbraid.binding.calibration import Findings
+from unbraid.binding.fitting import reserved_rows, transforms_by_trait
 from unbraid.binding.scheme import Scheme, parts_of
+from unbraid.binding.settings import Settings
+from unbraid.binding.traits import labelled_traits
+from unbraid.data.templates import Templates
 from unbraid.studies.result import Result
 
 if TYPE_CHECKING:
@@ -19,11 +24,6 @@ class Calibration(Result):
     findings: Findings
     warnings: tuple[str, ...]
 
-    @classmethod
-    def of(cls, scheme: Scheme) -> "Calibration":
-        findings = parts_of(scheme).findings
-        return cls(scheme, findings, findings.warnings)
-
     def _figures(self) -> dict[str, Any]:
         scheme, parts = self.scheme, parts_of(self.scheme)
         return {
@@ -36,6 +36,7 @@ class Calibration(Result):
             "psk_order": parts.lock.code.order,
             "enroll_samples": scheme.enroll_samples,
             "traits": scheme.traits,
+            "transforms": [trait.transform and trait.transform.method for trait in parts.traits],
             "n_features": sum(trait.n_features for trait in parts.traits),
             "n_reserved_samples": int.from_bytes(parts.reserved_rows).bit_count(),
             **{name: value for name, value in asdict(self.findings).items() if name != "warnings"},
@@ -46,3 +47,29 @@ class Calibration(Result):
         import pandas as pd
 
         return pd.DataFrame({"frr": self.scheme.expected_frr}).rename_axis("key_bits")
+
+
+def calibration(traits: Mapping[str, Templates], transform: Any, settings: Settings) -> Calibration:
+    """`Scheme.fit`, where a transform may also be "auto"."""
+    transforms = transforms_by_trait(transform, traits)
+    if automatic := [name for name, given in transforms.items() if given == "auto"]:
+        first = next(iter(labelled_traits(traits, None, None, "Calibration").values()))
+        rows = ~reserved_rows(first, settings)
+        for name in automatic:
+            labelled = Templates(traits[name].values, first.labels, first.groups)
+            transforms[name] = _best_transform(labelled.take(rows), settings)
+    scheme = Scheme.fit(traits, transform=transforms, **asdict(settings))
+    findings = parts_of(scheme).findings
+    return Calibration(scheme, findings, findings.warnings)
+
+
+def _best_transform(templates: Templates, settings: Settings) -> Any:
+    from unbraid.studies.decorrelate import decorrelate
+
+    return decorrelate(
+        templates,
+        check=False,
+        frr=settings.max_frr,
+        enroll_samples=settings.enroll_samples,
+        random_state=settings.random_state,
+    ).transform

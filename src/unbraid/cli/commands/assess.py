@@ -1,0 +1,65 @@
+"""`unbraid assess`."""
+
+import math
+from typing import Annotated
+
+from typer import Option
+
+from unbraid.cli.key_options import SchemeFile, Traits, check_files
+from unbraid.cli.options import Reports, Scheduler, Seed, close_gate
+from unbraid.support.errors import InputError
+
+
+def assess(
+    scheme_file: SchemeFile,
+    traits: Traits,
+    reports: Reports,
+    effort: Annotated[
+        str,
+        Option(metavar="NAME", help="quick, standard, or full, which tries all impostor pairs."),
+    ] = "standard",
+    key_lengths: Annotated[
+        str | None,
+        Option(metavar="LIST", help="Other lengths to measure error rates at, such as 32,48."),
+    ] = None,
+    min_bits: Annotated[
+        float | None,
+        Option(
+            help="Lowest guessing cost to accept.",
+            rich_help_panel="Gate (exit status 3 if it fails)",
+        ),
+    ] = None,
+    scheduler: Scheduler = None,
+    seed: Seed = 0,
+) -> None:
+    """Measure what a scheme protects, on people that it was not calibrated on."""
+    from unbraid.binding.scheme import Scheme
+    from unbraid.studies import assess as study
+
+    if min_bits is not None and not 0 <= min_bits < math.inf:
+        raise InputError(f"--min-bits is a number of bits, 0 or more, not {min_bits:g}.")
+    lengths = None if key_lengths is None else _numbers(key_lengths)
+    check_files([], [scheme_file, *traits.paths], reports)
+    try:
+        result = study.assess(
+            Scheme.load(scheme_file),
+            traits.load(),
+            key_lengths=lengths,
+            effort=effort.lower(),
+            scheduler=scheduler,
+            random_state=seed,
+        )
+    except study.TooFewIdentities as error:
+        if min_bits is not None:
+            close_gate([f"too few identities. {error}"])
+        raise
+    reports.emit(result)
+    if min_bits is not None:
+        close_gate(result.gate_failures(min_bits))
+
+
+def _numbers(text: str) -> list[int]:
+    try:
+        return [int(part) for part in text.replace(",", " ").split()]
+    except ValueError:
+        raise InputError(f"--key-lengths takes whole numbers, as in 32,48, not {text!r}.") from None

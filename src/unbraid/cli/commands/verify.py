@@ -1,0 +1,48 @@
+"""`unbraid verify`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from unbraid.cli.key_options import (
+    Captures,
+    KeyOut,
+    Passphrase,
+    SchemeFile,
+    check_files,
+    write_outputs,
+)
+from unbraid.cli.options import Force, JsonReport, tell
+from unbraid.support.errors import NoMatch
+
+
+def verify(
+    scheme_file: SchemeFile,
+    record_file: Annotated[
+        Path, Argument(metavar="RECORD", help="A record that `unbraid enroll` wrote.")
+    ],
+    captures: Captures,
+    passphrase: Passphrase,
+    reports: JsonReport,
+    key_out: KeyOut = None,
+    force: Force = False,
+) -> None:
+    """Get a record's key back from a fresh sample. The exit status is 3 if it does not match."""
+    from unbraid.binding.record import Record
+    from unbraid.binding.scheme import Scheme
+    from unbraid.report.json import document
+
+    inputs = [scheme_file, record_file, *captures.paths, passphrase.passphrase_file]
+    check_files([key_out], inputs, reports, overwrite=force)
+    scheme, record, samples = Scheme.load(scheme_file), Record.load(record_file), captures.samples()
+    try:
+        key = scheme.verify(
+            record, samples, passphrase=passphrase.read(needed=record.has_passphrase)
+        )
+    except NoMatch:
+        reports.write_json(document("verification", {"match": False}))
+        raise
+    write_outputs({key_out: key}, overwrite=force)
+    reports.write_json(document("verification", {"match": True}))
+    tell("Match." if key_out is None else f"Match. Wrote the key to {key_out}.")
