@@ -5,32 +5,67 @@ imported on first use, so that the command line starts quickly and PyTorch stays
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from unbraid.binding.record import Record
+    from unbraid.binding.scheme import Scheme
+    from unbraid.data.loading import load
+    from unbraid.data.templates import Templates
+    from unbraid.independence.clique import Clique, max_clique
+    from unbraid.independence.joint import joint_test
+    from unbraid.networks.hsic_penalty import HSICPenalty as HSICPenalty
+    from unbraid.studies.assess import Assessment, assess
+    from unbraid.studies.audit import audit
+    from unbraid.studies.audit_result import AuditResult
+    from unbraid.studies.compare import Comparison, compare
+    from unbraid.studies.decorrelate import decorrelate
+    from unbraid.support.errors import InputError, NoMatch, UnbraidWarning
+    from unbraid.transforms.factory import make_transform
+    from unbraid.transforms.storage import load_transform
 
 __version__ = "0.1.0"
 
+# HSICPenalty is left out, so that a star import works without PyTorch.
+__all__ = [
+    "Assessment", "AuditResult", "Clique", "Comparison", "InputError", "NoMatch", "Record",
+    "Scheme", "Templates", "UnbraidWarning", "assess", "audit", "compare", "decorrelate",
+    "joint_test", "load", "load_transform", "make_transform", "max_clique",
+]  # fmt: skip
+
 _HOMES = {
-    "InputError": "support.errors",
-    "NoMatch": "support.errors",
-    "UnbraidWarning": "support.errors",
-    "Templates": "data.templates",
+    "Record": "binding.record",
+    "Scheme": "binding.scheme",
     "load": "data.loading",
+    "Templates": "data.templates",
     "Clique": "independence.clique",
     "max_clique": "independence.clique",
     "joint_test": "independence.joint",
     "HSICPenalty": "networks.hsic_penalty",
-    "make_transform": "transforms.factory",
-    "load_transform": "transforms.storage",
-    "Scheme": "binding.scheme",
-    "Record": "binding.record",
+    "Assessment": "studies.assess",
+    "assess": "studies.assess",
     "audit": "studies.audit",
     "AuditResult": "studies.audit_result",
-    "assess": "studies.assess",
+    "Comparison": "studies.compare",
     "compare": "studies.compare",
+    "decorrelate": "studies.decorrelate",
+    "InputError": "support.errors",
+    "NoMatch": "support.errors",
+    "UnbraidWarning": "support.errors",
+    "make_transform": "transforms.factory",
+    "load_transform": "transforms.storage",
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'unbraid' has no attribute {name!r}")
-    return getattr(import_module(f"unbraid.{_HOMES[name]}"), name)
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'unbraid' has no attribute {name!r}")
+        if name == "HSICPenalty":
+            import_module("unbraid.support.errors").require_extra("deep", name)
+        return getattr(import_module(f"unbraid.{_HOMES[name]}"), name)

@@ -4,7 +4,6 @@ import signal
 import sys
 import warnings
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -32,9 +31,8 @@ COMMANDS = (
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 for _name in COMMANDS:
-    _module = f"unbraid.cli.commands.{_name}"
-    if find_spec(_module):
-        app.command(_name)(with_shared_options(getattr(import_module(_module), _name)))
+    _command = getattr(import_module(f"unbraid.cli.commands.{_name}"), _name)
+    app.command(_name)(with_shared_options(_command))
 
 
 def _show_version(wanted: bool) -> None:

@@ -17,6 +17,13 @@ def show(page: Page) -> None:
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = _WIDTH_WHEN_PIPED
+    with console.capture() as drawn:
+        _show_page(console, page)
+    # Rich pads every line of a table to its width.
+    print("\n".join(line.rstrip() for line in drawn.get().splitlines()))
+
+
+def _show_page(console: Console, page: Page) -> None:
     console.print(_text(page.verdict, "bold"), soft_wrap=not console.is_terminal)
     for section in page.sections:
         if section.facts or section.tables or section.text:
@@ -39,7 +46,9 @@ def _show_section(console: Console, section: Section) -> None:
         *([_text(section.text, "dim")] if section.text else []),
     ]
     for index, part in enumerate(parts):
-        console.print(Padding(part, (min(index, 1), 0, 0, 2), expand=False))
+        if index:
+            console.print()
+        console.print(Padding(part, (0, 0, 0, 2), expand=False))
 
 
 def _table(table: Table) -> RichTable:

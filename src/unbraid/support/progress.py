@@ -20,20 +20,22 @@ def progress(task: str, total: int) -> Iterator[Callable[[int], None]]:
     A terminal gets one line that is redrawn; a log gets a new line now and then.
     """
     redraw = sys.stderr.isatty()
-    start = time.monotonic()
+    start = end = time.monotonic()
     next_report = start + _QUIET_SECONDS
     done = 0
     drawn = False
 
     def advance(steps: int) -> None:
-        nonlocal done, next_report, drawn
+        nonlocal done, end, next_report, drawn
         done += steps
         now = time.monotonic()
-        if now < next_report or not 0 < done < total:
+        if steps:
+            end = now + (now - start) * (total - done) / done
+        if now < next_report or done >= total:
             return
         next_report = now + (_TERMINAL_INTERVAL if redraw else _LOG_INTERVAL)
-        left = (now - start) * (total - done) / done
-        line = f"{task}: {done / total:.0%} ({done:,} of {total:,}), about {left:.0f} s left"
+        line = f"{task}: {done / total:.0%} ({done:,} of {total:,}), "
+        line += f"about {end - now:.0f} s left" if end > now + 1 else f"{now - start:.0f} s so far"
         sys.stderr.write(f"\r\x1b[K{line}" if redraw else f"{line}\n")
         sys.stderr.flush()
         drawn = redraw

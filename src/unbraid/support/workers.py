@@ -3,13 +3,13 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any, TypeVar
 
 from unbraid.support.errors import InputError, require_extra
-from unbraid.support.progress import track
+from unbraid.support.progress import progress
 
 Shared = TypeVar("Shared")
 Piece = TypeVar("Piece")
@@ -17,6 +17,7 @@ Outcome = TypeVar("Outcome")
 
 _CONNECT_SECONDS = 10
 _WORKER_WAIT_SECONDS = 60
+_HEARTBEAT_SECONDS = 0.5
 _this_thread = threading.local()
 
 
@@ -43,10 +44,17 @@ def spread(
     be run twice.
     """
     if scheduler is None:
-        outcomes = _on_threads(work, shared, pieces, threads or cores())
+        futures = _on_threads(work, shared, pieces, threads or cores())
     else:
-        outcomes = _on_cluster(work, shared, pieces, scheduler)
-    return track(outcomes, task, len(pieces))
+        futures = _on_cluster(work, shared, pieces, scheduler)
+    with closing(futures), progress(task, len(pieces)) as advance:
+        for future in futures:
+            while not future.done():
+                with suppress(TimeoutError):
+                    future.exception(timeout=_HEARTBEAT_SECONDS)
+                advance(0)
+            yield future.result()
+            advance(1)
 
 
 def checkpoint() -> None:
@@ -58,7 +66,7 @@ def checkpoint() -> None:
 
 def _on_threads(
     work: Callable[[Shared, Piece], Outcome], shared: Shared, pieces: Sequence[Piece], threads: int
-) -> Iterator[Outcome]:
+) -> Generator[Future[Outcome], None, None]:
     from threadpoolctl import threadpool_limits
 
     stopping = threading.Event()
@@ -72,9 +80,9 @@ def _on_threads(
                 running.append(pool.submit(work, shared, piece))
                 # A short queue bounds the memory that finished pieces hold.
                 if len(running) > 2 * threads:
-                    yield running.popleft().result()
+                    yield running.popleft()
             while running:
-                yield running.popleft().result()
+                yield running.popleft()
     finally:
         stopping.set()
         pool.shutdown(cancel_futures=True)
@@ -82,13 +90,13 @@ def _on_threads(
 
 def _on_cluster(
     work: Callable[[Shared, Piece], Outcome], shared: Shared, pieces: Sequence[Piece], address: str
-) -> Iterator[Outcome]:
+) -> Generator[Future[Outcome], None, None]:
     with connect(address) as client:
         # A task, unlike scattered data, is rebuilt when the worker that held it dies.
         held = client.submit(_Parcel(shared).open, pure=False)
         futures = deque(client.submit(_run, work, held, _Parcel(p), pure=False) for p in pieces)
         while futures:
-            yield futures.popleft().result()
+            yield futures.popleft()
 
 
 @contextmanager

@@ -1,0 +1,42 @@
+"""`unbraid demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from unbraid.cli.options import Reports, tell
+from unbraid.support.errors import require_extra
+from unbraid.support.files import write_bytes
+
+
+def demo(
+    reports: Reports,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FOLDER", help="Where the reports and data go.")
+    ] = Path("unbraid-demo"),
+    images: Annotated[
+        bool, Option("--images", help="Start from generated vein images; needs the deep extra.")
+    ] = False,
+) -> None:
+    """Audit, decorrelate, enrol, verify and assess on built-in synthetic data."""
+    from unbraid.studies import demo as study
+    from unbraid.transforms.output import write_features
+
+    if images:
+        require_extra("deep", "--images")
+    output.mkdir(parents=True, exist_ok=True)
+    tell("Running the demo. The first run also compiles some code, which takes about a minute.")
+    if images:
+        templates, source = study.demo_vein_embeddings(output), "synthetic vein images"
+    else:
+        templates, source = study.demo_embeddings(), "synthetic embeddings"
+    result = study.demonstrate(templates, source)
+    data = output / ("vein-embeddings.npz" if images else "embeddings.npz")
+    if not data.exists():
+        write_features(data, templates.values, templates, overwrite=False)
+    pages = {output / "audit.html": result.audit, output / "assessment.html": result.assessment}
+    for path, part in pages.items():
+        write_bytes(path, part.to_html().encode(), overwrite=True)
+    reports.emit(result)
+    tell(f"\nOpen {' and '.join(map(str, pages))}. Try next: unbraid audit {data}")

@@ -1,0 +1,42 @@
+"""The demo's summary: one section for each of the four questions."""
+
+from unbraid.report import assessment
+from unbraid.report.audit_charts import heat_map
+from unbraid.report.charts import ndc_chart
+from unbraid.report.page import Fact, Page, Section
+from unbraid.studies.audit_result import AuditResult
+from unbraid.studies.demo import Demonstration
+
+
+def page(result: Demonstration) -> Page:
+    before, after = result.audit, result.transformed_audit
+    curves = {"as they come": before.ndc, "decorrelated": after.ndc}
+    outcomes = {True: "got the same key back", False: "no match"}
+    binding = [
+        Fact("Enrolled", f"a {result.assessment.key_bits}-bit key", "from three samples"),
+        Fact("The owner", outcomes[result.owner_got_key], "with fresh samples"),
+        Fact("A stranger", outcomes[result.stranger_got_key]),
+    ]
+    sections = [
+        Section("1. Audit", _facts(before), charts=[heat_map(before)], text=before.verdict),
+        Section(
+            "2. Decorrelate",
+            _facts(after),
+            charts=[ndc_chart(curves, before.ideal.ndc)],
+            text=after.verdict,
+        ),
+        Section("3. Bind a key", binding),
+        Section("4. Assess", text=assessment.verdict(result.assessment)),
+    ]
+    verdict = f"A tour on {result.source}: these figures say nothing of any real biometric."
+    return Page("unbraid demo", verdict, sections)
+
+
+def _facts(found: AuditResult) -> list[Fact]:
+    facts = [
+        Fact("Features", f"{found.n_features}", f"on {found.n_identities} unseen identities"),
+        Fact("NEC", f"{found.nec:.3f}", f"ideal {found.ideal.nec:.3f}"),
+    ]
+    if found.recognition is not None:
+        facts.append(Fact("EER", f"{found.recognition.eer:.2%}"))
+    return facts

@@ -1,0 +1,95 @@
+"""What only a real process shows: imports, compilation, signals and a disk that fills."""
+
+import os
+import resource
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import unbraid
+from unbraid.cli.app import COMMANDS
+from unbraid.data.synthetic import entangled_embeddings
+
+HEAVY = {"numpy", "scipy", "numba", "pandas", "sklearn", "matplotlib", "torch", "distributed"}
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "unbraid", *map(str, arguments)]
+
+
+@pytest.fixture
+def embeddings(tmp_path):
+    data = entangled_embeddings(100, 3, 40, sources=30)
+    np.savez(tmp_path / "set.npz", embeddings=data.values, labels=data.labels)
+    return tmp_path / "set.npz"
+
+
+def imported_by(*arguments):
+    environment = {**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}
+    done = subprocess.run(command(*arguments), env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-2000:]
+    return done.stdout, {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+
+
+def test_help_imports_nothing_heavy():
+    shown, modules = imported_by("--help")
+    assert "typer" in modules
+    assert not modules & HEAVY
+    assert all(name in shown for name in COMMANDS)
+
+
+def test_demo_needs_no_pytorch_and_leaves_its_reports(tmp_path):
+    shown, modules = imported_by("demo", "--output", tmp_path / "demo")
+    assert "torch" not in modules
+    assert "synthetic" in shown
+    assert "the same key" in shown
+    assert {"audit.html", "assessment.html"} <= {path.name for path in tmp_path.glob("demo/*")}
+
+
+def test_numba_compiles_once(embeddings):
+    environment = {**os.environ, "NUMBA_DEBUG_CACHE": "1"}
+    for _ in range(2):
+        log = subprocess.check_output(command("audit", embeddings), env=environment, text=True)
+    assert "data loaded from" in log
+    assert "data saved to" not in log
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_interrupt_leaves_no_file_and_no_traceback(embeddings, stop):
+    options = "--null", "permutation", "--permutations", 100_000, "--json", "report.json"
+    with subprocess.Popen(
+        command("audit", embeddings, *options),
+        cwd=embeddings.parent,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        assert "%" in process.stderr.readline()
+        process.send_signal(stop)
+        assert "Traceback" not in process.communicate(timeout=60)[1]
+    assert process.returncode == 130
+    assert list(embeddings.parent.iterdir()) == [embeddings]
+
+
+def test_a_write_that_fails_keeps_the_old_report(cli, embeddings):
+    report = embeddings.with_name("report.html")
+    assert cli("audit", embeddings, "--html", report).status == 0
+    before = report.read_bytes()
+    done = subprocess.run(
+        command("audit", embeddings, "--html", report, "--null", "gamma"),
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000)),
+    )
+    assert done.returncode == 2
+    assert done.stderr.splitlines()[-1] == f"Error: {report}: File too large"
+    assert report.read_bytes() == before
+    assert set(embeddings.parent.iterdir()) == {embeddings, report}
+
+
+def test_every_public_name_exists():
+    assert all(getattr(unbraid, name) for name in unbraid.__all__)
+    assert set(unbraid.__all__) <= set(dir(unbraid))
