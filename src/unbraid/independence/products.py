@@ -48,8 +48,10 @@ class Tiers:
 
     def sums(self, lines: Sequence[Floats]) -> Floats:
         """Sum each feature's lines over the coordinates of each tier: tier × feature × line."""
-        running = [np.cumsum(np.insert(own, 0, 0, axis=1), axis=1) for own in lines]
-        at_cuts = np.array([own[:, cuts] for own, cuts in zip(running, self.cuts, strict=True)])
+        padded = np.zeros((len(lines), len(lines[0]), 1 + max(own.shape[1] for own in lines)))
+        for slot, own in zip(padded, lines, strict=True):
+            slot[:, 1 : 1 + own.shape[1]] = own
+        at_cuts = np.take_along_axis(padded.cumsum(axis=2), self.cuts[:, None], axis=2)
         return np.diff(at_cuts).transpose(2, 0, 1)
 
 
