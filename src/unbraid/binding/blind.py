@@ -15,6 +15,9 @@ from unbraid.binding.lock import Lock
 from unbraid.binding.population import Population
 from unbraid.binding.trials import Sealed
 
+# How far above chance a sound scheme may let symbols be guessed.
+PREDICTION_TOLERANCE = 0.03
+
 _SWEEPS, _DAMPING = 16, 0.7
 _LEAST_VARIANCE = 2e-3
 # Turning a population's axes costs width³.
@@ -23,11 +26,10 @@ _WORK_A_RECORD = 5e7
 
 @dataclass(frozen=True)
 class Predictor:
-    """A way to guess symbols. `tolerance` is how far above chance a sound scheme may let it get."""
+    """A way to guess symbols."""
 
     name: str
     description: str
-    tolerance: float
     guesses_finest_level: bool = False
 
     def guessed_bits(self, lock: Lock) -> int:
@@ -37,10 +39,9 @@ class Predictor:
 
 
 PREDICTORS = (
-    Predictor("singly", "each from its own z", 0.03),
-    Predictor("jointly", "using the other coefficients", 0.03),
-    # Among half as many symbols, the same knowledge gains more points.
-    Predictor("finest_guessed", "the same, finest level guessed", 0.04, guesses_finest_level=True),
+    Predictor("singly", "each from its own z"),
+    Predictor("jointly", "using the other coefficients"),
+    Predictor("finest_guessed", "the same, finest level guessed", guesses_finest_level=True),
 )
 
 

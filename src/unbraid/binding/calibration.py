@@ -7,7 +7,13 @@ from functools import cache
 import numpy as np
 
 from unbraid.binding.arrays import Reals
-from unbraid.binding.blind import PREDICTORS, affordable_records, blind_likelihoods, hit_rates
+from unbraid.binding.blind import (
+    PREDICTION_TOLERANCE,
+    PREDICTORS,
+    affordable_records,
+    blind_likelihoods,
+    hit_rates,
+)
 from unbraid.binding.features import FeatureModel
 from unbraid.binding.lock import Lock, design_lock
 from unbraid.binding.population import populations
@@ -47,6 +53,7 @@ class Findings:
     blind_records: int
     blind_openings: int
     blind_prediction_excess: float
+    n_reserved_samples: int = 0
     warnings: tuple[str, ...] = ()
 
 
@@ -177,7 +184,7 @@ def _check_blind(lock: Lock, trials: Trials, rng: np.random.Generator) -> _Blind
     # Short secrets turn up in a list by luck, and few coefficients are guessed by luck.
     by_luck = 2 * count * list_size * 0.5**lock.code.secret_bits
     margin = 3 * np.sqrt(0.25 / (count * len(lock.strengths)))
-    predictable = (excesses > [predictor.tolerance + margin for predictor in PREDICTORS]).any()
+    predictable = excesses.max() > PREDICTION_TOLERANCE + margin
     passed = openings <= by_luck + 8 * np.sqrt(by_luck) and not predictable
     return _BlindCheck(count, openings, float(excesses.max()), bool(passed))
 

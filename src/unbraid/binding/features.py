@@ -1,12 +1,12 @@
 """From embeddings to the white, unit Gaussian vectors that a record binds."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numba import njit
 from scipy.special import ndtr
 
-from unbraid.binding.arrays import Indices, Reals, with_length
+from unbraid.binding.arrays import Reals, with_length
 from unbraid.binding.scatter import product
 
 # Noise added at enrolment. It spreads any atom of a feature, which would reveal its symbol.
@@ -31,15 +31,6 @@ class FeatureModel:
     @property
     def width(self) -> int:
         return len(self.between)
-
-    def take(self, directions: Indices) -> "FeatureModel":
-        return replace(
-            self,
-            projection=self.projection[:, directions],
-            knots=self.knots[directions],
-            between=self.between[directions],
-            within=self.within[directions],
-        )
 
     def whitened(self, values: Reals) -> Reals:
         return product(values - self.mean, self.projection)

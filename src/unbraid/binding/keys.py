@@ -1,10 +1,12 @@
 """The cryptography of a record: every key that comes from its secret. See docs/formats.md."""
 
-import hmac
 import unicodedata
 from dataclasses import dataclass
+from functools import cached_property
 
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.hmac import HMAC
 from cryptography.hazmat.primitives.kdf.argon2 import Argon2id
 
 from unbraid.support.errors import InputError
@@ -18,6 +20,7 @@ MAX_PASSPHRASE_BYTES = 1024
 _ARGON2 = {"iterations": 3, "lanes": 4, "memory_cost": 64 * 1024}
 # Each wrapping key is used once, so a fixed nonce is safe.
 _NONCE = bytes(12)
+_HASH = SHA256()
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,8 +56,15 @@ class KeySchedule:
 
     def _derive(self, secret: bytes, label: bytes) -> bytes:
         """HKDF-SHA256 (RFC 5869) for one block, spelled out because it runs for every candidate."""
-        extracted = hmac.digest(self.salt, secret + self.stretched, "sha256")
-        return hmac.digest(extracted, b"unbraid/1/" + label + b"\x01", "sha256")
+        extraction = self._extraction.copy()
+        extraction.update(secret + self.stretched)
+        expansion = HMAC(extraction.finalize(), _HASH)
+        expansion.update(b"unbraid/1/" + label + b"\x01")
+        return expansion.finalize()
+
+    @cached_property
+    def _extraction(self) -> HMAC:
+        return HMAC(self.salt, _HASH)
 
 
 def checked_key(key: object) -> bytes:

@@ -15,6 +15,7 @@ from unbraid.binding.arrays import Reals
 from unbraid.binding.calibration import Findings
 from unbraid.binding.features import KNOT_TARGETS, FeatureModel
 from unbraid.binding.lock import Lock
+from unbraid.binding.marks import MARK_BYTES
 from unbraid.binding.polar import MAX_SYMBOL_BITS, PolarCode
 from unbraid.binding.settings import real_number, whole_number
 from unbraid.binding.stored import checked_version
@@ -34,19 +35,14 @@ _LARGEST = 1e100
 
 @dataclass(frozen=True, eq=False)
 class Parts:
-    """All that a scheme holds.
-
-    `data_digest` recognises the calibration data, and `reserved_rows` has a bit set for each of
-    its rows that was kept back for assessment.
-    """
+    """All that a scheme holds. `marks` recognise the identities that it was calibrated on."""
 
     traits: tuple[Trait, ...]
     model: FeatureModel
     lock: Lock
     enroll_samples: int
     findings: Findings
-    data_digest: str
-    reserved_rows: bytes
+    marks: bytes
 
 
 def pack(parts: Parts) -> bytes:
@@ -55,10 +51,9 @@ def pack(parts: Parts) -> bytes:
     header = {
         "attempts": lock.attempts,
         "calibration": dataclasses.asdict(parts.findings),
-        "data_digest": parts.data_digest,
         "enroll_samples": parts.enroll_samples,
         "gamma": lock.gamma,
-        "reserved_bytes": len(parts.reserved_rows),
+        "marks": len(parts.marks) // MARK_BYTES,
         "rotate": bool(lock.rotate),
         "traits": [
             {"name": t.name, "features": t.n_features, "length": t.length, "transform": len(stored)}
@@ -76,7 +71,7 @@ def pack(parts: Parts) -> bytes:
             *(array.astype("<f8").tobytes() for array in reals),
             lock.code.bits.tobytes(),
             lock.code.free.astype(np.uint8).tobytes(),
-            parts.reserved_rows,
+            parts.marks,
         ]
     )
     return body + hashlib.sha256(body).digest()
@@ -132,8 +127,7 @@ class _Reader:
                 "enroll_samples", header["enroll_samples"], 1, settings.MAX_SAMPLES
             ),
             findings=_findings(header["calibration"]),
-            data_digest=str(header["data_digest"]),
-            reserved_rows=self._take(header["reserved_bytes"]),
+            marks=self._take(MARK_BYTES * whole_number("marks", header["marks"], 0, MAX_BYTES)),
         )
         _require(not self._stream.read(1), "its length")
         _require(parts.lock.code.secret_bits in parts.findings.key_lengths, "its key length")
@@ -196,4 +190,5 @@ def _findings(stored: dict[str, Any]) -> Findings:
         fields[name] = tuple(map(item_kind[0], stored[name])) if item_kind else kind(stored[name])
     findings = Findings(**fields)
     _require(len(findings.key_lengths) == len(findings.expected_frr), "the table of rates")
+    _require(all(0 <= frr <= 1 for frr in findings.expected_frr), "a rate")
     return findings

@@ -1,6 +1,5 @@
 """A scheme's inputs: one trait or several to fuse, each perhaps behind a transform."""
 
-import hashlib
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +9,6 @@ import numpy as np
 
 from unbraid.binding.arrays import Reals, with_length
 from unbraid.binding.settings import MAX_FEATURES, MAX_SAMPLES, MAX_TRAITS
-from unbraid.data.checks import row_chunks
 from unbraid.data.templates import Templates, as_templates, encode
 from unbraid.support.errors import InputError
 from unbraid.support.text import listed
@@ -83,16 +81,6 @@ def labelled_traits(X: Any, labels: Any, groups: Any, purpose: str) -> dict[str,
     if (count := sum(trait.values.shape[1] for trait in traits.values())) > MAX_FEATURES:
         raise InputError(f"A scheme takes up to {MAX_FEATURES:,} features, not {count:,}.")
     return traits
-
-
-def digest_of(traits: Mapping[str, Templates]) -> str:
-    """Recognises the very data that a scheme was calibrated on, and tells nothing of a row."""
-    digest = hashlib.sha256()
-    for _, trait in sorted(traits.items()):
-        for _, chunk in row_chunks(trait.values):
-            with np.errstate(over="ignore"):
-                digest.update(np.ascontiguousarray(chunk, "<f4").tobytes())
-    return digest.hexdigest()
 
 
 def fit_trait(name: str, templates: Templates, transform: Any) -> Trait:

@@ -24,6 +24,7 @@ class ErrorRates:
     frr: Rate
     far: Rate
     all_impostor_pairs: bool
+    attacked_identities: int
 
 
 def error_rates(experiment: Experiment, locks: Sequence[Lock]) -> list[ErrorRates]:
@@ -47,6 +48,7 @@ def error_rates(experiment: Experiment, locks: Sequence[Lock]) -> list[ErrorRate
             clustered_rate(~next(outcomes), owners[genuine[0]]),
             clustered_rate(next(outcomes), owners[records], trials.persons[rows]),
             complete,
+            len(np.unique(records)),
         )
         for lock, ((records, rows), complete) in zip(locks, plans, strict=True)
     ]

@@ -10,7 +10,7 @@ import numpy as np
 from unbraid.binding.arrays import Indices
 from unbraid.binding.lock import Lock
 from unbraid.binding.population import Population, populations
-from unbraid.binding.trials import Trials
+from unbraid.binding.trials import Trials, opens, seal
 from unbraid.support.workers import spread
 
 Piece = TypeVar("Piece")
@@ -65,6 +65,8 @@ class Experiment:
     def prepare(
         cls, lock: Lock, trials: Trials, effort: Effort, seed: int, scheduler: str | None
     ) -> "Experiment":
+        # The first use compiles the decoder, which Ctrl-C can stop only on this thread.
+        opens(lock, seal(lock, trials.enrolled[0], np.random.default_rng(0)), trials.predicted[:1])
         models, folds = populations(trials.enrolled, trials.persons)
         return cls(lock, trials, models, folds, effort, seed, scheduler)
 

@@ -13,6 +13,7 @@ import numpy as np
 from unbraid.binding.arrays import Indices, Reals, with_length
 from unbraid.binding.blind import PREDICTORS
 from unbraid.binding.trials import Sealed, seal
+from unbraid.security.error_rates import ErrorRates
 from unbraid.security.experiment import Experiment, Stream
 from unbraid.security.no_sample import BlindTrial
 from unbraid.security.rank import log2_rank
@@ -66,10 +67,10 @@ class _Tries:
     ranks: Reals
 
 
-def attacks(experiment: Experiment, blind: Sequence[BlindTrial]) -> list[Attack]:
+def attacks(experiment: Experiment, blind: Sequence[BlindTrial], rates: ErrorRates) -> list[Attack]:
     lock, victims = experiment.lock, experiment.victims.tolist()
     outcomes = experiment.run(_attack_with_samples, victims, "Attacking with samples")
-    found = []
+    found = [_plain_verification(experiment, rates)]
     for index, (name, description) in enumerate(_SOURCES.items()):
         each = [outcome[index] for outcome in outcomes]
         tries = _Tries(
@@ -87,6 +88,25 @@ def attacks(experiment: Experiment, blind: Sequence[BlindTrial]) -> list[Attack]
         tries, guessed = _Tries(len(blind), len(blind), places, ranks), predictor.guessed_bits(lock)
         found.append(_summary(experiment, name, description, tries, identities, guessed))
     return found
+
+
+def _plain_verification(experiment: Experiment, rates: ErrorRates) -> Attack:
+    """The false accepts, as an attack: no headline may promise more than they allow."""
+    far, checks = rates.far, sum(size for _, size in experiment.lock.attempts)
+    return Attack(
+        name="verification",
+        description="Other people's samples, in plain verification",
+        uses_samples=True,
+        identities=rates.attacked_identities,
+        attempts=far.trials,
+        decoded=far.trials,
+        successes=far.events,
+        bits=float(np.log2(checks / far.rate)) if far.events else None,
+        list_size=checks if far.events else None,
+        assumed_correlation=None,
+        estimated_bits=None,
+        guessed_bits=0,
+    )
 
 
 def log2_cost(log2_places: Reals, attempts: int, *, least: int = 1) -> float | None:

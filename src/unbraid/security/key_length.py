@@ -1,11 +1,14 @@
 """The longest key that features can carry, by the real decoder."""
 
+from typing import Any
+
 import numpy as np
 
 from unbraid.binding.calibration import KeyLengths
 from unbraid.binding.fitting import affordable_rows, persons_of, split_of
+from unbraid.binding.scaling import common_scale
 from unbraid.binding.settings import Settings
-from unbraid.binding.traits import as_doubles
+from unbraid.binding.traits import UNNAMED, fit_trait
 from unbraid.binding.trials import spare_samples, trials_of
 from unbraid.binding.whitening import fit_features
 from unbraid.data.templates import Templates, encode
@@ -16,6 +19,7 @@ def key_length_at_frr(
     fitting: Templates,
     measuring: Templates,
     *,
+    transform: Any = None,
     frr: float = 0.10,
     enroll_samples: int = 3,
     random_state: int = 0,
@@ -23,7 +27,8 @@ def key_length_at_frr(
     """Calibrate on `fitting`, at the safe width, and find the longest even key length that
     rejects at most `frr` of the genuine probes in `measuring`.
 
-    It is 0 if there is none, or if there are too few identities to tell.
+    Both sides are embeddings as they were before `transform`, as in `Scheme.fit`.
+    The length is 0 if there is none, or if there are too few identities to tell.
     """
     settings = Settings(enroll_samples=enroll_samples, max_frr=frr, random_state=random_state)
     features = fitting.values.shape[1]
@@ -32,14 +37,15 @@ def key_length_at_frr(
         for side in (fitting, measuring)
     )
     identities = encode(measuring.require_labels("A key length"))
-    values, rng = as_doubles(fitting.values), np.random.default_rng(random_state)
-    if np.bincount(identities).max() < 2 or not np.ptp(values, axis=0).any():
+    if np.bincount(identities).max() < 2:
         return 0
+    trait, rng = fit_trait(UNNAMED, fitting, transform), np.random.default_rng(random_state)
     try:
+        values, scaling = common_scale([trait], [fitting.values], settings)
         model = fit_features(values, split_of(fitting, features, random_state), settings, rng).model
     except InputError:
         return 0
-    whitened = model.whitened(as_doubles(measuring.values))
+    whitened = scaling.before(model).whitened(trait.features(measuring.values))
     samples = spare_samples(identities, enroll_samples)
     trials = trials_of(model, whitened, identities, persons_of(measuring), samples, rng)
     return KeyLengths(model, trials, settings).longest()

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from unbraid.binding.arrays import Bytes
-from unbraid.binding.blind import PREDICTORS
+from unbraid.binding.blind import PREDICTION_TOLERANCE, PREDICTORS
 from unbraid.binding.modulation import CELLS
 from unbraid.security.experiment import Experiment
 from unbraid.security.intervals import clustered_mean
@@ -55,7 +55,7 @@ def leakage(experiment: Experiment, blind: Sequence[BlindTrial]) -> Leakage:
     for index, predictor in enumerate(PREDICTORS):
         accuracy, (low, high) = clustered_mean(hits[:, index, 0], persons)
         chance = float(hits[:, index, 1].mean())
-        fires = accuracy - chance > predictor.tolerance and low > chance
+        fires = accuracy - chance > PREDICTION_TOLERANCE and low > chance
         predictions.append(
             Prediction(
                 predictor.name,
@@ -63,7 +63,7 @@ def leakage(experiment: Experiment, blind: Sequence[BlindTrial]) -> Leakage:
                 accuracy,
                 (max(low, 0.0), min(high, 1.0)),
                 chance,
-                predictor.tolerance,
+                PREDICTION_TOLERANCE,
                 fires,
             )
         )

@@ -9,10 +9,11 @@ import numpy as np
 from unbraid.binding.calibration import lengths_around
 from unbraid.binding.fitting import affordable_rows, persons_of
 from unbraid.binding.lock import Lock, design_lock
+from unbraid.binding.marks import marked_rows
 from unbraid.binding.scheme import Scheme, parts_of
 from unbraid.binding.scheme_file import Parts
 from unbraid.binding.settings import MAX_KEY_BITS, MIN_KEY_BITS, whole_number
-from unbraid.binding.traits import by_trait, digest_of, fused, labelled_traits
+from unbraid.binding.traits import by_trait, fused, labelled_traits
 from unbraid.binding.trials import spare_samples, trials_of
 from unbraid.data.templates import Templates, encode
 from unbraid.security.error_rates import ErrorRates, error_rates
@@ -80,7 +81,7 @@ class Assessment(Result):
             f"the cheapest attack takes 2^{self.security_bits:.1f} key checks, fewer than "
             f"2^{min_bits:g}.": not self.security_bits >= min_bits,
             f"{counted(self.n_enrolled_persons, 'person')} could be enrolled, and a gate needs "
-            f"{FEWEST_IDENTITIES}.": self.n_enrolled_persons < GATE_PERSONS,
+            f"{FEWEST_IDENTITIES}.": self.n_enrolled_persons < FEWEST_IDENTITIES,
             "the scheme was calibrated on this very data.": self.on_calibration_data,
         }
         return [failure for failure, applies in failures.items() if applies]
@@ -113,14 +114,14 @@ def assess(
 ) -> Assessment:
     """Enrol, verify and attack on identities that the scheme was not calibrated on.
 
-    Each identity is enrolled from its first samples and probed with the rest. Given the
-    calibration data of a scheme fitted with `hold_out`, only the persons kept back are used.
+    Each identity is enrolled from its first samples and probed with the rest. Persons whose
+    rows the scheme was calibrated on are left out, so after `hold_out` give the same data.
     `key_lengths` are other lengths at which to measure error rates. `effort` is "quick",
     "standard" or "full"; the last tries all impostor pairs, up to a million. `scheduler` is a
     Dask address, and does not change the result.
     """
     parts = parts_of(scheme)
-    if effort not in EFFORTS:
+    if not isinstance(effort, str) or effort not in EFFORTS:
         raise InputError(f"effort must be one of {', '.join(EFFORTS)}, not {effort!r}.")
     seed = whole_number("random_state", random_state, 0, 2**32 - 1)
     locks, notes = _locks(parts, key_lengths, EFFORTS[effort].key_lengths)
@@ -130,7 +131,7 @@ def assess(
     enrolled_persons = len(np.unique(persons[np.bincount(identities)[identities] > samples]))
     if enrolled_persons < _LEAST_PERSONS:
         raise TooFewIdentities(
-            f"Assessment needs at least {_LEAST_PERSONS} persons with a sample to spare after "
+            f"Assessment needs at least {_LEAST_PERSONS} new persons with a sample to spare after "
             f"enrolment, and better hundreds; it has {enrolled_persons}."
         )
     whitened, rng = parts.model.whitened(features.values), np.random.default_rng(seed)
@@ -139,7 +140,7 @@ def assess(
     rates = error_rates(experiment, locks)
     own = next(row for row in rates if row.key_bits == scheme.key_bits)
     blind = blind_trials(experiment)
-    tried = attacks(experiment, blind)
+    tried = attacks(experiment, blind, own)
     bits, cheapest, estimated = _cheapest(tried, scheme.key_bits)
     leaks, links = leakage(experiment, blind), linkability(experiment)
     doubts = {
@@ -185,6 +186,8 @@ def assess(
 def _locks(parts: Parts, asked: Sequence[int] | None, count: int) -> tuple[list[Lock], list[str]]:
     """The scheme's lock, and the locks that calibration would have made for other lengths."""
     own = parts.lock
+    if asked is not None and not np.iterable(asked):
+        raise InputError(f"key_lengths must be a list of whole numbers, not {asked!r}.")
     lengths = lengths_around(own.code.secret_bits, count=count) if asked is None else list(asked)
     if len(lengths) > _MOST_KEY_LENGTHS:
         raise InputError(f"Give up to {_MOST_KEY_LENGTHS} key lengths, not {len(lengths):,}.")
@@ -202,18 +205,24 @@ def _locks(parts: Parts, asked: Sequence[int] | None, count: int) -> tuple[list[
 def _unseen_features(
     parts: Parts, given: dict[str, Templates], seed: int
 ) -> tuple[Templates, bool]:
-    """The fused features to assess on, and whether they are the very ones calibrated on."""
+    """The fused features of the persons that calibration did not see; or of all, and True."""
     traits: list[Templates] = by_trait(parts.traits, given)
-    rows = np.arange(len(traits[0].values))
-    seen = digest_of(given) == parts.data_digest
-    if seen and parts.reserved_rows:
-        reserved = np.unpackbits(np.frombuffer(parts.reserved_rows, np.uint8), count=len(rows))
-        rows, seen = rows[reserved == 1], False
     labelled = next(iter(given.values()))
+    notes = [note for trait in traits for note in trait.notes]
+    seen = marked_rows(traits[0].values, persons_of(labelled), parts.marks)
+    rows = np.flatnonzero(seen if seen.all() else ~seen)
+    if len(rows) not in (len(seen), parts.findings.n_reserved_samples):
+        notes.append(
+            f"Left out: {counted(int(seen.sum()), 'sample')} of persons that the scheme was "
+            "calibrated on."
+        )
     rows = affordable_rows(labelled, rows, sum(trait.n_features for trait in parts.traits), seed)
     labelled = labelled.take(rows)
     values = fused(parts.traits, [trait.values[rows] for trait in traits])
-    return Templates(values, labelled.labels, labelled.groups, notes=labelled.notes), seen
+    features = Templates(
+        values, labelled.labels, labelled.groups, notes=tuple(dict.fromkeys(notes))
+    )
+    return features, bool(seen.all())
 
 
 def _cheapest(tried: Sequence[Attack], key_bits: int) -> tuple[float, str | None, bool]:

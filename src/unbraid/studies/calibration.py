@@ -38,7 +38,6 @@ class Calibration(Result):
             "traits": scheme.traits,
             "transforms": [trait.transform and trait.transform.method for trait in parts.traits],
             "n_features": sum(trait.n_features for trait in parts.traits),
-            "n_reserved_samples": int.from_bytes(parts.reserved_rows).bit_count(),
             **{name: value for name, value in asdict(self.findings).items() if name != "warnings"},
         }
 

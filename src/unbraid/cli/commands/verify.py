@@ -36,10 +36,11 @@ def verify(
     inputs = [scheme_file, record_file, *captures.paths, passphrase.passphrase_file]
     check_files([key_out], inputs, reports, overwrite=force)
     scheme, record, samples = Scheme.load(scheme_file), Record.load(record_file), captures.samples()
+    phrase = passphrase.read(needed=record.has_passphrase)
+    if phrase is not None and not record.has_passphrase:
+        tell("This record was enrolled without a passphrase, so none can match.")
     try:
-        key = scheme.verify(
-            record, samples, passphrase=passphrase.read(needed=record.has_passphrase)
-        )
+        key = scheme.verify(record, samples, passphrase=phrase)
     except NoMatch:
         reports.write_json(document("verification", {"match": False}))
         raise
