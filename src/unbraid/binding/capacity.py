@@ -53,7 +53,8 @@ def capacity_curve(fitting: Templates, measuring: Templates, gammas: Sequence[fl
         for index, gamma in enumerate(gammas):
             angles = raised_cosine.quantile(levels, gamma)[ranks]
             totals[index] += _capacities(angles[pairs[:, 0]] - angles[pairs[:, 1]]).sum()
-    return np.maximum(totals / measured.shape[1], 0)
+    capacities: Reals = np.maximum(totals / measured.shape[1], 0)
+    return capacities
 
 
 def _genuine_pairs(identities: Indices, rng: np.random.Generator) -> Indices:

@@ -37,7 +37,9 @@ class FeatureModel:
 
     def coordinates(self, whitened: Reals, normals: Reals | float = 0.0) -> Reals:
         """Gaussianise each whitened row. Enrolment passes standard normal numbers to dither by."""
-        return gaussianise(with_length(whitened, self.width**0.5) + DITHER * normals, self.knots)
+        dithered = with_length(whitened, self.width**0.5) + DITHER * normals
+        mapped: Reals = gaussianise(dithered, self.knots)
+        return mapped
 
     def enrolled(self, mean_coordinates: Reals, samples: int, normals: Reals) -> Reals:
         """The vector to bind, as long as the standard normal vector `normals`.

@@ -123,7 +123,7 @@ class _CrossFit:
         return mapped
 
     def along_noise(self, maps: Sequence[Map]) -> list[Map]:
-        turned = []
+        turned: list[Map] = []
         for rows, (mean, axes) in zip(track(self.training, "Learning noise"), maps, strict=True):
             noise = Scatter(product(self.values[rows], axes), self.split.identities[rows]).noise
             turned.append((mean, axes @ leading_axes(noise)[:, ::-1]))

@@ -22,7 +22,8 @@ class Effort:
     """The most of each kind of trial.
 
     `impostor_pairs` is for the scheme's own key length; `impostor_pairs_elsewhere` for each other.
-    Of the `attempts` on each of `victims` records, the `closest` are examined.
+    A record meets `samples` of other people and `draws` from a model; for `victims` records, the
+    `closest` of each are examined.
     """
 
     key_lengths: int
@@ -30,23 +31,24 @@ class Effort:
     impostor_pairs: int
     impostor_pairs_elsewhere: int
     victims: int
-    attempts: int
+    samples: int
+    draws: int
     closest: int
     list_sizes: tuple[int, ...]
     blind_records: int
 
 
 EFFORTS = {
-    "quick": Effort(3, 300, 600, 150, 40, 1000, 8, (8, 128), 60),
-    "standard": Effort(5, 2000, 8000, 1500, 150, 2000, 24, (8, 256), 240),
-    "full": Effort(5, 20_000, 1_000_000, 5000, 1000, 10_000, 48, (8, 128, 1024), 600),
+    "quick": Effort(3, 300, 600, 150, 40, 4000, 1000, 8, (8, 128), 60),
+    "standard": Effort(5, 2000, 8000, 1500, 150, 10_000, 2000, 24, (8, 256), 240),
+    "full": Effort(5, 20_000, 1_000_000, 5000, 1000, 40_000, 10_000, 48, (8, 128, 1024), 600),
 }
 
 
 class Stream(IntEnum):
     """Keeps apart the random numbers of different measurements."""
 
-    VICTIMS, GENUINE, IMPOSTOR, RECORDS, SAMPLES, BLIND, LINKING = range(7)
+    VICTIMS, GENUINE, IMPOSTOR, RECORDS, SAMPLES, BLIND, LINKING, POOL, DRAWS = range(9)
 
 
 @dataclass(frozen=True, eq=False)

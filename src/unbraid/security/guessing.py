@@ -12,7 +12,8 @@ import numpy as np
 
 from unbraid.binding.arrays import Indices, Reals, with_length
 from unbraid.binding.blind import PREDICTORS
-from unbraid.binding.trials import Sealed, seal
+from unbraid.binding.lock import Lock
+from unbraid.binding.trials import seal
 from unbraid.security.error_rates import ErrorRates
 from unbraid.security.experiment import Experiment, Stream
 from unbraid.security.no_sample import BlindTrial
@@ -22,6 +23,7 @@ from unbraid.support.workers import checkpoint
 # The correlations that the thief assumes, as shares of the one at which decoding gives out.
 _NOISE_LEVELS = (0.4, 0.7, 1.0)
 _ALWAYS_DECODED = 2
+_RECORDS_AT_ONCE = 256
 # A list of L does not reach a secret whose estimated rank is this many bits beyond L.
 _REACH_BITS = 8
 # One lucky rank says little of how often such luck comes.
@@ -29,6 +31,7 @@ _LEAST_RANKS = 3
 
 _SOURCES = {
     "other_people": "Other people's samples",
+    "other_people_averaged": "Averages of other people's samples",
     "population_model": "Samples drawn from a population model",
 }
 
@@ -68,18 +71,13 @@ class _Tries:
 
 
 def attacks(experiment: Experiment, blind: Sequence[BlindTrial], rates: ErrorRates) -> list[Attack]:
-    lock, victims = experiment.lock, experiment.victims.tolist()
-    outcomes = experiment.run(_attack_with_samples, victims, "Attacking with samples")
-    found = [_plain_verification(experiment, rates)]
-    for index, (name, description) in enumerate(_SOURCES.items()):
-        each = [outcome[index] for outcome in outcomes]
-        tries = _Tries(
-            sum(one.attempts for one in each),
-            sum(one.decoded for one in each),
-            np.concatenate([one.places for one in each]),
-            np.concatenate([one.ranks for one in each]),
-        )
-        found.append(_summary(experiment, name, description, tries, len(victims), 0))
+    lock, trials = experiment.lock, experiment.trials
+    found = [
+        _plain_verification(experiment, rates),
+        _other_people(experiment, "other_people", trials.predicted),
+        _other_people(experiment, "other_people_averaged", _as_probes(lock, trials.enrolled)),
+        _population_model(experiment),
+    ]
     identities = len({trial.row for trial in blind})
     for index, predictor in enumerate(PREDICTORS):
         places = np.array([trial.places[index] for trial in blind])[:, None]
@@ -168,24 +166,60 @@ def _correlations(experiment: Experiment) -> list[float]:
     return [share * edge for share in _NOISE_LEVELS]
 
 
-def _attack_with_samples(experiment: Experiment, row: int) -> list[_Tries]:
-    lock, trials, most = experiment.lock, experiment.trials, experiment.effort.attempts
-    rng = experiment.rng(Stream.SAMPLES, row)
-    record = seal(lock, trials.enrolled[row], rng)
-    others = rng.permutation(np.flatnonzero(trials.identities != trials.identities[row]))[:most]
-    drawn = experiment.models[experiment.folds[row]].draw(len(others), rng) * lock.strengths
-    pools = (trials.predicted[others], with_length(drawn, len(lock.strengths) ** 0.5))
-    return [_try_closest(experiment, record, trials.enrolled[row], pool) for pool in pools]
+def _other_people(experiment: Experiment, name: str, samples: Reals) -> Attack:
+    """Every record meets a pool of samples. Only look-alikes can succeed, so only they are tried."""
+    trials, effort = experiment.trials, experiment.effort
+    pool = experiment.rng(Stream.POOL).permutation(len(trials.identities))[: effort.samples]
+    probes, attempts, nearest = samples[pool], 0, []
+    for rows in np.array_split(trials.records, -(-len(trials.records) // _RECORDS_AT_ONCE)):
+        foreign = trials.identities[rows, None] != trials.identities[pool]
+        likeness = np.where(foreign, with_length(trials.enrolled[rows], 1.0) @ probes.T, -np.inf)
+        attempts += int(foreign.sum())
+        for row, own in zip(rows.tolist(), likeness, strict=True):
+            closest = np.argpartition(-own, min(effort.closest, len(pool) - 1))[: effort.closest]
+            closest = closest[np.argsort(-own[closest], kind="stable")]
+            if len(closest := closest[np.isfinite(own[closest])]):
+                nearest.append((-own[closest[0]], row, pool[closest]))
+    pieces = [(row, samples[closest]) for _, row, closest in sorted(nearest)[: effort.victims]]
+    tries = _joined(experiment.run(_try, pieces, "Attacking with samples"), attempts)
+    return _summary(experiment, name, _SOURCES[name], tries, len(pieces), 0)
 
 
-def _try_closest(experiment: Experiment, record: Sealed, enrolled: Reals, pool: Reals) -> _Tries:
-    """Only attempts near the enrolled vector can succeed, so only those cost us any work."""
+def _population_model(experiment: Experiment) -> Attack:
+    name, victims = "population_model", experiment.victims.tolist()
+    outcomes = experiment.run(_try_draws, victims, "Attacking with drawn samples")
+    tries = _joined(outcomes, len(victims) * experiment.effort.draws)
+    return _summary(experiment, name, _SOURCES[name], tries, len(victims), 0)
+
+
+def _joined(each: Sequence[_Tries], attempts: int) -> _Tries:
+    places = np.concatenate([one.places for one in each])
+    ranks = np.concatenate([one.ranks for one in each])
+    return _Tries(attempts, sum(one.decoded for one in each), places, ranks)
+
+
+def _as_probes(lock: Lock, vectors: Reals) -> Reals:
+    """Vectors like the enrolled ones, weighted and scaled as a probe's prediction is."""
+    return with_length(vectors * lock.strengths, len(lock.strengths) ** 0.5)
+
+
+def _try_draws(experiment: Experiment, row: int) -> _Tries:
+    effort = experiment.effort
+    model, rng = experiment.models[experiment.folds[row]], experiment.rng(Stream.DRAWS, row)
+    drawn = _as_probes(experiment.lock, model.draw(effort.draws, rng))
+    closest = np.argsort(-(drawn @ experiment.trials.enrolled[row]), kind="stable")
+    return _try(experiment, (row, drawn[closest[: effort.closest]]))
+
+
+def _try(experiment: Experiment, piece: tuple[int, Reals]) -> _Tries:
+    """Attack one row's record with some predictions, the most promising first."""
+    row, probes = piece
     lock, code, sizes = experiment.lock, experiment.lock.code, experiment.effort.list_sizes
-    closest = np.argsort(-(pool @ enrolled), kind="stable")[: experiment.effort.closest]
+    record = seal(lock, experiment.trials.enrolled[row], experiment.rng(Stream.SAMPLES, row))
     likelihoods = code.used_symbols * np.array(
         [
             [lock.likelihoods(record.helper, probe, level) for level in _correlations(experiment)]
-            for probe in lock.turned(pool[closest], record.seed)
+            for probe in lock.turned(probes, record.seed)
         ]
     )
     ranks = log2_rank(likelihoods, record.symbols, code.secret_bits)
@@ -196,4 +230,4 @@ def _try_closest(experiment: Experiment, record: Sealed, enrolled: Reals, pool: 
         checkpoint()
         found = code.decode(likelihoods[attempt, level], sizes[size])
         places[attempt, level, size] = record.place_in(found)
-    return _Tries(len(pool), int(worth.any(axis=(1, 2)).sum()), places, ranks)
+    return _Tries(len(probes), int(worth.any(axis=(1, 2)).sum()), places, ranks)
