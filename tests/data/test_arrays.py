@@ -11,6 +11,7 @@ from scipy.io import savemat
 
 from unbraid.data.checks import constant_columns, duplicate_rows
 from unbraid.data.loading import load
+from unbraid.data.templates import as_templates
 from unbraid.support.errors import InputError
 
 
@@ -99,6 +100,20 @@ def test_hdf5_chunked_by_column_and_with_text_labels(sample, monkeypatch):
         file["set/labels"] = [f"é{label}" for label in sample.labels]
     sample.check(load("e.h5"))
     assert load("e.h5").labels[0] == "é11"
+
+
+def test_an_hdf5_group_for_each_identity(sample):
+    names = [f"p{label}/{row:02}" for row, label in enumerate(sample.labels)]
+    save_hdf5("e.h5", dict(zip(names, sample.values, strict=True)))
+    sample.check(load("e.h5"))
+
+
+def test_an_open_dataset_is_read_in_chunks_and_checked_first(sample, monkeypatch):
+    monkeypatch.setattr("unbraid.data.checks._CHUNK_CELLS", 5)
+    with h5py.File("e.h5", "w") as file:
+        sample.check(as_templates(file.create_dataset("X", data=sample.values), sample.labels))
+        with pytest.raises(InputError, match="50,000,000 rows"):
+            as_templates(file.create_dataset("vast", (10**10, 512), "f4", chunks=(8, 512)))
 
 
 def test_bfloat16(sample):

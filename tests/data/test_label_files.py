@@ -1,5 +1,6 @@
 """Labels in a second file, and the formats that name each sample."""
 
+import json
 import struct
 from pathlib import Path
 
@@ -59,6 +60,16 @@ def test_other_formats_and_groups_beside_the_labels(sample, matrix):
     np.save("l.npy", sample.labels)
     np.save("g.npy", sample.groups)
     sample.check(load(matrix, labels="l.npy", groups="g.npy"), groups=True)
+
+
+def test_json(sample, matrix):
+    labels = sample.labels.tolist()
+    sample.check(load(matrix, labels=write("l.json", json.dumps(labels, indent=1))))
+    write_archive(sample.values)
+    by_key = dict(zip(KEYS[::-1], labels[::-1], strict=True))
+    assert load("e.ark", labels=write("l.json", json.dumps(by_key))).labels.tolist() == labels
+    with pytest.raises(InputError, match="list of labels"):
+        load(matrix, labels=write("l.json", "[[1, 2]]"))
 
 
 def test_columns_by_name(sample, matrix):

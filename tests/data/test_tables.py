@@ -88,15 +88,50 @@ def test_one_vector_is_one_row(sample):
         np.testing.assert_array_equal(templates.values, sample.values[:1])
 
 
-@pytest.mark.parametrize("cell", [np.ndarray.tolist, np.asarray])
-def test_a_column_of_vectors(sample, cell):
+@pytest.mark.parametrize(
+    "cell",
+    [
+        np.ndarray.tolist,
+        np.asarray,
+        lambda vector: str(list(vector)),
+        lambda vector: f"tensor({vector.tolist()})",
+        lambda vector: " ".join(map(str, vector)),
+        lambda vector: ",".join(map(str, vector)),
+    ],
+)
+@pytest.mark.parametrize("separator", ",\t")
+def test_a_column_of_vectors(sample, cell, separator):
     frame = pd.DataFrame({"label": sample.labels, "embedding": [*map(cell, sample.values)]})
-    sample.check(loaded(frame.to_csv()))
+    sample.check(loaded(frame.to_csv(sep=separator)))
+
+
+def test_a_label_that_ends_in_a_number_does_not_make_blanks_the_separator(sample):
+    frame = sample.frame(label=[f"Person {label}" for label in sample.labels])
+    sample.check(loaded(frame.to_csv(index=False)))
 
 
 def test_labels_keep_their_spelling_where_it_matters():
     text = "label,a\n1.1,0.5\n1.10,0.5\n01,0.5\n1,0.5\n"
     assert loaded(text).labels.tolist() == ["1.1", "1.10", "01", "1"]
+    for labels in (["007", "008"], ["1_2", "1_3"]):
+        assert loaded("label,a\n{},0.5\n{},0.5\n".format(*labels)).labels.tolist() == labels
+
+
+def test_labels_that_look_the_same_are_one_identity():
+    text = "label,a\nJosé Lee,0.5\nJose\u0301\u00a0Lee,0.5\nJosé  Lee,0.5\n"
+    assert loaded(text).labels.tolist() == ["José Lee"] * 3
+
+
+def test_labels_among_whole_number_features_are_pointed_out(sample):
+    shuffled = np.random.default_rng(0).permutation(sample.labels)
+    for codes in (sample.values > 0, sample.values * 64):
+        np.savetxt("e.txt", np.c_[codes, shuffled], "%d")
+        assert "'5'" in load("e.txt").notes[0]
+
+
+def test_ids_that_never_repeat_leave_the_hint(sample):
+    frame = sample.frame(id=range(12), who=[f"p{label}" for label in sample.labels])
+    assert "--label-column" in loaded(frame.to_csv(index=False)).notes[0]
 
 
 @pytest.mark.parametrize(
@@ -107,6 +142,7 @@ def test_labels_keep_their_spelling_where_it_matters():
         ("a,b,c\n1,2,3\n4,,6\n", "line 3 in column 'b' is missing"),
         ("a,b,c\n1,2,3\n4,5,\n", "line 3 in column 'c' is missing"),
         ("a,b,c\n1,NA,3\n4,NA,6\n", "line 2 in column 'b' is missing"),
+        ("f0,f1,f2\n1,,3\n4,,6\n", "line 2 in column 'f1' is missing"),
         ("a,b,c\n1,2,3\n4,x,6\n7,8,9\n", "line 3 in column 'b' is not a number"),
         ("NA,NA,NA\n1.5,2,3\n7,8,9\n", "line 1 in column '0' is missing"),
         ("a,b,c\n1,2,3\n4,5,6,7\n7,8,9\n", "ragged: line 3"),
@@ -134,6 +170,19 @@ def test_an_unknown_column_is_refused_with_the_known_ones(sample):
         loaded(sample.frame(label=sample.labels).to_csv(index=False), label_column="who")
 
 
+def test_a_negative_column_is_not_taken_for_a_positive_one():
+    with pytest.raises(InputError, match="named '-1'"):
+        loaded("1.5,2.5,3\n4.5,5.5,6\n", label_column="-1")
+
+
+def test_too_many_lines_are_refused_before_they_are_parsed(monkeypatch):
+    for module in ("limits", "readers.streams"):
+        monkeypatch.setattr(f"unbraid.data.{module}.MAX_ROWS", 100)
+    assert len(loaded("a,b\n" + "1.5,2\n" * 100).values) == 100
+    with pytest.raises(InputError, match="more than 100 rows"):
+        loaded("a,b\n1.5,nan\n" + "1.5,2\n" * 100)
+
+
 def test_a_damaged_gzip_file_is_refused():
     Path("e.csv.gz").write_bytes(gzip.compress(b"1.5,2\n" * 100)[:-12])
     with pytest.raises(InputError, match="damaged"):
@@ -158,18 +207,26 @@ def test_workbooks(sample):
         load("two.xlsx", array="B")
 
 
+def test_labels_on_a_sheet_of_their_own(sample):
+    with pd.ExcelWriter("e.xlsx") as book:
+        sample.frame().to_excel(book, sheet_name="Data", index=False)
+        pd.DataFrame({"label": sample.labels}).to_excel(book, sheet_name="Who", index=False)
+    assert "'Who'" in load("e.xlsx").notes[0]
+    sample.check(load("e.xlsx", labels="e.xlsx"))
+
+
 def test_a_workbook_with_a_far_cell_is_refused_before_it_is_read():
     import openpyxl
 
     book = openpyxl.Workbook()
     book.active["A1"] = book.active["XFD1000000"] = 1
     book.save("e.xlsx")
-    with pytest.raises(InputError, match="2 GiB"):
+    with pytest.raises(InputError, match=r"XFD1000000.* 2 GiB"):
         load("e.xlsx")
 
 
 def test_parquet(sample, monkeypatch):
-    monkeypatch.setattr("unbraid.data.readers.frames._PARQUET_ROWS", 5)
+    monkeypatch.setattr("unbraid.data.readers.parquet._BATCH_ROWS", 5)
     frame = sample.frame(label=sample.labels.astype(str), group=sample.groups)
     frame.set_axis(np.arange(12) ** 2).to_parquet("wide.parquet")
     sample.check(load("wide.parquet"), groups=True)
@@ -177,7 +234,28 @@ def test_parquet(sample, monkeypatch):
     sample.check(load("lists.parquet"))
 
 
+def test_parquet_in_parts_and_bands_of_columns(sample, monkeypatch):
+    monkeypatch.setattr("unbraid.data.checks._CHUNK_CELLS", 24)
+    Path("set").mkdir()
+    vectors = pd.DataFrame({"label": sample.labels, "v": list(sample.values)})
+    for frame in (vectors, sample.frame(label=sample.labels).astype({"f1": "f4"})):
+        frame[:7].to_parquet("set/part-9.parquet", row_group_size=3)
+        frame[7:].to_parquet("set/part-10.parquet")
+        sample.check(load("set"))
+    sample.frame().to_parquet("set/other.parquet")
+    with pytest.raises(InputError, match="parts of one table"):
+        load("set")
+
+
+def test_a_gap_in_a_parquet_file_is_refused_with_its_place():
+    pd.DataFrame({"a": [1, 2, 3], "b": pd.array([1, None, 3], "Int8")}).to_parquet("e.parquet")
+    with pytest.raises(InputError, match=r"NaN in row 1 .* column b"):
+        load("e.parquet")
+
+
 def test_a_table_of_text():
+    Path("m.csv").write_text("path,identity\n1.png,a\n2.png,\n3.png,b\n")
+    assert read_text_table("m.csv")["identity"].tolist() == ["a", "", "b"]
     Path("m.csv").write_text("My images\n\nPath; Identity\na b.png;007\n\nc.png;008\n")
     table = read_text_table("m.csv")
     assert table.to_dict("index") == {

@@ -1,6 +1,5 @@
 """What a file or a data frame holds, and which parts of it are features, labels and groups."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from unbraid.data.checks import row_chunks
 from unbraid.data.labels import as_labels, encode, first_straddler, is_missing
-from unbraid.data.names import Role, find, role_of, role_of_array
+from unbraid.data.names import Role, find, role_of, role_of_array, stem_of
 from unbraid.data.values import gather
 from unbraid.support.errors import InputError
 from unbraid.support.text import listed
@@ -98,7 +97,7 @@ class Contents:
 
         A table loses those that stand apart by name or place. The rest stay, with a note.
         """
-        if len(self.values) < _FEWEST_ROWS_TO_JUDGE or len(self.names) < 3:
+        if len(self.values) < _FEWEST_ROWS_TO_JUDGE or len(self.names) < 2:
             return
         sample = np.asarray(self.values[:: -(-len(self.values) // _ROWS_TO_JUDGE)])
         whole = _whole_columns(sample)
@@ -110,11 +109,12 @@ class Contents:
         outer = np.logical_and.accumulate(stray) | np.logical_and.accumulate(stray[::-1])[::-1]
         numbered = np.array([name.isdigit() for name in self.names])
         leaving = stray & (odd_name | outer & numbered) & self.is_table & ~stray.all()
-        if staying := [self.names[i] for i in np.flatnonzero((stray | odd_name) & ~leaving)]:
+        doubtful = stray | odd_name | whole & varied & _out_of_range(sample)
+        if staying := [self.names[i] for i in np.flatnonzero(doubtful & ~leaving)]:
             self.notes.append(
                 f"Used as features, though unlike the other columns of {self.extras.source} in "
-                f"name or in holding whole numbers: {quoted(staying)}. Remove any that is an index "
-                "or a score, and name one that holds identities with --label-column."
+                f"name, range or in holding whole numbers: {quoted(staying)}. Remove any that is "
+                "an index or a score, and name one that holds identities with --label-column."
             )
         self._set_aside(np.flatnonzero(leaving).tolist())
 
@@ -156,9 +156,19 @@ def _whole_columns(sample: NDArray[Any]) -> NDArray[np.bool_]:
     return whole
 
 
+def _out_of_range(sample: NDArray[Any]) -> NDArray[np.bool_]:
+    """The first or last column, if it reaches far past the rest or alone is never negative."""
+    low, high = sample.min(axis=0).astype(float), sample.max(axis=0).astype(float)
+    apart = np.zeros(len(low), bool)
+    for end, rest in ((0, slice(1, None)), (-1, slice(-1))):
+        beyond = high[end] > 2 * high[rest].max() - low[rest].min()
+        apart[end] = beyond or low[end] >= 0 > low[rest].max()
+    return apart
+
+
 def _odd_names(names: list[str]) -> NDArray[np.bool_]:
     """Where most names are one word and a number, the names that are not."""
-    stems = [re.sub(r"\d+", "#", name) for name in names]
+    stems = [stem_of(name) for name in names]
     counts = Counter(stems)
     family = max(counts.values()) > 0.6 * len(names)
     return np.array([family and counts[stem] == 1 for stem in stems])

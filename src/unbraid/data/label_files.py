@@ -1,5 +1,6 @@
 """Labels or groups from a second file: a plain list, a table, an utt2spk or an array."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,14 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.data.contents import Contents, Extras, quoted
-from unbraid.data.labels import from_text
+from unbraid.data.labels import from_text, one_spelling
 from unbraid.data.limits import check_shape
 from unbraid.data.names import Role, distinct_names, find, plain, role_of
 from unbraid.data.readers import formats
 from unbraid.data.readers.arrays import read_vector
 from unbraid.data.readers.delimited import SAMPLE_ROWS, Row, has_role, padded, text_rows, usual
 from unbraid.data.readers.excel import sheet_rows
-from unbraid.data.readers.frames import parquet_columns
+from unbraid.data.readers.parquet import parquet_columns
 from unbraid.support.errors import InputError, require_file
 
 _FILE_SUFFIX = re.compile(r"\.(npy|jpe?g|png|bmp|pgm|tiff?|wav|flac)$", re.IGNORECASE)
@@ -150,11 +151,22 @@ def read_label_file(path: Path, wanted: Sequence[str]) -> LabelFile:
             return LabelFile(Extras(source, {n: v.reshape(-1) for n, v in vectors.items()}, True))
         if suffix in formats.PARQUET:
             return LabelFile(Extras(source, parquet_columns(path)))
+        if suffix == ".json":
+            return _from_json(json.loads(path.read_bytes()), source)
         if suffix in formats.WORKBOOKS:
-            rows, sheet = sheet_rows(path, None, lambda top: any(map(has_role, top[:9])))
+            rows, sheet, _ = sheet_rows(path, None, lambda top: any(map(has_role, top[:9])))
             return _from_rows(rows, wanted, sheet)
         rows, separator = text_rows(path)
         return _from_rows(_rejoined(list(rows)) if separator == " " else rows, wanted, source)
+
+
+def _from_json(document: Any, source: str) -> LabelFile:
+    """A list of labels, or an object that gives each sample's name its label."""
+    labels = list(document.values()) if isinstance(document, dict) else document
+    if not (isinstance(labels, list) and labels) or any(isinstance(x, list | dict) for x in labels):
+        raise InputError(f"{source} must hold a list of labels, or a label for each sample's name.")
+    columns = {"key": np.array(list(document))} if isinstance(document, dict) else {}
+    return LabelFile(Extras(source, columns | {"labels": np.array(labels, object)}))
 
 
 def _rejoined(rows: list[Row]) -> Iterator[Row]:
@@ -215,6 +227,6 @@ def _is_bare_index(name: str) -> bool:
 
 def _key(name: object) -> str:
     text = name.decode(errors="backslashreplace") if isinstance(name, bytes) else str(name)
-    text = _FILE_SUFFIX.sub("", text.replace("\\", "/").removeprefix("./"))
+    text = _FILE_SUFFIX.sub("", one_spelling(text).replace("\\", "/").removeprefix("./"))
     # A column of whole numbers has lost any leading zeros that file names keep.
     return text.lstrip("0") if text.isdecimal() else text

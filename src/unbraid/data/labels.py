@@ -1,5 +1,7 @@
 """Checks on identity labels and on the persons that they belong to."""
 
+import re
+import unicodedata
 from numbers import Real
 from typing import Any
 
@@ -9,6 +11,9 @@ from numpy.typing import NDArray
 from unbraid.data.values import as_array
 from unbraid.support.errors import InputError
 from unbraid.support.text import counted
+
+# 007 keeps its spelling, so that it can be asked for by it.
+_WHOLE = re.compile(r"[-+]?(0|[1-9]\d*)(\.\d*([eE][-+]?\d+)?)?")
 
 
 def encode(labels: NDArray[Any]) -> NDArray[np.intp]:
@@ -83,21 +88,27 @@ def _text(label: object) -> str:
 
 
 def from_text(texts: NDArray[Any]) -> NDArray[Any]:
-    """Labels that a text file spells as whole numbers, as the integers that an array would hold."""
+    """Labels from cells of text: integers if all spell whole numbers, else tidy text."""
     spellings, codes = np.unique(texts, return_inverse=True)
+    tidy = [one_spelling(text) for text in spellings.tolist()]
     try:
-        numbers = np.array([_whole(spelling) for spelling in spellings.tolist()], np.int64)
+        numbers = np.array([_whole(spelling) for spelling in tidy], np.int64)
+        if len(np.unique(numbers)) == len(numbers):
+            return numbers[codes]
     except (ValueError, OverflowError):
-        return texts
-    return numbers[codes] if len(np.unique(numbers)) == len(numbers) else texts
+        pass
+    return np.array(tidy)[codes]
+
+
+def one_spelling(text: str) -> str:
+    """Without the differences that cannot be seen: kinds of blank, and ways to encode an accent."""
+    return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
 def _whole(spelling: str) -> int:
-    if "." not in spelling:
-        return int(spelling)
-    if not float(spelling).is_integer():
+    if not _WHOLE.fullmatch(spelling) or not float(spelling).is_integer():
         raise ValueError
-    return int(float(spelling))
+    return int(float(spelling) if "." in spelling else spelling)
 
 
 def first_straddler(labels: NDArray[Any], groups: NDArray[Any]) -> tuple[int, int] | None:

@@ -6,17 +6,17 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from unbraid.data.contents import Contents
+from unbraid.data.contents import Contents, quoted
 from unbraid.data.label_files import LabelFile, read_label_file
 from unbraid.data.names import find, role_of_array
 from unbraid.data.readers import formats
 from unbraid.data.readers.arrays import Stored, array_contents
-from unbraid.data.readers.cells import table_contents
-from unbraid.data.readers.delimited import NUMBER, Row, text_rows
+from unbraid.data.readers.cells import table_contents, text_contents
+from unbraid.data.readers.delimited import NUMBER, Row, is_vector
 from unbraid.data.readers.excel import sheet_rows
-from unbraid.data.readers.frames import parquet_contents
 from unbraid.data.readers.kaldi import kaldi_contents
-from unbraid.data.readers.samples import folder_contents
+from unbraid.data.readers.parquet import parquet_contents
+from unbraid.data.readers.samples import files_in, folder_contents
 from unbraid.data.templates import Templates, templates_of
 from unbraid.support.errors import InputError
 from unbraid.support.files import PathLike
@@ -88,16 +88,24 @@ def _read(
             contents.notes += notes
             return contents
         if path.is_file() and suffix in formats.WORKBOOKS:
-            rows, source = sheet_rows(path, array, _has_rows_of_numbers)
-            return table_contents(rows, wanted, source)
+            rows, source, unread = sheet_rows(path, array, _has_rows_of_numbers)
+            contents = table_contents(rows, wanted, source)
+            if unread and not (label_file or contents.extras.columns):
+                contents.notes.append(
+                    f"Not read: {quoted(unread)} of {path}. If labels are on a sheet of their own, "
+                    "give the workbook again as --labels."
+                )
+            return contents
         if array is not None:
             raise InputError(f"{path} has no named arrays or sheets; leave out --array.")
         if path.is_dir():
+            if parts := files_in(path, "*.parquet"):
+                return parquet_contents([path / part for part in parts], wanted, str(path))
             return folder_contents(path, wanted, labelled=label_file is not None)
         if suffix in formats.TEXT:
-            return table_contents(text_rows(path)[0], wanted, str(path))
+            return text_contents(path, wanted)
         if suffix in formats.PARQUET:
-            return parquet_contents(path, wanted)
+            return parquet_contents([path], wanted, str(path))
         if suffix in formats.KALDI:
             return kaldi_contents(path)
     raise InputError(
@@ -107,7 +115,10 @@ def _read(
 
 
 def _has_rows_of_numbers(sample: list[Row]) -> bool:
-    return any(sum(bool(NUMBER.fullmatch(cell)) for cell in row.cells) > 2 for row in sample)
+    return any(
+        sum(bool(NUMBER.fullmatch(cell)) for cell in cells) > 2 or any(map(is_vector, cells))
+        for _, cells in sample
+    )
 
 
 def _turn_columns_to_rows(arrays: dict[str, Stored], label_file: LabelFile | None) -> list[str]:

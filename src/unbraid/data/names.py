@@ -52,11 +52,19 @@ def role_of_array(name: str) -> Role | None:
     return Role.GROUP if "groups" in words else role_of(last)
 
 
+def stem_of(name: str) -> str:
+    """What `f0` and `f17` have in common."""
+    return re.sub(r"\d+", "#", name)
+
+
 def find(wanted: str, names: Iterable[str]) -> str | None:
     """The name that is `wanted`, or else the only one that differs from it in case or spacing."""
     alike = [name for name in names if plain(name) == plain(wanted)]
     if wanted in alike:
         return wanted
+    # Without its punctuation, -1 would name the column 1.
+    if not any(map(str.isalpha, wanted)):
+        return None
     return alike[0] if len(alike) == 1 else None
 
 

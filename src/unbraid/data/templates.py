@@ -88,7 +88,9 @@ def templates_of(contents: Contents, labels: Any, groups: Any) -> Templates:
     labels = extras.labels(label_name, shape) if label_name else labels
     groups = extras.labels(group_name, shape) if group_name else groups
     contents.set_aside_strays()
-    contents.note_unused({label_name, group_name}, labelled=labels is not None)
+    # A column of ids that never repeat is taken for want of better, so the hint still helps.
+    labelled = extras.repeats(label_name) if label_name else labels is not None
+    contents.note_unused({label_name, group_name}, labelled=labelled)
     names, notes = tuple(contents.names), tuple(contents.notes)
     return _checked(contents.values, labels, groups, names, notes, extras.source)
 

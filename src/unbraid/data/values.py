@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unbraid.data.checks import first_non_finite
+from unbraid.data.checks import chunk_rows, first_non_finite
 from unbraid.data.limits import check_fits_whole, check_shape
 from unbraid.support.errors import InputError
+from unbraid.support.progress import track
 
 _MOST_BYTES_IN_MEMORY = 2**26
 
@@ -37,6 +38,8 @@ def as_array(given: Any, source: str) -> NDArray[Any]:
 
 def as_matrix(given: Any, source: str) -> NDArray[Any]:
     """Rows of real numbers in the machine's byte order. One vector becomes one row."""
+    if hasattr(given, "chunks") and len(getattr(given, "shape", ())) == 2:
+        return _from_chunked(given, source)
     values = as_array(given, source)
     if values.dtype == object and values.ndim == 1 and len(values):
         values = as_array(list(values), source)
@@ -49,6 +52,15 @@ def as_matrix(given: Any, source: str) -> NDArray[Any]:
         except (TypeError, ValueError):
             raise InputError(f"{source} must hold real numbers only.") from None
     return values.astype(working_dtype(values.dtype, source), copy=False)
+
+
+def _from_chunked(given: Any, source: str) -> NDArray[Any]:
+    """An h5py, Zarr or Dask array, which may not fit in memory."""
+    rows, width = matrix_shape(given.shape, source)
+    check_shape(rows, width, source)
+    step = 8 * chunk_rows(width)
+    starts = track(range(0, rows, step), "Reading rows")
+    return gather((np.asarray(given[start : start + step]) for start in starts), source)
 
 
 def matrix_shape(shape: tuple[int, ...], source: str) -> tuple[int, int]:

@@ -79,7 +79,11 @@ def array_contents(
         rows = (as_matrix(arrays[name].read(), source).reshape(1, -1) for name in samples)
         dtype = np.result_type(np.float16, *{arrays[name].dtype for name in samples})
         values = gather(track(rows, "Reading vectors", len(samples)), source, dtype)
-        return Contents(values, Extras(source), keys=np.array(samples))
+        # As in a folder, HDF5 groups one level deep are the identities.
+        parents = np.array([name.rpartition("/")[0] for name in samples])
+        by_identity = all(name.count("/") == 1 for name in samples) and len(set(parents)) > 1
+        extras = Extras(source, {"label": parents} if by_identity else {})
+        return Contents(values, extras, keys=np.array(samples))
 
     chosen = _choose(arrays, numeric or free, array, source)
     where = source if len(arrays) == 1 else f"The array '{chosen}' of {source}"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from operator import itemgetter
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,18 @@ from unbraid.data.contents import Contents, Extras
 from unbraid.data.labels import from_text
 from unbraid.data.limits import check_shape
 from unbraid.data.names import plain
-from unbraid.data.readers.delimited import SAMPLE_ROWS, Row, padded, ragged
-from unbraid.data.readers.layout import NO_NUMBER, TRUTH, Layout, find_layout
+from unbraid.data.readers.delimited import (
+    SAMPLE_ROWS,
+    Row,
+    padded,
+    ragged,
+    split_rows,
+    text_rows,
+    vector_parts,
+)
+from unbraid.data.readers.layout import NO_NUMBER, TRUTH, find_layout
+from unbraid.data.readers.plain_blocks import next_block, parse_plain
+from unbraid.data.readers.streams import text_lines
 from unbraid.data.values import gather
 from unbraid.support.errors import InputError
 
@@ -23,13 +34,27 @@ _SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average")
 def table_contents(rows: Iterator[Row], wanted: Sequence[str], source: str) -> Contents:
     """Read the rows once. The columns in `wanted` are never features."""
     sample = list(islice(rows, SAMPLE_ROWS))
-    layout = find_layout(sample, wanted, source)
-    table = _Table(layout, source)
-    values = gather(table.read(chain(sample[layout.start :], rows)), source)
+    table = _Table(sample, wanted, source)
+    return _contents(table, table.read(chain(sample[table.layout.start :], rows)), wanted)
+
+
+def text_contents(path: Path, wanted: Sequence[str]) -> Contents:
+    """As `table_contents`, for delimited text."""
+    rows, separator = text_rows(path)
+    table = _Table(list(islice(rows, SAMPLE_ROWS)), wanted, str(path))
+    lines = islice(text_lines(path), table.first_line - 1, None)
+    return _contents(table, table.read_lines(lines, separator), wanted)
+
+
+def _contents(
+    table: "_Table", chunks: Iterator[NDArray[np.float64]], wanted: Sequence[str]
+) -> Contents:
+    layout, source = table.layout, table.source
+    values = gather(chunks, source)
     columns = {layout.names[i]: from_text(np.array(cells)) for i, cells in table.others.items()}
     if layout.header is None:
         if layout.start:
-            table.notes.append(f"{source} is read from line {sample[layout.start].line}.")
+            table.notes.append(f"{source} is read from line {table.first_line}.")
         if len(layout.names) == 1 and not layout.vectors:
             # This is how numpy.savetxt writes one vector.
             check_shape(1, len(values), source)
@@ -52,37 +77,56 @@ def _with_text_labels(
 
 
 class _Table:
-    def __init__(self, layout: Layout, source: str) -> None:
+    def __init__(self, sample: list[Row], wanted: Sequence[str], source: str) -> None:
+        self.layout, self.source = find_layout(sample, wanted, source), source
+        self.first_line = sample[self.layout.start].line
         self.notes: list[str] = []
-        places = sorted(set(range(len(layout.names))).difference(layout.features))
-        self.others: dict[int, list[str]] = {place: [] for place in places}
-        self._layout, self._source = layout, source
-        self._pick = itemgetter(*layout.features)
-        self._width = 0
+        self.others: dict[int, list[str]] = {place: [] for place in self.layout.others}
+        self._pick = itemgetter(*self.layout.features)
+        self._rows = self._width = 0
+
+    def read_lines(self, lines: Iterator[str], separator: str) -> Iterator[NDArray[np.float64]]:
+        """Go by blocks while they are plain, then by rows. The last block may hold a summary."""
+        line, block, following = self.first_line, next_block(lines), next_block(lines)
+        while following and not self.layout.vectors:
+            if not (parsed := parse_plain(block, self.layout, separator)):
+                break
+            numbers, others = parsed
+            self._count(*numbers.shape)
+            for place, kept in self.others.items():
+                kept += others[place]
+            yield numbers
+            line, block, following = line + len(block), following, next_block(lines)
+        rest = chain(block, following, lines)
+        yield from self.read(split_rows(rest, separator, self.source, line))
 
     def read(self, rows: Iterator[Row]) -> Iterator[NDArray[np.float64]]:
         """Yield each sample's features, and keep its other cells."""
-        layout = self._layout
-        for count, row in enumerate(self._samples(rows), 1):
+        layout = self.layout
+        for row in self._samples(rows):
             if len(row.cells) < layout.features[-1] + (len(layout.features) == 1):
-                raise ragged(row, len(layout.names), self._source)
-            cells = padded(row, len(layout.names), self._source)
+                raise ragged(row, len(layout.names), self.source)
+            cells = padded(row, len(layout.names), self.source)
             numbers = self._numbers(self._feature_cells(cells, row.line), row.line)
-            check_shape(count, len(numbers), self._source)
+            self._count(1, len(numbers))
             for place, kept in self.others.items():
                 kept.append(cells[place])
             yield numbers[None]
+
+    def _count(self, rows: int, features: int) -> None:
+        self._rows += rows
+        check_shape(self._rows, features, self.source)
 
     def _samples(self, rows: Iterator[Row]) -> Iterator[Row]:
         """All but comments, the header where files were joined, and a last row of totals."""
         held = None
         for row in rows:
-            comment = row.cells[0].startswith("#") and len(row.cells) != len(self._layout.names)
-            if not comment and row.cells != self._layout.header:
+            comment = row.cells[0].startswith("#") and len(row.cells) != len(self.layout.names)
+            if not comment and row.cells != self.layout.header:
                 yield from [held] if held else []
                 held = row
         if held and self._is_summary(held):
-            self.notes.append(f"Line {held.line:,} of {self._source} is a summary, and left out.")
+            self.notes.append(f"Line {held.line:,} of {self.source} is a summary, and left out.")
         elif held:
             yield held
 
@@ -92,19 +136,19 @@ class _Table:
 
     def _feature_cells(self, cells: list[str], line: int) -> Sequence[str]:
         picked = self._pick(cells)
-        if not self._layout.vectors:
+        if not self.layout.vectors:
             return [picked] if isinstance(picked, str) else picked
-        parts: list[str] = picked.strip("[] \n").replace(",", " ").split()
+        parts = vector_parts(picked)
         self._width = self._width or len(parts)
         if len(parts) != self._width:
             raise InputError(
-                f"{self._source} is ragged: the vector on line {line:,} has {len(parts):,} values, "
+                f"{self.source} is ragged: the vector on line {line:,} has {len(parts):,} values, "
                 f"and the first has {self._width:,}. Give every sample the same features."
             )
         return parts
 
     def _numbers(self, cells: Sequence[str], line: int) -> NDArray[np.float64]:
-        if self._layout.decimal_comma:
+        if self.layout.decimal_comma:
             # A point among decimal commas may mark thousands, so it must not parse.
             cells = [cell.replace(".", "..").replace(",", ".") for cell in cells]
         try:
@@ -123,10 +167,10 @@ class _Table:
             fault = "is NaN" if np.isnan(number) else "is infinity"
         except ValueError:
             fault = _fault(cell)
-        layout = self._layout
+        layout = self.layout
         name = layout.names[layout.features[0 if layout.vectors else index]]
         raise InputError(
-            f"In {self._source}, the value on line {line:,} in column '{name}' {fault}. Mend it, "
+            f"In {self.source}, the value on line {line:,} in column '{name}' {fault}. Mend it, "
             "or leave out that row or column."
         )
 

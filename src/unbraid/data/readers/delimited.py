@@ -1,7 +1,6 @@
 """Rows of cells from delimited text, and where the table starts among them."""
 
 import csv
-import gzip
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -9,14 +8,16 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from unbraid.data.limits import MAX_LINE_CHARACTERS
 from unbraid.data.names import distinct_names, role_of
+from unbraid.data.readers.streams import check_line_count, text_lines
 from unbraid.support.errors import InputError
 from unbraid.support.files import PathLike
 
 SAMPLE_ROWS = 60
 NUMBER = re.compile(r"[-+−]?(\d+([.,]\d+|\.)?|\.\d+)([eE][-+−]?\d+)?")
 
+_OPENING = re.compile(r"(array\(|tensor\()?\[+")
+_WRAPPING = re.compile(rf"{_OPENING.pattern}|np\.\w+\(|[],)]")
 # The earlier wins a tie. A space stands for any run of blanks.
 _SEPARATORS = "\t;|, "
 
@@ -45,37 +46,27 @@ def tidy_rows(numbered: Iterable[tuple[int, Iterable[str]]]) -> Iterator[Row]:
 def text_rows(path: Path) -> tuple[Iterator[Row], str]:
     """The rows of a text file, and the separator that it uses."""
     sample = list(islice((line for line in text_lines(path) if line.strip()), SAMPLE_ROWS))
+    check_line_count(path, sum(map(len, sample)) / max(len(sample), 1))
     separator = max(_SEPARATORS, key=lambda separator: _fitness(sample, separator))
-    return tidy_rows(_split(text_lines(path), separator, str(path))), separator
+    return split_rows(text_lines(path), separator, str(path)), separator
 
 
-def text_lines(path: Path) -> Iterator[str]:
-    """The lines of a UTF-8 file, which may be gzipped."""
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig") as stream:
-            while line := stream.readline(MAX_LINE_CHARACTERS):
-                if len(line) == MAX_LINE_CHARACTERS:
-                    raise InputError(
-                        f"{path} has a line of over {MAX_LINE_CHARACTERS:,} characters, which is "
-                        "the limit. Each line must be one sample."
-                    )
-                if "\0" in line:
-                    raise UnicodeError
-                yield line
-    except UnicodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it again as CSV UTF-8.") from None
+def split_rows(lines: Iterable[str], separator: str, source: str, first: int = 1) -> Iterator[Row]:
+    """The rows of these lines, of which the first has the number `first`."""
+    return tidy_rows(_split(lines, separator, source, first))
 
 
-def _split(lines: Iterable[str], separator: str, source: str) -> Iterator[tuple[int, list[str]]]:
+def _split(
+    lines: Iterable[str], separator: str, source: str, first: int
+) -> Iterator[tuple[int, list[str]]]:
     if separator == " ":
         lines = (line.expandtabs(1) for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line = 1
+    line = first
     try:
         for cells in reader:
             yield line, cells
-            line = reader.line_num + 1
+            line = first + reader.line_num
     except csv.Error:
         raise InputError(
             f"{source} has a cell that never ends, from line {line:,}. Look for an unclosed quote."
@@ -85,20 +76,36 @@ def _split(lines: Iterable[str], separator: str, source: str) -> Iterator[tuple[
 def _fitness(lines: list[str], separator: str) -> tuple[bool, int, int]:
     """Whether most lines split here, how clear a sign that is, and the numbers laid bare."""
     try:
-        rows = [row.cells for row in tidy_rows(_split(lines, separator, ""))]
+        rows = [row.cells for row in split_rows(lines, separator, "")]
     except InputError:
         return False, 0, 0
     # Titles come first, so the later lines speak for the table.
     rows = rows[len(rows) // 2 :][-5:]
     cells = [cell for row in rows for cell in row]
     numbers = sum(bool(NUMBER.fullmatch(cell)) for cell in cells)
-    if any(cell.startswith("[") and cell.endswith("]") for cell in cells):
+    # A line whose last cell is empty has lost that cell, but it was split all the same.
+    open_ended = sum(line.rstrip("\n ").endswith(separator) for line in lines[-len(rows) :])
+    splits = 2 * (sum(len(row) > 1 for row in rows) + open_ended) > len(rows)
+    vectors = [cell for cell in cells if is_vector(cell)]
+    if any(map(_OPENING.match, vectors)) or (vectors and splits and separator != " "):
         return True, 2, 0
-    splits = 2 * sum(len(row) > 1 for row in rows) > len(rows)
     if separator == " ":
         # Blanks also part the words of a name, so they only win where nothing else fits.
         return splits, 0, numbers if 2 * numbers >= len(cells) else 0
     return splits, 2 * numbers > len(cells), numbers
+
+
+def vector_parts(cell: str) -> list[str]:
+    """The numbers of `[1, 2]`, `1 2 3` or `[np.float32(1), np.float32(2)]`, as text."""
+    return _WRAPPING.sub(" ", cell).split()
+
+
+def is_vector(cell: str) -> bool:
+    """Whether this one cell holds a whole embedding."""
+    if _OPENING.match(cell):
+        return cell.endswith(("]", "])")) and any(map(NUMBER.fullmatch, vector_parts(cell)[:1]))
+    # Without brackets, a date or a number with thousands separators must not pass for one.
+    return cell.count(".") > 3 and all(map(NUMBER.fullmatch, vector_parts(cell)))
 
 
 def usual(counts: Iterable[int]) -> int:

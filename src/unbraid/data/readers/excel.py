@@ -13,6 +13,7 @@ from unbraid.data.names import find
 from unbraid.data.readers.delimited import SAMPLE_ROWS, Row, tidy_rows
 from unbraid.data.readers.whole import interruptible
 from unbraid.support.errors import InputError
+from unbraid.support.progress import track
 
 _EXTENT = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 _BYTES_A_CELL = 32
@@ -20,8 +21,11 @@ _BYTES_A_CELL = 32
 
 def sheet_rows(
     path: Path, name: str | None, suits: Callable[[list[Row]], bool]
-) -> tuple[Iterator[Row], str]:
-    """The rows of the named sheet, or else of the only one whose first rows suit; and its name."""
+) -> tuple[Iterator[Row], str, list[str]]:
+    """The rows of the named sheet, or else of the only one whose first rows suit.
+
+    Also its name for messages, and the other sheets that hold anything.
+    """
     from python_calamine import CalamineWorkbook
 
     _check_size(path)
@@ -42,11 +46,12 @@ def sheet_rows(
             f"{path} has several sheets that could be meant: {quoted(fitting)}. Choose the "
             "embeddings with --array NAME, and keep labels in a column or a file of their own."
         )
-    return _rows(sheets[fitting[0]]), f"{path} (sheet '{fitting[0]}')"
+    unread = [each for each in filled if each not in fitting]
+    return _rows(sheets[fitting[0]]), f"{path} (sheet '{fitting[0]}')", unread
 
 
 def _rows(sheet: Any) -> Iterator[Row]:
-    rows = sheet.iter_rows() if sheet.end else ()
+    rows = track(sheet.iter_rows(), "Reading rows", sheet.height) if sheet.end else ()
     return tidy_rows(enumerate((map(_text, row) for row in rows), 1))
 
 
@@ -67,4 +72,6 @@ def _check_size(path: Path) -> None:
                 extent = _EXTENT.search(stream.read(2048))
             if extent:
                 columns = sum((code - 64) * 26**i for i, code in enumerate(extent[1][::-1]))
-                check_fits_whole(columns * int(extent[2]) * _BYTES_A_CELL, str(path))
+                corner = (extent[1] + extent[2]).decode()
+                size = columns * int(extent[2]) * _BYTES_A_CELL
+                check_fits_whole(size, f"{path}, with a sheet that reaches to cell {corner},")

@@ -43,6 +43,6 @@ def reading(path: Path) -> Iterator[str]:
         if isinstance(error, OSError) and error.errno:
             raise InputError(f"{path} cannot be read: {error.strerror}.") from error
         raise InputError(
-            f"{path} cannot be read as {suffix or 'a folder of .npy files'}: it is damaged, cut "
+            f"{path} cannot be read as {suffix or 'a folder of embeddings'}: it is damaged, cut "
             "short or in another format. Check its extension, or save it again."
         ) from error

@@ -1,8 +1,7 @@
-"""Data frames, record arrays and Parquet files."""
+"""Data frames and record arrays."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,9 +13,8 @@ from unbraid.data.limits import check_shape
 from unbraid.data.names import distinct_names, find, role_of
 from unbraid.data.values import gather, working_dtype
 from unbraid.support.errors import InputError
-from unbraid.support.progress import progress
 
-_PARQUET_ROWS = 1024
+_LEAST_WIDTH_OF_A_CHUNK = 1024
 
 
 def is_frame(given: Any) -> bool:
@@ -36,37 +34,9 @@ def frame_contents(given: Any, wanted: Sequence[str], source: str = "X") -> Cont
     for level, name in enumerate(frame.index.names):
         if isinstance(name, str) and name not in frame and (role_of(name) or find(name, wanted)):
             frame = frame.assign(**{name: frame.index.get_level_values(level)})
-    step = chunk_rows(max(frame.shape[1], _PARQUET_ROWS))
-    return _contents((frame.iloc[i : i + step] for i in range(0, len(frame), step)), wanted, source)
-
-
-def parquet_contents(path: Path, wanted: Sequence[str]) -> Contents:
-    """Read a Parquet file a batch at a time."""
-    import pyarrow.parquet
-
-    with pyarrow.parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
-        rows = file.metadata.num_rows
-        check_shape(rows, sum(not role_of(name) for name in file.schema_arrow.names), str(path))
-        if not rows:
-            raise InputError(f"{path} has no rows.")
-        with progress(f"Reading {path.name}", rows) as advance:
-
-            def frames() -> Iterator[Any]:
-                for batch in file.iter_batches(_PARQUET_ROWS, use_threads=False):
-                    yield batch.to_pandas(ignore_metadata=True, use_threads=False)
-                    advance(len(batch))
-
-            return _contents(frames(), wanted, str(path))
-
-
-def parquet_columns(path: Path) -> dict[str, NDArray[Any]]:
-    """Every column of a small Parquet file."""
-    import pyarrow.parquet
-
-    check_shape(pyarrow.parquet.read_metadata(path).num_rows, 0, str(path))
-    table = pyarrow.parquet.read_table(path)
-    names = distinct_names(table.column_names)
-    return {name: column.to_numpy() for name, column in zip(names, table.columns, strict=True)}
+    step = chunk_rows(max(frame.shape[1], _LEAST_WIDTH_OF_A_CHUNK))
+    runs = (frame.iloc[start : start + step] for start in range(0, len(frame), step))
+    return contents_of_frames(runs, wanted, source)
 
 
 def _as_pandas(given: Any) -> Any:
@@ -81,7 +51,8 @@ def _as_pandas(given: Any) -> Any:
     return frame
 
 
-def _contents(frames: Iterable[Any], wanted: Sequence[str], source: str) -> Contents:
+def contents_of_frames(frames: Iterable[Any], wanted: Sequence[str], source: str) -> Contents:
+    """One table from its runs of rows; the first run tells which columns are features."""
     frames = iter(frames)
     first = next(frames)
     names = distinct_names(first.columns)

@@ -85,7 +85,7 @@ def _fields(name: str, struct: NDArray[Any]) -> dict[str, Stored]:
 def _plain(variable: Any) -> Any:
     """Cells as their contents, and text without the blanks that pad a character matrix."""
     if variable.dtype == object:
-        return np.array([cell.item() if cell.size == 1 else "" for cell in variable.flat])
+        return np.array([np.ravel(c)[0] if np.size(c) == 1 else "" for c in variable.flat])
     return np.strings.rstrip(variable) if variable.dtype.kind == "U" else variable
 
 

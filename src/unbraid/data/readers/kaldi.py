@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from unbraid.data.contents import Contents
 from unbraid.data.limits import MAX_LINE_CHARACTERS, check_shape
-from unbraid.data.readers.delimited import text_lines
 from unbraid.data.readers.samples import keyed_contents
+from unbraid.data.readers.streams import opened, text_lines
 from unbraid.support.errors import InputError
 
 _TYPES = {b"FV ": "<f4", b"DV ": "<f8", b"FM ": "<f4", b"DM ": "<f8"}
@@ -33,13 +33,14 @@ def kaldi_contents(path: Path) -> Contents:
 
 
 def _archive(path: Path) -> Iterator[tuple[str, NDArray[Any]]]:
-    with path.open("rb") as stream:
+    with opened(path) as (stream, report):
         while (ahead := stream.read(_LONGEST_KEY)).strip():
             if not (found := _KEY.match(ahead)):
                 raise InputError(f"{path} is not a Kaldi archive, or is cut short.")
             stream.seek(found.end() - len(ahead), 1)
             key = found[1].decode(errors="backslashreplace")
             yield key, _vector(stream, f"The entry '{key[:60]}' of {path}")
+            report()
 
 
 def _script(path: Path) -> Iterator[tuple[str, NDArray[Any]]]:

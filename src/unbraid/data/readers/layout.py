@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from unbraid.data.limits import check_shape
-from unbraid.data.names import distinct_names, find, role_of
-from unbraid.data.readers.delimited import NUMBER, Row, has_role, usual
+from unbraid.data.names import distinct_names, find, role_of, stem_of
+from unbraid.data.readers.delimited import NUMBER, Row, has_role, is_vector, usual
 from unbraid.support.errors import InputError
 
 TRUTH = {"true": "1", "false": "0"}
@@ -27,11 +27,15 @@ class Layout:
     vectors: bool
     decimal_comma: bool
 
+    @property
+    def others(self) -> list[int]:
+        return sorted(set(range(len(self.names))).difference(self.features))
+
 
 def find_layout(sample: list[Row], wanted: Sequence[str], source: str) -> Layout:
     """Work out a table from its first rows. The columns in `wanted` are never features."""
     numbers = [sum(map(_is_number, row.cells)) for row in sample]
-    vectors = [any(map(_is_vector, row.cells)) for row in sample]
+    vectors = [any(map(is_vector, row.cells)) for row in sample]
     if not any(numbers) and not any(vectors):
         raise InputError(
             f"{source} has no rows of numbers. It should have one row a sample, and one column a "
@@ -54,12 +58,17 @@ def find_layout(sample: list[Row], wanted: Sequence[str], source: str) -> Layout
         for place, name in enumerate(names)
         if name not in chosen and not role_of(name)
     }
-    holds = _is_vector if any(vectors) else _is_number_or_gap
+    holds = is_vector if any(vectors) else _is_number_or_gap
     features = [i for i, cells in columns.items() if 2 * sum(map(holds, cells)) >= len(cells) > 0]
     if not features or (any(vectors) and len(features) > 1):
         raise InputError(
             f"{source} must have columns of numbers, or one column of vectors, as its features."
         )
+    if header and not any(vectors):
+        # An empty column that is named like the features is one of them, with values missing.
+        stems = {stem_of(names[place]) for place in features} - {"Unnamed: #"}
+        empty = [i for i, cells in columns.items() if not cells and stem_of(names[i]) in stems]
+        features = sorted(features + empty)
     check_shape(0, len(features), source)
     comma = not any(vectors) and _has_decimal_comma(
         [c for i in features for c in columns[i]], source
@@ -73,10 +82,6 @@ def _is_number(cell: str) -> bool:
 
 def _is_number_or_gap(cell: str) -> bool:
     return _is_number(cell) or bool(NO_NUMBER.fullmatch(cell))
-
-
-def _is_vector(cell: str) -> bool:
-    return cell[:1] == "[" and cell[-1] == "]" and bool(NUMBER.match(cell.lstrip("[ \n")))
 
 
 def _names_columns(row: Row, later: list[Row]) -> bool:

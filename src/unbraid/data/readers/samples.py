@@ -41,12 +41,11 @@ def keyed_contents(entries: Iterable[tuple[str, NDArray[Any]]], source: str) -> 
 
 def folder_contents(folder: Path, wanted: Sequence[str], *, labelled: bool) -> Contents:
     """One row for each .npy file, in natural order. Its folder, if any, is its identity."""
-    found = (file.relative_to(folder) for file in folder.rglob("*.[nN][pP][yY]"))
-    files = sorted((f for f in found if not any(p[0] == "." for p in f.parts)), key=_natural)
+    files = files_in(folder, "**/*.[nN][pP][yY]")
     if not files:
         raise InputError(
-            f"{folder} is a folder without .npy files. For a folder of images, make embeddings "
-            "first with `unbraid embed`."
+            f"{folder} is a folder without .npy or .parquet files. For a folder of images, make "
+            "embeddings first with `unbraid embed`."
         )
     depths = {len(file.parts) - 1 for file in files}
     if depths - {0} and depths != {1} and not (wanted or labelled):
@@ -63,6 +62,12 @@ def folder_contents(folder: Path, wanted: Sequence[str], *, labelled: bool) -> C
     elif depths == {1}:
         contents.extras.columns = {"label": own}
     return contents
+
+
+def files_in(folder: Path, pattern: str) -> list[Path]:
+    """The matching files that are not hidden, from `folder` down, in natural order."""
+    found = (file.relative_to(folder) for file in folder.glob(pattern))
+    return sorted((f for f in found if not any(p[0] == "." for p in f.parts)), key=_natural)
 
 
 def _natural(file: Path) -> tuple[list[Any], str]:
