@@ -8,7 +8,7 @@ import numpy as np
 
 from unbraid.data.templates import Templates
 from unbraid.studies.compare import installed_methods
-from unbraid.studies.compare_rows import kept_warnings, key_length, transformed
+from unbraid.studies.compare_rows import kept_warnings, key_length
 from unbraid.support.errors import InputError, UnbraidWarning
 from unbraid.support.progress import progress
 from unbraid.transforms.base import check_number
@@ -100,7 +100,7 @@ class _Trials:
                 "rows each, to validate on. With fewer, use --method linear."
             )
         self._training, self._validation = sides
-        self._protocol = frr, enroll_samples, random_state
+        self._protocol = {"frr": frr, "enroll_samples": enroll_samples}
         self._random_state = random_state
         self.candidates: list[Candidate] = []
         self.notes: list[str] = []
@@ -113,9 +113,14 @@ class _Trials:
     def add(self, method: str, width: int | None) -> None:
         with kept_warnings() as notes:
             transform = make_transform(method, width, self._random_state).fit(self._training)
-            unseen = transformed(transform, self._validation)
-            bits = key_length(transformed(transform, self._training), unseen, *self._protocol)
-            found = quality(unseen.values, self._validation)
+            bits = key_length(
+                self._training,
+                self._validation,
+                transform,
+                random_state=self._random_state,
+                **self._protocol,
+            )
+            found = quality(transform.transform(self._validation), self._validation)
         self.notes += notes
         self.candidates.append(
             Candidate(method, transform.n_components_, bits or 0, found.nec, found.eer)

@@ -18,7 +18,6 @@ from unbraid.studies.compare_rows import (
     Row,
     kept_warnings,
     measure_row,
-    transformed,
     with_values,
 )
 from unbraid.studies.result import Result
@@ -252,7 +251,6 @@ def _row(
 ) -> tuple[Row, NDArray[Any]]:
     settings: dict[str, Any] = {}
     if transform is not None:
-        fitting, measuring = transformed(transform, fitting), transformed(transform, measuring)
         settings = transform.settings()
     elif name == NOISE:
         rng = np.random.default_rng([protocol.random_state, 1])
@@ -264,11 +262,12 @@ def _row(
         settings = {"noise_level": NOISE_LEVEL}
 
     def measure() -> Row:
-        row = measure_row(name, fitting, measuring, protocol, settings)
+        row = measure_row(name, fitting, measuring, transform, protocol, settings)
         return dataclasses.replace(row, notes=(*raised, *row.notes))
 
     recipe = [dataclasses.asdict(protocol), transform and transform.get_params()]
-    return shelf.row(name, recipe, measure), measuring.values
+    features = measuring.values if transform is None else transform.transform(measuring)
+    return shelf.row(name, recipe, measure), features
 
 
 def _row_warnings(rows: dict[str, Row]) -> list[str]:

@@ -71,18 +71,26 @@ def measure_row(
     method: str,
     fitting: Templates,
     measuring: Templates,
+    transform: Transform | None,
     protocol: Protocol,
     settings: dict[str, Any],
 ) -> Row:
-    """`fitting` and `measuring` hold the method's features; the first calibrates the binding."""
+    """Both sides are as they were before `transform`; `fitting` calibrates the binding."""
     from unbraid.binding.capacity import capacity_curve
 
-    values = measuring.values
-    dimension = effective_dimension(values)
     with kept_warnings() as notes:
         key_bits = key_length(
-            fitting, measuring, protocol.frr, protocol.enroll_samples, protocol.random_state
+            fitting,
+            measuring,
+            transform,
+            frr=protocol.frr,
+            enroll_samples=protocol.enroll_samples,
+            random_state=protocol.random_state,
         )
+    if transform is not None:
+        fitting, measuring = transformed(transform, fitting), transformed(transform, measuring)
+    values = measuring.values
+    dimension = effective_dimension(values)
     return Row(
         method=method,
         width=values.shape[1],
@@ -104,15 +112,13 @@ def measure_row(
 
 
 def key_length(
-    fitting: Templates, measuring: Templates, frr: float, enroll_samples: int, random_state: int
+    fitting: Templates, measuring: Templates, transform: Transform | None, **protocol: Any
 ) -> int | None:
     """The longest key at this FRR, or None and a warning where no scheme can be calibrated."""
     from unbraid.security.key_length import key_length_at_frr
 
     try:
-        return key_length_at_frr(
-            fitting, measuring, frr=frr, enroll_samples=enroll_samples, random_state=random_state
-        )
+        return key_length_at_frr(fitting, measuring, transform=transform, **protocol)
     except InputError as error:
         warnings.warn(f"No key length was measured. {error}", UnbraidWarning, stacklevel=2)
         return None
