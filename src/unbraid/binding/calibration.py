@@ -7,18 +7,11 @@ from functools import cache
 import numpy as np
 
 from unbraid.binding.arrays import Reals
-from unbraid.binding.blind import (
-    PREDICTION_TOLERANCE,
-    PREDICTORS,
-    affordable_records,
-    blind_likelihoods,
-    hit_rates,
-)
+from unbraid.binding.blind_check import BlindCheck, check_blind
 from unbraid.binding.features import FeatureModel
 from unbraid.binding.lock import Lock, design_lock
-from unbraid.binding.population import populations
 from unbraid.binding.settings import MAX_KEY_BITS, MIN_KEY_BITS, MIN_WIDTH, Settings
-from unbraid.binding.trials import Trials, longest_key, make_trials, run_pairs, seal, spare_samples
+from unbraid.binding.trials import Trials, longest_key, make_trials, run_pairs, spare_samples
 from unbraid.binding.whitening import FittedFeatures, dependence_bits, fit_features
 from unbraid.binding.width import Split
 from unbraid.support.errors import InputError
@@ -28,7 +21,6 @@ ADVISED_KEY_BITS = 64
 
 _PROBES = 600
 _REFUSED_FRR = 0.5
-_BLIND_RECORDS = 60
 _FEW_PERSONS = 50
 _SHOWN_LENGTHS = (16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
 
@@ -55,14 +47,6 @@ class Findings:
     blind_prediction_excess: float
     n_reserved_samples: int = 0
     warnings: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class _BlindCheck:
-    records: int
-    openings: int
-    excess: float
-    passed: bool
 
 
 class KeyLengths:
@@ -113,7 +97,7 @@ def calibrate(
         lengths = KeyLengths(model, trials, settings)
         feasible = lengths.longest()
         lock = _chosen_lock(lengths, feasible, settings)
-        check = _check_blind(lock, trials, rng)
+        check = check_blind(values, split, settings, model.width, lock.code.secret_bits)
         if check.passed or settings.width or not settings.whiten:
             break
         if (narrower := int(0.75 * model.width)) < MIN_WIDTH:
@@ -165,35 +149,11 @@ def _advice(feasible: int, max_frr: float) -> str:
     return f"No length of {MIN_KEY_BITS} bits or more is feasible {within}. To get one, {more}."
 
 
-def _check_blind(lock: Lock, trials: Trials, rng: np.random.Generator) -> _BlindCheck:
-    """Attack records with no sample, using a list as long as verification's."""
-    models, folds = populations(trials.enrolled, trials.persons)
-    count = affordable_records(lock, _BLIND_RECORDS)
-    list_size = max(size for _, size in lock.attempts)
-    openings, hits = 0, []
-    for row in track(np.resize(rng.permutation(trials.records), count), "Attacking the records"):
-        record = seal(lock, trials.enrolled[row], rng)
-        guesses = blind_likelihoods(lock, models[folds[row]], record)
-        openings += any(
-            record.place_in(lock.code.decode(guess, list_size))
-            for predictor, guess in zip(PREDICTORS, guesses, strict=True)
-            if not predictor.guesses_finest_level
-        )
-        hits.append(hit_rates(guesses, record))
-    excesses = np.mean(hits, axis=0) @ [1, -1]
-    # Short secrets turn up in a list by luck, and few coefficients are guessed by luck.
-    by_luck = 2 * count * list_size * 0.5**lock.code.secret_bits
-    margin = 3 * np.sqrt(0.25 / (count * len(lock.strengths)))
-    predictable = excesses.max() > PREDICTION_TOLERANCE + margin
-    passed = openings <= by_luck + 8 * np.sqrt(by_luck) and not predictable
-    return _BlindCheck(count, openings, float(excesses.max()), bool(passed))
-
-
 def _warnings(
     findings: Findings,
     fitted: FittedFeatures,
     lock: Lock,
-    check: _BlindCheck,
+    check: BlindCheck,
     settings: Settings,
     samples: int,
 ) -> Sequence[str]:
@@ -201,7 +161,7 @@ def _warnings(
     frr = findings.expected_frr[findings.key_lengths.index(bits)]
     doubts = {
         f"This scheme is unsafe: with no sample at all, {check.openings} of {check.records} "
-        f"records opened, and symbols were guessed {100 * check.excess:.1f} points above chance. "
+        f"trial records opened, and symbols were guessed {100 * check.excess:.1f} points above chance. "
         "Let calibration whiten and choose the width.": not check.passed,
         f"The width {width} is past the safe width of {fitted.safe_width}. It may reject fewer "
         "genuine probes, and protect less.": width > fitted.safe_width,

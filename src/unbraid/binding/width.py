@@ -7,10 +7,12 @@ the widest scheme rejects least and may open with no sample at all.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import solve
 
 from unbraid.binding.arrays import Indices, Reals, run_means, with_length
 from unbraid.binding.settings import MAX_WIDTH, MIN_WIDTH
+from unbraid.data.templates import encode
 
 # Shares of the mean variance of the stronger directions.
 _FAINT, _WEAK = 0.03, 0.2
@@ -27,6 +29,9 @@ class Split:
     identities: Indices
     persons: Indices
     folds: Indices
+
+    def take(self, rows: NDArray[np.bool_]) -> "Split":
+        return Split(encode(self.identities[rows]), encode(self.persons[rows]), self.folds[rows])
 
     @property
     def fold_rows(self) -> list[Indices]:

@@ -167,7 +167,7 @@ def _correlations(experiment: Experiment) -> list[float]:
 
 
 def _other_people(experiment: Experiment, name: str, samples: Reals) -> Attack:
-    """Every record meets a pool of samples. Only look-alikes can succeed, so only they are tried."""
+    """Every record meets a pool of samples. Only look-alikes can succeed, so only they run."""
     trials, effort = experiment.trials, experiment.effort
     pool = experiment.rng(Stream.POOL).permutation(len(trials.identities))[: effort.samples]
     probes, attempts, nearest = samples[pool], 0, []

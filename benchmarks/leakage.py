@@ -1,0 +1,71 @@
+"""What the defaults avoid: leakage, records that open with no sample, and linkable records.
+
+Usage: python benchmarks/leakage.py
+
+It also tries to tell a record's true rotation from a wrong one, which would test a passphrase
+without a sample.
+"""
+
+import warnings
+
+import numpy as np
+from common import standard_split
+
+import unbraid
+from unbraid.binding.population import populations
+from unbraid.binding.scheme import parts_of
+from unbraid.binding.traits import fused
+from unbraid.binding.trials import seal, trials_of
+from unbraid.data.synthetic import independent_embeddings
+from unbraid.data.templates import encode
+
+VARIANTS = {
+    "default": {},
+    "width 512": {"width": 512},
+    "not whitened": {"whiten": False},
+    "the paper's plain scheme": {"whiten": False, "rotate": False},
+    "not rotated": {"rotate": False},
+    "γ = 0": {"gamma": 0.0},
+}
+
+
+def report(name, scheme, *measuring):
+    result = unbraid.assess(scheme, *measuring, key_lengths=[], effort="quick")
+    blind = max((a for a in result.attacks if not a.uses_samples), key=lambda a: a.successes)
+    excess = max(each.accuracy - each.chance for each in result.leakage.predictions)
+    print(
+        f"{name}: width {scheme.width}, FRR {result.frr:.1%}, at most {result.security_bits:.1f} "
+        f"bits, {blind.successes} of {blind.attempts} opened with no sample, symbols "
+        f"{100 * excess:+.1f} points, leakage {'fires' if result.leakage.fires else 'is quiet'}, "
+        f"D_sys {result.linkability.d_sys:.3f} (shuffled {result.linkability.shuffled:.3f})"
+    )
+
+
+def true_rotation_wins(scheme, values, labels, count=2000):
+    """How often the true rotation fits a population model better than a wrong one; chance is ½."""
+    parts, rng, identities = parts_of(scheme), np.random.default_rng(0), encode(labels)
+    lock, whitened = parts.lock, parts.model.whitened(fused(parts.traits, [values]))
+    trials = trials_of(parts.model, whitened, identities, identities, 3, rng)
+    models, folds = populations(trials.enrolled, identities)
+    wins = 0
+    for row in rng.integers(len(values), size=count):
+        record, model = seal(lock, trials.enrolled[row], rng), models[folds[row]]
+        hint = lock.modem.expected(record.helper, lock.code.used_symbols)
+        true, wrong = (
+            (model.axes @ lock.turned(hint, seed, inverse=True)) ** 2 @ model.variances
+            for seed in (record.seed, rng.bytes(32))
+        )
+        wins += true > wrong
+    return wins / count
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", unbraid.UnbraidWarning)
+    fitting, measuring = standard_split("faces_insightface")
+    for name, options in VARIANTS.items():
+        scheme = unbraid.Scheme.fit(*fitting, key_bits=32, **options)
+        report(f"faces_insightface, 32 bits, {name}", scheme, *measuring)
+        if not options:
+            print(f"  the true rotation wins {true_rotation_wins(scheme, *measuring):.1%} of duels")
+    scheme = unbraid.Scheme.fit(independent_embeddings(1000, 4, 512), key_bits=32)
+    report("independent, 32 bits", scheme, independent_embeddings(63, 10, 512, random_state=1))
