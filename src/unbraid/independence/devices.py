@@ -48,7 +48,8 @@ def open_device(name: str) -> Iterator[Device]:
     if name != "torch:cpu" and int(name.partition(":")[2] or 0) >= torch.cuda.device_count():
         raise InputError(f"PyTorch finds no GPU {name} on this machine. Use the device cpu.")
     # TF32 and bfloat16 products keep three digits, which would move decisions.
-    switches: list[Any] = [torch.backends.cuda.matmul, torch.backends.mkldnn.matmul]
+    backends: Any = torch.backends
+    switches = [backends.cuda.matmul, backends.mkldnn.matmul]
     before = [switch.fp32_precision for switch in switches]
     try:
         for switch in switches:

@@ -105,7 +105,8 @@ def principal_axes(scatter: Floats) -> tuple[Floats, Floats]:
 def leading_ranks(spectrum: Floats, dropped_shares: Floats) -> NDArray[np.intp]:
     """How many eigenvalues to keep so that at most each of these shares of their sum is dropped."""
     tails = np.cumsum(spectrum[::-1])
-    return len(spectrum) - np.searchsorted(tails, dropped_shares * tails[-1], side="right")
+    dropped = np.searchsorted(tails, dropped_shares * tails[-1], side="right")
+    return np.asarray(len(spectrum) - dropped)
 
 
 def _invert(lower: Floats) -> Floats:

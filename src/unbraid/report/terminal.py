@@ -1,7 +1,7 @@
 """A page as terminal text."""
 
 from rich import box
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.table import Table as RichTable
 from rich.text import Text
@@ -40,7 +40,7 @@ def _show_section(console: Console, section: Section) -> None:
     facts = RichTable.grid(padding=(0, 2))
     for fact in section.facts:
         facts.add_row(_text(fact.name), _text(fact.value, "bold"), _text(fact.note, "dim"))
-    parts = [
+    parts: list[RenderableType] = [
         *([facts] if section.facts else []),
         *(_table(table) for table in section.tables if table.rows),
         *([_text(section.text, "dim")] if section.text else []),
