@@ -227,6 +227,19 @@ def test_what_cannot_be_unpacked_is_refused_at_once():
         load("e.h5")
 
 
+def test_a_full_temporary_folder_is_named(monkeypatch):
+    resource = pytest.importorskip("resource")
+    monkeypatch.setattr("unbraid.data.values._MOST_BYTES_IN_MEMORY", 100)
+    np.savetxt("e.txt", np.ones((10_000, 20)), "%d")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, before[1]))
+    try:
+        with pytest.raises(InputError, match=r"no room to unpack e.txt.*TMPDIR"):
+            load("e.txt")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
 def test_the_real_matlab_files_equal_their_npz(real_data):
     expected = load(real_data / "embeddings" / "faces_insightface.npz")
     found = load(

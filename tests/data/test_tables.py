@@ -157,6 +157,7 @@ def test_ids_that_never_repeat_leave_the_hint(sample):
         ("", "empty"),
         ("a\0,\0b\0", "UTF-8"),
         pytest.param("1.5," * 20_000, "limit is 16,384", id="wide"),
+        pytest.param("1.5," * 40_000, "40,000 features.*transpose", id="transposed"),
         pytest.param("1" * 2**22, "line of over", id="endless"),
     ],
 )
@@ -225,6 +226,18 @@ def test_a_workbook_with_a_far_cell_is_refused_before_it_is_read():
         load("e.xlsx")
 
 
+def test_a_far_cell_is_refused_where_the_sheet_does_not_state_its_extent():
+    import openpyxl
+
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+    for row in ([1] * 16_000, *[[]] * 10_000, [1]):
+        sheet.append(row)
+    book.save("e.xlsx")
+    with pytest.raises(InputError, match="too many cells"):
+        load("e.xlsx")
+
+
 def test_parquet(sample, monkeypatch):
     monkeypatch.setattr("unbraid.data.readers.parquet._BATCH_ROWS", 5)
     frame = sample.frame(label=sample.labels.astype(str), group=sample.groups)
@@ -245,6 +258,12 @@ def test_parquet_in_parts_and_bands_of_columns(sample, monkeypatch):
     sample.frame().to_parquet("set/other.parquet")
     with pytest.raises(InputError, match="parts of one table"):
         load("set")
+
+
+def test_parquet_vectors_that_are_too_long_are_refused():
+    pd.DataFrame({"v": list(np.zeros((3, 20_000)))}).to_parquet("e.parquet")
+    with pytest.raises(InputError, match="20,000 features"):
+        load("e.parquet")
 
 
 def test_a_gap_in_a_parquet_file_is_refused_with_its_place():

@@ -81,10 +81,10 @@ def test_an_unfinished_search_is_honest_and_repeatable(monkeypatch):
 
 
 def test_bounds_at_a_time_out_never_fall_below_the_optimum(monkeypatch):
-    graph = random_graph(600, 0.48)
+    graph = random_graph(200, 0.8)
     best = max_clique(graph, seconds=600)
     monkeypatch.setattr("unbraid.independence.clique_graph._WORK_A_SECOND", 1e6)
-    cut_short = max_clique(graph, seconds=250)
+    cut_short = max_clique(graph, seconds=150)
     assert (best.proven, cut_short.proven) == (True, False)
     assert cut_short.size <= best.size <= cut_short.upper_bound < spectral_bound(graph)
 

@@ -2,6 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.spatial.distance import pdist
 from sklearn.metrics import roc_curve
 
@@ -66,15 +67,32 @@ def test_interval_matches_a_bootstrap_that_really_repeats_the_persons():
         drawn = np.bincount(rng.integers(30, size=30), minlength=30)[groups]
         times = drawn[first] * np.where(one_person, 1, drawn[second])
         estimates.append(equal_error_rate(*(scores[k].repeat(times[k]) for k in (mated, ~mated))))
-    expected = np.quantile(estimates, [0.025, 0.975])
-    assert evaluate(values, labels, groups).eer_interval == pytest.approx(expected, abs=2e-3)
+    result = evaluate(values, labels, groups)
+    rejections = np.bincount(groups[first][mated & (scores < result.eer_threshold)])
+    student = stats.t(rejections.sum() ** 2 / (rejections**2).sum()).ppf(0.975)
+    trials = result.eer * (1 - result.eer) / np.var(estimates) * (1.96 / student) ** 2
+    exact = stats.binomtest(round(trials * result.eer), round(trials)).proportion_ci()
+    assert result.eer_interval == pytest.approx(tuple(exact), abs=4e-3)
 
 
 def test_interval_covers_the_population_eer():
     truth = cosine_eer(*noisy(20_000, 2, seed=999))
     intervals = [evaluate(*noisy(50, 4, seed=seed)).eer_interval for seed in range(60)]
     # 95% of 60 is 57, with a standard deviation of 1.7.
-    assert sum(low <= truth <= high for low, high in intervals) >= 52
+    assert sum(low <= truth <= high for low, high in intervals) >= 54
+
+
+def test_interval_covers_where_a_few_persons_hold_the_errors():
+    def uneven(persons, samples, rng):
+        labels = np.repeat(np.arange(persons), samples)
+        noise = 0.4 * np.exp(0.4 * rng.standard_normal((persons, 1)))[labels]
+        return rng.normal(rng.standard_normal((persons, 16))[labels], noise), labels
+
+    rng = np.random.default_rng(0)
+    truth = cosine_eer(*uneven(20_000, 2, rng))
+    intervals = [evaluate(*uneven(20, 8, rng)).eer_interval for _ in range(100)]
+    # The bootstrap's own percentiles cover about 80 of these.
+    assert sum(low <= truth <= high for low, high in intervals) >= 90
 
 
 def test_copies_of_one_person_widen_the_interval_only_when_grouped():

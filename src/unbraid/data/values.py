@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import numpy as np
@@ -122,6 +122,9 @@ def gather(chunks: Iterable[NDArray[Any]], source: str, dtype: Any = None) -> ND
                     spill.write(held)
                     spill.flush()
                 except OSError as error:
+                    # Closing tries the same write again.
+                    with suppress(OSError):
+                        spill.close()
                     raise no_room(source) from error
                 held.clear()
         if not rows * width:

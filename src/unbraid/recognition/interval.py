@@ -2,11 +2,15 @@
 
 Pairs that share a person are far from independent, so persons are resampled, not scores. A pair
 within one person counts as often as that person was drawn; a pair across two, by the product.
+
+The bootstrap gives only the variance. Its percentiles would end too low, since a sample that lacks
+the few hard persons shows both a low EER and little spread.
 """
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
+from scipy.special import betaincinv, ndtri, stdtrit
 
 from unbraid.recognition.rates import Rates, SortedScores, crossing
 from unbraid.recognition.scores import PairScores, Rows, Scores, pairs_among
@@ -16,6 +20,7 @@ CONFIDENCE = 0.95
 FEWEST_PERSONS = 5
 
 _TAIL = (1 - CONFIDENCE) / 2
+_FEWEST_DEGREES = 3
 _GRID_POINTS = 255
 _GENUINE_RUN = 2**18
 
@@ -33,10 +38,13 @@ def eer_interval(
     memory: int,
     rng: np.random.Generator,
 ) -> tuple[float, float] | None:
-    """Percentile interval, or None with too few persons who have a genuine pair."""
-    if not resamples or np.count_nonzero(np.bincount(persons[pairs.genuine_rows])) < FEWEST_PERSONS:
+    """The interval, or None with too few persons who have a genuine pair."""
+    owners = persons[pairs.genuine_rows]
+    if not resamples or np.count_nonzero(np.bincount(owners)) < FEWEST_PERSONS:
         return None
-    eer = ordered.equal_error()[0]
+    eer, threshold = ordered.equal_error()
+    rejections = np.bincount(owners[pairs.genuine < threshold])
+    del owners
     count = int(persons.max()) + 1
     grid = _thresholds(ordered, eer, count)
     batch = int(np.clip(memory // count, 1, 256))
@@ -47,11 +55,26 @@ def eer_interval(
             column[:] = np.bincount(rng.integers(count, size=count), minlength=count)
         expected = len(ordered.impostor) * _impostor_growth(draws, identities, persons)
         estimates.append(_resampled_eers(pairs, persons, grid, draws, expected))
-    low, high = np.quantile(np.concatenate([*estimates, [eer]]), [_TAIL, 1 - _TAIL])
+    low, high = _binomial_bounds(eer, np.concatenate([*estimates, [eer]]).var(), rejections)
     # Resampling cannot show errors that never happened. No error in this many independent
     # genuine comparisons still leaves room for this rate.
     unseen = 1 - _TAIL ** (1 / (len(identities) - int(identities.max()) - 1))
     return float(min(low, eer)), float(max(high, eer, unseen))
+
+
+def _binomial_bounds(eer: float, variance: float, rejections: Rows) -> tuple[float, float]:
+    """Clopper-Pearson bounds for as many independent trials as would give this variance.
+
+    The variance is itself uncertain where few persons hold the false `rejections`, so their
+    effective number sets the degrees of freedom of a Student correction.
+    """
+    if not (0 < eer < 1 and variance > 1e-18):
+        return eer, eer
+    counts = rejections.astype(np.float64)
+    degrees = max(counts.sum() ** 2 / max(counts @ counts, 1), _FEWEST_DEGREES)
+    trials = eer * (1 - eer) / variance * (ndtri(_TAIL) / stdtrit(degrees, _TAIL)) ** 2
+    errors, passes = trials * eer, trials * (1 - eer)
+    return betaincinv(errors, passes + 1, _TAIL), betaincinv(errors + 1, passes, 1 - _TAIL)
 
 
 def _thresholds(ordered: SortedScores, eer: float, persons: int) -> Scores:
@@ -65,7 +88,8 @@ def _thresholds(ordered: SortedScores, eer: float, persons: int) -> Scores:
     genuine = ordered.genuine[(shares * (len(ordered.genuine) - 1)).astype(np.intp)]
     # Both sides of a genuine score, since FRR steps there.
     grid = np.unique(np.concatenate([impostor, genuine, genuine + 1]))
-    return grid[grid >= impostor[-1]]
+    kept: Scores = grid[grid >= impostor[-1]]
+    return kept
 
 
 def _impostor_growth(draws: Draws, identities: Rows, persons: Rows) -> Rates:
@@ -79,7 +103,7 @@ def _impostor_growth(draws: Draws, identities: Rows, persons: Rows) -> Rates:
         return float((rows.sum() ** 2 - rows @ rows) / 2 + weights @ within)
 
     totals = np.array([impostor_pairs(column) for column in draws.T])
-    return totals / impostor_pairs(np.ones(len(sizes), np.uint8))
+    return np.asarray(totals / impostor_pairs(np.ones(len(sizes), np.uint8)))
 
 
 def _resampled_eers(

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from unbraid.data.contents import Contents, Extras
 from unbraid.data.labels import from_text
-from unbraid.data.limits import check_shape
+from unbraid.data.limits import MAX_FEATURES, check_shape
 from unbraid.data.names import plain
 from unbraid.data.readers.delimited import (
     SAMPLE_ROWS,
@@ -33,7 +33,7 @@ _SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average")
 
 def table_contents(rows: Iterator[Row], wanted: Sequence[str], source: str) -> Contents:
     """Read the rows once. The columns in `wanted` are never features."""
-    sample = list(islice(rows, SAMPLE_ROWS))
+    sample = _first_rows(rows, source)
     table = _Table(sample, wanted, source)
     return _contents(table, table.read(chain(sample[table.layout.start :], rows)), wanted)
 
@@ -41,9 +41,19 @@ def table_contents(rows: Iterator[Row], wanted: Sequence[str], source: str) -> C
 def text_contents(path: Path, wanted: Sequence[str]) -> Contents:
     """As `table_contents`, for delimited text."""
     rows, separator = text_rows(path)
-    table = _Table(list(islice(rows, SAMPLE_ROWS)), wanted, str(path))
+    table = _Table(_first_rows(rows, str(path)), wanted, str(path))
     lines = islice(text_lines(path), table.first_line - 1, None)
     return _contents(table, table.read_lines(lines, separator), wanted)
+
+
+def _first_rows(rows: Iterator[Row], source: str) -> list[Row]:
+    """A table that is far too wide, as a transposed one is, is refused at its first row."""
+    sample = []
+    for row in islice(rows, SAMPLE_ROWS):
+        if len(row.cells) > 2 * MAX_FEATURES:
+            check_shape(0, len(row.cells), source)
+        sample.append(row)
+    return sample
 
 
 def _contents(

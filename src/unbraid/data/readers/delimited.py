@@ -16,6 +16,7 @@ from unbraid.support.files import PathLike
 SAMPLE_ROWS = 60
 NUMBER = re.compile(r"[-+−]?(\d+([.,]\d+|\.)?|\.\d+)([eE][-+−]?\d+)?")
 
+_SAMPLE_CHARACTERS = 2**20
 _OPENING = re.compile(r"(array\(|tensor\()?\[+")
 _WRAPPING = re.compile(rf"{_OPENING.pattern}|np\.\w+\(|[],)]")
 # The earlier wins a tie. A space stands for any run of blanks.
@@ -45,8 +46,12 @@ def tidy_rows(numbered: Iterable[tuple[int, Iterable[str]]]) -> Iterator[Row]:
 
 def text_rows(path: Path) -> tuple[Iterator[Row], str]:
     """The rows of a text file, and the separator that it uses."""
-    sample = list(islice((line for line in text_lines(path) if line.strip()), SAMPLE_ROWS))
-    check_line_count(path, sum(map(len, sample)) / max(len(sample), 1))
+    sample, size = [], 0
+    for line in islice(filter(str.strip, text_lines(path)), SAMPLE_ROWS):
+        sample.append(line)
+        if (size := size + len(line)) > _SAMPLE_CHARACTERS:
+            break
+    check_line_count(path, size / max(len(sample), 1))
     separator = max(_SEPARATORS, key=lambda separator: _fitness(sample, separator))
     return split_rows(text_lines(path), separator, str(path)), separator
 

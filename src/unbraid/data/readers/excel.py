@@ -26,16 +26,8 @@ def sheet_rows(
 
     Also its name for messages, and the other sheets that hold anything.
     """
-    from python_calamine import CalamineWorkbook
-
     _check_size(path)
-    with interruptible(lambda: CalamineWorkbook.from_path(path)) as book:
-        names = book.sheet_names
-        if name is not None:
-            if not (found := find(name, names)):
-                raise InputError(f"{path} has no sheet named '{name}'. It has {quoted(names)}.")
-            names = [found]
-        sheets = interruptible(lambda: {each: book.get_sheet_by_name(each) for each in names})
+    sheets = interruptible(lambda: _sheets(path, name))
     samples = {each: list(islice(_rows(sheet), SAMPLE_ROWS)) for each, sheet in sheets.items()}
     filled = [each for each, sample in samples.items() if sample]
     fitting = [each for each in filled if suits(samples[each])] or filled
@@ -48,6 +40,26 @@ def sheet_rows(
         )
     unread = [each for each in filled if each not in fitting]
     return _rows(sheets[fitting[0]]), f"{path} (sheet '{fitting[0]}')", unread
+
+
+def _sheets(path: Path, name: str | None) -> dict[str, Any]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    with CalamineWorkbook.from_path(path) as book:
+        names = book.sheet_names
+        if name is not None:
+            if not (found := find(name, names)):
+                raise InputError(f"{path} has no sheet named '{name}'. It has {quoted(names)}.")
+            names = [found]
+        try:
+            return {each: book.get_sheet_by_name(each) for each in names}
+        except CalamineError as error:
+            if "limit exceeded" not in str(error):
+                raise
+            raise InputError(
+                f"{path} has a sheet that spans too many cells. Delete any stray cell far from "
+                "the table, or save the embeddings as .npy or Parquet."
+            ) from error
 
 
 def _rows(sheet: Any) -> Iterator[Row]:

@@ -44,7 +44,7 @@ def pickled(source: str) -> InputError:
     return InputError(
         f"{source} holds pickled Python objects, which are never opened because they can run "
         "code. Save plain arrays instead: numpy.savez(path, embeddings=numpy.stack(rows), "
-        "labels=numpy.asarray(labels, dtype=str))."
+        "labels=numpy.asarray(labels, dtype=str)). For tensors, use safetensors."
     )
 
 

@@ -57,6 +57,7 @@ class _Table:
     def __init__(self, files: Sequence[Path], source: str) -> None:
         from pyarrow.parquet import read_metadata
 
+        self._source = source
         self._parts = {file: read_metadata(file) for file in files}
         self.rows = sum(part.num_rows for part in self._parts.values())
         check_shape(self.rows, 0, source)
@@ -77,11 +78,18 @@ class _Table:
         return [np.concatenate([part[name].to_numpy() for part in parts]) for name in names]
 
     def frames(self) -> Iterator[Any]:
+        check_shape(0, self._longest_list(), self._source)
         with progress("Reading rows", self.rows) as advance:
             for file in self._files():
                 for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
                     yield batch.to_pandas(ignore_metadata=True, use_threads=False)
                     advance(len(batch))
+
+    def _longest_list(self) -> int:
+        """The most values a row that one column holds, in the first group of rows."""
+        group = next(part for part in self._parts.values() if part.num_rows).row_group(0)
+        values: int = max(group.column(place).num_values for place in range(group.num_columns))
+        return values // int(group.num_rows or 1)
 
     def _files(self) -> Iterator[Any]:
         from pyarrow.parquet import ParquetFile
