@@ -1,11 +1,15 @@
 """The fast preset against raw pixels, on the half of the identities that it never saw.
 
-Usage: python benchmarks/extractor.py [SET ...] [--seed N] [--hsic WEIGHT]
+Usage: python benchmarks/extractor.py [SET ...] [--seeds N ...] [--change NAME=VALUE ...]
+
+A change is to a field of the recipe, with its value in JSON: `--change mirror=false hsic=100`.
 """
 
 import argparse
+import json
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -35,21 +39,19 @@ def raw_pixel_eers(images, size):
     return {way: cosine_eer(values, images.labels) for way, values in ways.items()}
 
 
-def measure(name, seed, hsic, scratch):
-    folder, model, output = DATA / "images" / name, scratch / name, scratch / f"{name}.npz"
+def measure(name, seed, changes, scratch):
+    folder, model, output = DATA / "images" / name, scratch / "model", scratch / "unseen.npz"
     start = time.process_time()
-    result = train(folder, model, make_recipe("fast", hsic=hsic), random_state=seed)
+    result = train(folder, model, make_recipe("fast", **changes), random_state=seed)
     cpu = time.process_time() - start
     unseen = embed(folder, model, output, unseen=True).images
     raw = raw_pixel_eers(unseen, result.input_shape[1:])
     eer, (low, high) = result.recognition.eer, result.recognition.eer_interval
     print(f"{name}, seed {seed}, {len(unseen)} of {len(find_images(folder))} images held out")
     print(f"  trained in {result.seconds:.0f} s, {cpu:.0f} s of CPU, at {result.input_shape}")
-    print(
-        f"  EER {eer:.2%} ({low:.2%} to {high:.2%}), {eer / min(raw.values()):.2f} of the best of"
-    )
+    print(f"  EER {eer:.3%} ({low:.2%} to {high:.2%}), against")
     for way, value in raw.items():
-        print(f"    {value:.2%} on pixels {way}")
+        print(f"    {value:.3%} on pixels {way}")
     with np.load(output) as stored:
         tests = pairwise_hsic(stored["embeddings"], stored["labels"])
         ratio = effective_dimension(stored["embeddings"]).participation_ratio
@@ -62,10 +64,11 @@ def measure(name, seed, hsic, scratch):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="*", default=["finger_veins_64", "faces_orl"])
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--hsic", type=float, default=0.0)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--change", nargs="+", default=[])
     given = parser.parse_args()
     print(machine())
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in given.sets:
-            measure(name, given.seed, given.hsic, Path(scratch))
+    changes = {name: json.loads(value) for name, value in (c.split("=") for c in given.change)}
+    for name, seed in product(given.sets, given.seeds):
+        with tempfile.TemporaryDirectory() as scratch:
+            measure(name, seed, changes, Path(scratch))

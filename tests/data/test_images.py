@@ -100,6 +100,13 @@ def test_two_persons_index_fingers_are_two_identities(tmp_path):
     assert found.labels.tolist() == ["a/index", "b/index"]
 
 
+def test_a_persons_left_and_right_are_two_identities(tmp_path):
+    found = manifest(tmp_path, "path,subject,hand,finger\n1.png,a,L,index\n2.png,a,R,index\n")
+    assert (found.labels.tolist(), found.groups.tolist()) == (["a/L/index", "a/R/index"], ["a"] * 2)
+    found = manifest(tmp_path, "path,subject,eye\n1.png,a,L\n2.png,a,R\n")
+    assert (found.labels.tolist(), found.groups.tolist()) == (["a/L", "a/R"], ["a"] * 2)
+
+
 def test_a_person_column_alone_gives_the_identities(tmp_path):
     found = manifest(tmp_path, "path,person,age\n1.png,a,30\n2.png,b,40\n")
     assert (found.labels.tolist(), found.groups) == (["a", "b"], None)

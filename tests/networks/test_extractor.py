@@ -119,8 +119,8 @@ def test_a_hub_out_of_reach_is_an_error_and_not_random_weights(monkeypatch):
     def unreachable(*_, **__):
         raise ConnectionError("no route")
 
-    monkeypatch.setattr("timm.models._hub.hf_hub_download", unreachable)
-    with pytest.raises(InputError, match=r"could not be had \(no route\).*--weights"):
+    monkeypatch.setattr("unbraid.networks.weights.hf_hub_download", unreachable)
+    with pytest.raises(InputError, match=r"could not be had .*\(no route\).*--weights"):
         build_backbone(TINY, "pretrained")
 
 

@@ -26,6 +26,7 @@ PLATEAU = replace(
 @pytest.fixture
 def fit(tmp_path, monkeypatch):
     monkeypatch.setattr(extractor_training, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(extractor_training, "WORK_PER_WRITE", 0)
 
     def run(recipe, name, seed=0, **options):
         path = tmp_path / name

@@ -123,7 +123,7 @@ def test_the_hsic_penalty_is_not_fooled_by_repeats_or_scale():
     repeated = normal(40, 16)[labels]
     assert penalty(repeated) > 0.04
     assert abs(penalty(repeated, labels)) < 0.01
-    assert penalty(repeated * 1e-3 + 5) == pytest.approx(penalty(repeated), rel=1e-4)
+    assert penalty(repeated * 1e-3 + 5) == pytest.approx(penalty(repeated).item(), rel=1e-4)
     assert penalty(normal(240, 1).repeat(1, 3)) == pytest.approx(1, abs=0.03)
 
 

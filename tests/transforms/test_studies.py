@@ -193,11 +193,30 @@ def test_auto_takes_the_longest_key_and_needs_no_pytorch(cli, folder):
     outcome = cli("decorrelate", "in.npz", "-o", "t", "--json", "-", "--html", "d.html")
     candidates = json.loads(outcome.out)["auto"]["candidates"]
     (chosen,) = (candidate for candidate in candidates if candidate["chosen"])
-    assert chosen["key_bits"] == max(c["key_bits"] for c in candidates if c["method"] != "select")
+    assert candidates[0]["method"] == "baseline"
+    quick = [c["key_bits"] for c in candidates if c["method"] in ("linear", "pca")]
+    assert chosen["key_bits"] == max(quick)
     assert chosen["key_bits"] > 0
     saved = unbraid.load_transform("t")
     assert (saved.method, saved.n_components_) == (chosen["method"], chosen["width"])
     assert "for want of PyTorch: hsic" in outcome.err
+
+
+def test_auto_says_when_no_transform_is_the_better_choice():
+    with pytest.warns(unbraid.UnbraidWarning, match="calibrate without a transform"):
+        decorrelate(DATA, among=["pca"], n_components=6, check=False)
+
+
+def test_a_very_large_set_is_sampled():
+    values = np.random.default_rng(0).standard_normal((60_000, 2))
+    with pytest.warns(unbraid.UnbraidWarning, match="of the 60,000 rows"):
+        result = decorrelate(values, method="pca", check=False)
+    assert result.fitted_on.samples < 60_000
+
+
+def test_of_equal_keys_the_narrower_wins():
+    wide, narrow = (auto.Candidate("linear", width, 40, 0.9, 1 / width) for width in (256, 192))
+    assert auto.best_of([wide, narrow]) is narrow
 
 
 def test_a_trained_method_must_beat_the_linear_one_clearly():

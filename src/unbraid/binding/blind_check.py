@@ -5,9 +5,10 @@ thief what strangers have in common. So a rehearsal scheme is fitted on some of 
 the others are its users and the thief's data.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import pdtrc
 
 from unbraid.binding.arrays import Reals
 from unbraid.binding.blind import (
@@ -29,6 +30,8 @@ _RECORDS = 60
 # With the finest level guessed, a rare opening costs a thief about what samples do, and a narrower
 # scheme would only have a shorter key.
 _RARE_OPENINGS = 0.05
+# Openings count as luck unless a thief who had saved two bits would hardly get so many.
+_LUCK_FACTOR, _LUCK_LEVEL = 4, 1e-3
 
 
 @dataclass(frozen=True)
@@ -42,13 +45,12 @@ class BlindCheck:
 
 
 def check_blind(
-    values: Reals, split: Split, settings: Settings, width: int, key_bits: int
+    values: Reals, split: Split, settings: Settings, safe_width: int, key_bits: int
 ) -> BlindCheck:
     """Attack records with no sample, using a list as long as verification's."""
     rng, samples = np.random.default_rng(settings.random_state), settings.enroll_samples
     unseen = split.folds % 3 == 1
-    rehearsal = replace(settings, width=width if settings.whiten else None)
-    model = fit_features(values[~unseen], split.take(~unseen), rehearsal, rng).model
+    model = fit_features(values[~unseen], split.take(~unseen), settings, rng, safe_width).model
     users = split.take(unseen)
     whitened = model.whitened(values[unseen])
     trials = trials_of(model, whitened, users.identities, users.persons, samples, rng)
@@ -68,7 +70,8 @@ def check_blind(
     # Short secrets turn up in a list by luck, and few coefficients are guessed by luck.
     guessed = np.array([predictor.guessed_bits(lock) for predictor in PREDICTORS])
     by_luck = count * list_size * 0.5 ** (key_bits - guessed)
-    allowed = by_luck + 8 * np.sqrt(by_luck) + _RARE_OPENINGS * count * (guessed > 0)
+    surplus = np.sum(opened, axis=0) - _RARE_OPENINGS * count * (guessed > 0)
+    lucky = (surplus < 1) | (pdtrc(surplus - 1, _LUCK_FACTOR * by_luck) > _LUCK_LEVEL)
     margin = 3 * np.sqrt(0.25 / (count * model.width))
-    passed = (np.sum(opened, axis=0) <= allowed).all() and excess <= PREDICTION_TOLERANCE + margin
+    passed = lucky.all() and excess <= PREDICTION_TOLERANCE + margin
     return BlindCheck(count, int(np.any(opened, axis=1).sum()), excess, bool(passed))

@@ -86,26 +86,22 @@ def calibrate(
 ) -> tuple[FeatureModel, Lock, Findings]:
     """Fit, and narrow an automatic width until no record opens without a sample."""
     samples = spare_samples(split.identities, settings.enroll_samples)
-    attempt = settings
+    narrowed = None
     while True:
         rng = np.random.default_rng(settings.random_state)
-        fitted = fit_features(values, split, attempt, rng)
+        fitted = fit_features(values, split, settings, rng, narrowed)
         held_out, model = fitted.held_out, fitted.model
         trials = make_trials(
             model, held_out, held_out, split.identities, split.persons, samples, rng
         )
         lengths = KeyLengths(model, trials, settings)
         feasible = lengths.longest()
-        lock = _chosen_lock(lengths, feasible, settings)
-        check = check_blind(values, split, settings, model.width, lock.code.secret_bits)
+        lock = _chosen_lock(lengths, feasible, fitted, settings)
+        check = check_blind(values, split, settings, fitted.safe_width, lock.code.secret_bits)
         if check.passed or settings.width or not settings.whiten:
             break
-        if (narrower := int(0.75 * model.width)) < MIN_WIDTH:
+        if (narrowed := int(0.75 * fitted.safe_width)) < MIN_WIDTH:
             raise InputError("Records of this data open without a sample, at every width.")
-        attempt = replace(settings, width=narrower)
-    if attempt is not settings:
-        limit = "wider records gave themselves away without a sample"
-        fitted = replace(fitted, safe_width=model.width, width_limit=limit)
     shown = lengths_around(lock.code.secret_bits, feasible, count=6)
     findings = Findings(
         n_samples=len(values),
@@ -129,7 +125,7 @@ def calibrate(
     return model, lock, replace(findings, warnings=tuple(notes))
 
 
-def _chosen_lock(lengths: KeyLengths, feasible: int, settings: Settings) -> Lock:
+def _chosen_lock(lengths: KeyLengths, feasible: int, fitted: FittedFeatures, settings: Settings) -> Lock:
     bits = settings.key_bits or feasible
     if bits and lengths.frr(bits) <= _REFUSED_FRR and (lock := lengths.lock(bits)):
         return lock
@@ -138,7 +134,12 @@ def _chosen_lock(lengths: KeyLengths, feasible: int, settings: Settings) -> Lock
         if bits
         else "a key"
     )
-    raise InputError(f"This data cannot carry {asked}. {_advice(feasible, settings.max_frr)}")
+    width = f"Its width is {fitted.model.width}"
+    if settings.whiten and not settings.width:
+        width += f", as {fitted.width_limit}"
+    raise InputError(
+        f"This data cannot carry {asked}. {width}. {_advice(feasible, settings.max_frr)}"
+    )
 
 
 def _advice(feasible: int, max_frr: float) -> str:
@@ -161,8 +162,8 @@ def _warnings(
     frr = findings.expected_frr[findings.key_lengths.index(bits)]
     doubts = {
         f"This scheme is unsafe: with no sample at all, {check.openings} of {check.records} "
-        f"trial records opened, and symbols were guessed {100 * check.excess:.1f} points above chance. "
-        "Let calibration whiten and choose the width.": not check.passed,
+        f"trial records opened, and symbols were guessed {100 * check.excess:.1f} points above "
+        "chance. Let calibration whiten and choose the width.": not check.passed,
         f"The width {width} is past the safe width of {fitted.safe_width}. It may reject fewer "
         "genuine probes, and protect less.": width > fitted.safe_width,
         f"A {bits}-bit key is expected to reject {frr:.1%} of genuine probes. "

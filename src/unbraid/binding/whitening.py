@@ -40,11 +40,17 @@ class FittedFeatures:
 
 
 def fit_features(
-    values: Reals, split: Split, settings: Settings, rng: np.random.Generator
+    values: Reals,
+    split: Split,
+    settings: Settings,
+    rng: np.random.Generator,
+    safe_directions: int | None = None,
 ) -> FittedFeatures:
-    """The feature model for these settings."""
+    """The feature model for these settings. `safe_directions` overrides the safe width."""
     fits, samples = _CrossFit(values, split), settings.enroll_samples
     maps, safe, limit = fits.whitening(samples)
+    if safe_directions is not None:
+        safe, limit = safe_directions, "wider records gave themselves away without a sample"
     if not settings.whiten:
         options = [fits.standardising()]
     else:

@@ -44,6 +44,9 @@ class RecipeChanges:
     batch_size: Annotated[int | None, _option("N", "Most images in a step.")] = None
     learning_rate: Annotated[float | None, _option("RATE", "The first or peak rate.")] = None
     mirror: Annotated[bool | None, _option(None, "Train on flips as further identities.")] = None
+    whiten: Annotated[
+        bool | None, _option(None, "Fit the head again after training, to suit new identities.")
+    ] = None
     hsic: Annotated[
         float | None, _option("WEIGHT", "Add the HSIC penalty on dependent features; try 100.")
     ] = None

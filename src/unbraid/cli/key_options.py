@@ -210,15 +210,13 @@ def check_files(
             raise InputError("Bytes are not printed on a terminal. Name a file, or use a pipe.")
 
 
-def write_outputs(
-    contents: dict[Path | None, bytes], *, overwrite: bool, private: bool = True
-) -> None:
-    """Write all the files or, if the disk is full, none. What has no path is not wanted."""
+def write_outputs(contents: dict[Path | None, bytes], *, overwrite: bool) -> None:
+    """Write all the files, mode 0600, or none if the disk is full. Skip what has no path."""
     with ExitStack() as files:
         for path, data in contents.items():
             if path is not None and path != STANDARD_OUTPUT:
                 stream = files.enter_context(
-                    atomic_file(path, overwrite=overwrite, private=private)
+                    atomic_file(path, overwrite=overwrite, private=True)
                 )
                 stream.write(data)
                 stream.flush()

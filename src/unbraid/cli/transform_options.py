@@ -11,10 +11,7 @@ from unbraid.support.errors import InputError
 from unbraid.support.files import check_target
 
 Width = Annotated[
-    int | None,
-    Option(
-        "--width", "--components", min=1, metavar="N", help="Output features; by default, chosen."
-    ),
+    int | None, Option(min=1, metavar="N", help="Output features; by default, chosen.")
 ]
 Frr = Annotated[float, Option(help="The false-rejection rate at which key length is measured.")]
 EnrollSamples = Annotated[int, Option(min=1, help="Enrolment samples, for the key length.")]

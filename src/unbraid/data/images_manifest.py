@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unbraid.data.images import ImageSet, check_count
 from unbraid.data.readers.delimited import read_text_table
@@ -15,6 +16,7 @@ from unbraid.support.text import listed
 _PATHS = ("path", "file", "filepath", "filename", "image", "imagepath")
 _IDENTITIES = ("identity", "label", "class", "finger")
 _PERSONS = ("person", "group", "subject", "user")
+_SIDES = ("hand", "side", "eye")
 _SUFFIXES = (".csv", ".tsv", ".txt")
 
 
@@ -24,36 +26,38 @@ def read_manifest(path: Path) -> ImageSet:
         raise InputError(f"{path} is not a folder, an image or a manifest ({listed(_SUFFIXES)}).")
     table = read_text_table(path)
     check_count(len(table), path)
-    file, identity, person = (
-        _column(path, table.columns, names) for names in (_PATHS, _IDENTITIES, _PERSONS)
+    file, identity, person, side = (
+        _column(path, table.columns, names) for names in (_PATHS, _IDENTITIES, _PERSONS, _SIDES)
     )
     if file is None:
         raise InputError(
             f"{path} needs a header with a column named path, and usually identity and person. "
             f"Its columns are: {listed(list(table.columns))}."
         )
-    cells = {
-        name: [cell.strip() for cell in table[name]] for name in (file, identity, person) if name
-    }
+    owners = [name for name in (person, side, identity) if name] if person or identity else []
+    cells = {name: [cell.strip() for cell in table[name]] for name in (file, *owners)}
     _check_cells(path, cells, list(table.index))
     names = [cell.replace("\\", "/") for cell in cells[file]]
     _check_repeats(path, names)
 
-    labels = np.array(cells[owner]) if (owner := identity or person) else None
-    groups = np.array(cells[person]) if identity and person else None
-    notes: tuple[str, ...] = ()
-    if identity and person:
-        pairs = list(zip(cells[person], cells[identity], strict=True))
-        if len(set(pairs)) > len(set(cells[identity])):
-            # Such a column names the finger within the person: "index", or 1 to 6.
-            labels = np.array(["/".join(pair) for pair in pairs])
-            notes = (
-                f"Values of {identity} recur under several persons, so an identity is {person} "
-                f"and {identity} together, such as {labels[0]}.",
-            )
+    labels, notes = _identities({name: cells[name] for name in owners}, identity or person)
+    groups = np.array(cells[person]) if person and len(owners) > 1 else None
     if unused := [name for name in table.columns if name not in cells]:
         notes += (f"Columns of {path.name} that were not used: {listed(unused)}.",)
     return ImageSet(path.parent, np.array(names), labels, groups, "manifest", notes)
+
+
+def _identities(
+    owners: dict[str, list[str]], main: str | None
+) -> tuple[NDArray[np.str_] | None, tuple[str, ...]]:
+    """The `main` column, unless it only names a finger within its person: "index", or 1 to 6."""
+    if main is None:
+        return None, ()
+    rows = list(zip(*owners.values(), strict=True))
+    if len(set(rows)) == len(set(owners[main])):
+        return np.array(owners[main]), ()
+    labels = np.array(["/".join(row) for row in rows])
+    return labels, (f"An identity is {' and '.join(owners)} together, such as {labels[0]}.",)
 
 
 def _column(path: Path, columns: Iterable[str], names: tuple[str, ...]) -> str | None:

@@ -147,7 +147,9 @@ def _descend(
                 for word in range(first, end):
                     bits = open_nodes[np.uint64(word)]
                     while bits:
-                        node = np.uint64(word * 64) + np.uint64(trailing_zeros(bits))
+                        # Numba's stubs count an argument that the compiler supplies.
+                        lowest = trailing_zeros(bits)  # type: ignore[call-arg]
+                        node = np.uint64(word * 64) + np.uint64(lowest)
                         uncoloured[np.uint64(word)] ^= bits & -bits
                         bits &= (bits - one) & ~edges[node, np.uint64(word)]
                         later = np.uint64(word + 1)

@@ -1,8 +1,14 @@
 """Where a network runs, and at what precision."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from unbraid.support.errors import InputError
+
+# On a CPU, PyTorch and oneDNN report a failed allocation as a plain RuntimeError.
+_NO_MEMORY = ("allocate memory", "bad_alloc", "could not create a primitive")
 
 
 def pick_device(name: str = "auto") -> torch.device:
@@ -31,3 +37,21 @@ def training_dtype(device: torch.device) -> torch.dtype:
         return torch.bfloat16 if native else torch.float16
     # The public `get_capabilities` is younger than the oldest PyTorch that we support.
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """Whether this is any device's way of saying so."""
+    if isinstance(error, MemoryError | torch.OutOfMemoryError):
+        return True
+    return any(sign in str(error) for sign in _NO_MEMORY)
+
+
+@contextmanager
+def memory_advice(advice: str) -> Iterator[None]:
+    """Turn running out of memory into an error that says what to change."""
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise InputError(f"Out of memory. {advice}") from error

@@ -10,8 +10,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from unbraid.data.images_pixels import WHITE, Pixels, with_channels
-from unbraid.networks.backbones import build_backbone, first_line
+from unbraid.networks.backbones import build_backbone
+from unbraid.networks.devices import is_out_of_memory, memory_advice
 from unbraid.networks.recipes import RANDOM, Architecture
+from unbraid.networks.weights import first_line
 from unbraid.support.errors import InputError
 
 _BATCH = 32
@@ -41,14 +43,26 @@ class Extractor(nn.Module):
             nn.BatchNorm1d(architecture.width),
         )
 
+    @property
+    def batch_size(self) -> int:
+        """How many images to take at a time outside training."""
+        height, width = self.architecture.size
+        return min(max(_BATCH_PIXELS // (height * width), 1), _BATCH)
+
     def forward(self, images: Tensor) -> Tensor:
+        features: Tensor = self.head(self.pool(images))
+        return features
+
+    def pool(self, images: Tensor) -> Tensor:
+        """What the backbone hands to the head."""
         if self.architecture.scaling == "range":
             scaled = 2 * images - 1
         else:
             spread, mean = torch.std_mean(images, dim=(1, 2, 3), keepdim=True)
             scaled = (images - mean) / (spread + _SMALLEST_SPREAD)
-        features: Tensor = self.head(self._pool(scaled))
-        return features
+        output = self.backbone(scaled.contiguous(memory_format=torch.channels_last))
+        pooled: Tensor = output[0].mean((2, 3)) if self.architecture.cut else output
+        return pooled
 
     def place(self, device: torch.device) -> "Extractor":
         """Move to `device`, in the memory layout that its convolutions prefer."""
@@ -56,31 +70,27 @@ class Extractor(nn.Module):
         return self
 
     @torch.inference_mode()
+    @memory_advice("Free some, or embed on another --device.")
     def embed(self, images: Iterable[Pixels]) -> NDArray[np.float32]:
         """Unit-length embeddings, computed in float32 whatever the precision of training."""
         self.eval()
         device = next(self.parameters()).device
-        height, width = self.architecture.size
-        count = min(max(_BATCH_PIXELS // (height * width), 1), _BATCH)
         remaining = (with_channels(image, self.architecture.channels) for image in images)
         parts = []
-        while batch := list(islice(remaining, count)):
+        while batch := list(islice(remaining, self.batch_size)):
             features = self(as_tensor(np.stack(batch), device))
             parts.append(functional.normalize(features).cpu().numpy())
         return np.concatenate(parts)
-
-    def _pool(self, scaled: Tensor) -> Tensor:
-        output = self.backbone(scaled.contiguous(memory_format=torch.channels_last))
-        pooled: Tensor = output[0].mean((2, 3)) if self.architecture.cut else output
-        return pooled
 
     @torch.no_grad()
     def _pooled_width(self) -> int:
         name, size = self.architecture.backbone, self.architecture.size
         self.backbone.eval()
         try:
-            return self._pool(torch.zeros(1, self.architecture.channels, *size)).shape[1]
+            return self.pool(torch.zeros(1, self.architecture.channels, *size)).shape[1]
         except (RuntimeError, AssertionError) as error:
+            if is_out_of_memory(error):
+                raise
             raise InputError(
                 f"{name} cannot take images of {size[0]} × {size[1]} ({first_line(error)}). "
                 "Choose another --size."

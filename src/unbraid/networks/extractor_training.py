@@ -13,13 +13,16 @@ from numpy.typing import NDArray
 
 from unbraid.data.images_pixels import Pixels, digest
 from unbraid.networks.checkpoints import read_checkpoint, write_checkpoint
+from unbraid.networks.devices import memory_advice
 from unbraid.networks.extractor import Extractor
+from unbraid.networks.head_whitening import whiten_head
 from unbraid.networks.recipes import RANDOM, Recipe
 from unbraid.networks.trainer import Trainer
-from unbraid.support.errors import InputError
 from unbraid.support.progress import progress
 
 CHECKPOINT_SECONDS = 15.0
+# A large backbone's checkpoint is a gigabyte, and on a GPU takes longer to write than an epoch.
+WORK_PER_WRITE = 10
 
 
 def fingerprint_of(pixels: Pixels, labels: NDArray[np.intp], recipe: Recipe, seed: int) -> str:
@@ -30,6 +33,7 @@ def fingerprint_of(pixels: Pixels, labels: NDArray[np.intp], recipe: Recipe, see
     return total.hexdigest()
 
 
+@memory_advice("Use a smaller --batch-size, --size or --backbone.")
 def fit_extractor(
     pixels: Pixels,
     labels: NDArray[np.intp],
@@ -50,14 +54,12 @@ def fit_extractor(
         if saved:
             saved.restore(trainer)
         resumed = len(trainer.history)
-        try:
-            _run_epochs(trainer, seed, checkpoint, fingerprint)
-        except torch.OutOfMemoryError as error:
-            raise InputError(
-                f"{device} ran out of memory. Use a smaller --batch-size than {recipe.batch_size}."
-            ) from error
-    if trainer.best:
-        trainer.extractor.load_state_dict(trainer.best)
+        _run_epochs(trainer, seed, checkpoint, fingerprint)
+        if trainer.best:
+            trainer.extractor.load_state_dict(trainer.best)
+        if recipe.whiten:
+            _seed(seed, recipe.epochs + 1)
+            whiten_head(trainer.extractor, pixels, labels, augmented=recipe.augment)
     return trainer.extractor.eval(), {
         "fingerprint": fingerprint,
         # A path would tell the model's users about its trainer's disk.
@@ -74,14 +76,15 @@ def fit_extractor(
 def _run_epochs(trainer: Trainer, seed: int, checkpoint: Path, fingerprint: str) -> None:
     first, last = len(trainer.history), trainer.recipe.epochs
     task = f"Training, resumed after epoch {first}" if first else "Training"
-    written = time.monotonic()
+    due = time.monotonic() + CHECKPOINT_SECONDS
     with progress(task, (last - first) * trainer.batches) as advance:
         for epoch in range(first + 1, last + 1):
             _seed(seed, epoch)
             trainer.run_epoch(advance)
-            if time.monotonic() - written >= CHECKPOINT_SECONDS:
+            if (start := time.monotonic()) >= due:
                 write_checkpoint(checkpoint, trainer, fingerprint)
-                written = time.monotonic()
+                end = time.monotonic()
+                due = end + max(CHECKPOINT_SECONDS, WORK_PER_WRITE * (end - start))
 
 
 def _seed(seed: int, epoch: int) -> None:

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from unbraid.networks.devices import is_out_of_memory, memory_advice
 from unbraid.networks.extractor import Extractor
 from unbraid.networks.recipes import Architecture
 from unbraid.networks.tensor_files import read_tensors, write_tensors
@@ -33,6 +34,7 @@ def save_model(model: Model, path: Path, *, overwrite: bool = False) -> None:
     write_tensors(path, _KIND, _VERSION, description, tensors, overwrite=overwrite)
 
 
+@memory_advice("The model does not fit.")
 def load_model(path: Path) -> Model:
     """Rebuild a model on the CPU, with no download."""
     description, tensors = read_tensors(path, _KIND, _VERSION)
@@ -44,4 +46,6 @@ def load_model(path: Path) -> Model:
     except InputError as error:
         raise InputError(f"{path} cannot be used: {error}") from error
     except (KeyError, TypeError, AttributeError, RuntimeError) as error:
+        if is_out_of_memory(error):
+            raise
         raise InputError(f"{path} is damaged: its weights do not fit its description.") from error

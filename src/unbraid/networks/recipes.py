@@ -50,6 +50,7 @@ class Recipe:
     "plateau" schedule is SGD, and holds back each identity's last image to set the rate and pick
     the best epoch; "one-cycle" is AdamW on every image. `margin_warmup` is the share of training
     over which the margin grows from 0. With `mirror`, a flipped image counts as another identity.
+    With `whiten`, the head is fitted again after training, to whiten within identities.
     """
 
     backbone: str
@@ -70,6 +71,7 @@ class Recipe:
     batch_size: int = 128
     augment: bool = False
     mirror: bool = False
+    whiten: bool = False
     hsic: float = 0.0
 
     def __post_init__(self) -> None:
@@ -112,17 +114,18 @@ _FAST = Recipe(
     "resnet18.a1_in1k",
     cut=True,
     freeze_early=True,
-    size=80 * 96,
+    size=112 * 128,
     scaling="standard",
     dropout=0.3,
     margin_warmup=0.25,
     schedule="one-cycle",
-    learning_rate=2e-3,
+    learning_rate=4e-3,
     weight_decay=0.05,
     epochs=24,
     batch_size=32,
     augment=True,
     mirror=True,
+    whiten=True,
 )
 
 PRESETS = {
@@ -153,4 +156,7 @@ def make_recipe(preset: str, **changes: Any) -> Recipe:
     if given.get("backbone", recipe.backbone).split(".")[0] != recipe.backbone.split(".")[0]:
         # Not every backbone has a stage that can be left out.
         given.setdefault("cut", False)
+    if given.get("hsic"):
+        # Whitening would replace the very layer that the penalty trains.
+        given.setdefault("whiten", False)
     return replace(recipe, **given)

@@ -70,7 +70,8 @@ def _scheme(result: "Calibration") -> Section:
         Fact(
             "Opened with no sample",
             f"{found.blind_openings} of {found.blind_records}",
-            f"in a rehearsal; symbols guessed {100 * found.blind_prediction_excess:+.1f} points from chance",
+            f"in a rehearsal; symbols guessed {100 * found.blind_prediction_excess:+.1f} points "
+            "from chance",
         ),
         Fact(
             "Modulation",

@@ -25,6 +25,7 @@ _NAMES = {
     "hsic": "HSIC",
     NOISE: "Added noise",
 }
+_CHART_INCHES = (8.0, 4.4)
 _TABLED_GAMMAS = (0.0, 0.2, 0.5, 1.0)
 # The customary limit, within which a gain in NEC is not mostly bought with noise.
 _FAIR_EER_RATIO = 2
@@ -114,6 +115,11 @@ def charts(result: Comparison) -> list[Chart]:
     paper = ndc_chart({name: row.paper.ndc for name, row in rows.items()}, ideal)
     grouped = ndc_chart({name: row.grouped.ndc for name, row in rows.items()}, ideal)
 
+    def draw_grouped(figure: "Figure") -> None:
+        grouped.draw(figure)
+        # These curves crowd near 1.
+        figure.axes[0].autoscale(axis="y")
+
     def draw_capacity(figure: "Figure") -> None:
         axes = figure.subplots()
         for name, row in rows.items():
@@ -129,7 +135,7 @@ def charts(result: Comparison) -> list[Chart]:
         _legend_beside(chart)
         for chart in (
             Chart(f"Paper's null. {paper.caption}", paper.draw),
-            Chart(f"Grouped null. {grouped.caption}", grouped.draw),
+            Chart(f"Grouped null. {grouped.caption}", draw_grouped),
             det_chart(curves),
             Chart("Mean capacity of a feature. A larger γ buys privacy with it.", draw_capacity),
         )
@@ -216,4 +222,4 @@ def _legend_beside(chart: Chart) -> Chart:
         chart.draw(figure)
         figure.axes[0].legend(loc="center left", bbox_to_anchor=(1, 0.5))
 
-    return Chart(chart.caption, draw, chart.size)
+    return Chart(chart.caption, draw, _CHART_INCHES)

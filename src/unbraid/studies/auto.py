@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from unbraid.data.templates import Templates
-from unbraid.studies.compare import installed_methods
+from unbraid.studies.compare import BASELINE, installed_methods
 from unbraid.studies.compare_rows import kept_warnings, key_length
 from unbraid.support.errors import InputError, UnbraidWarning
 from unbraid.support.progress import progress
-from unbraid.transforms.base import check_number
+from unbraid.transforms.base import Transform, check_number
 from unbraid.transforms.factory import make_transform, transform_class
 from unbraid.transforms.principal import principal_axes
 from unbraid.transforms.validation import FEWEST_IDENTITIES, hold_out, quality
@@ -20,15 +20,20 @@ from unbraid.transforms.validation import FEWEST_IDENTITIES, hold_out, quality
 # at every verification. So those are tried only on request.
 USUAL_METHODS = ("linear", "pca", "select", "hsic")
 _QUICK_METHODS = ("linear", "pca")
-_VARIANCE_SHARES = (0.8, 0.9, 0.99, 0.999)
-_WIDEST = 512
+_VARIANCE_SHARES = (0.9, 0.99, 0.999, 0.9999)
+_WIDEST = 1024
+# Training slows with the width, and has more to learn from the same few identities.
+_WIDEST_TRAINED = 256
 # The key length of a few dozen identities is noisy, and the best of many is partly luck.
 _CLEAR_GAIN = 1.1
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A method at one width, on the validation identities. `key_bits` is 0 if no key is had."""
+    """A method at one width, on the validation identities. `key_bits` is 0 if no key is had.
+
+    The method "baseline" is the input as it is, for comparison; it is never chosen.
+    """
 
     method: str
     width: int
@@ -62,12 +67,18 @@ def choose(
             for each in widths:
                 trials.add(name, each)
                 advance(1)
-        best_width = best_of(trials.candidates).width
+        best_width = min(best_of(trials.candidates).width, _WIDEST_TRAINED)
         for name in others:
-            trials.add(name, width if name == "select" else best_width)
+            trials.add(name, width or (None if name == "select" else best_width))
             advance(1)
     best = best_of(trials.candidates)
-    if not best.key_bits:
+    baseline = trials.measure(None)
+    if baseline.key_bits > _CLEAR_GAIN * best.key_bits:
+        notes.append(
+            f"The input as it is carries a longer key than any transform tried: {baseline.key_bits} "
+            f"bits against {best.key_bits}. To bind keys, calibrate without a transform."
+        )
+    elif not best.key_bits:
         notes += [
             f"No method reached any key at {frr:.0%} FRR on the validation identities, so the "
             "lowest EER decided. More identities, or more enrolment samples, may help.",
@@ -75,15 +86,19 @@ def choose(
         ]
     for note in notes:
         warnings.warn(note, UnbraidWarning, stacklevel=2)
-    return tuple(replace(c, chosen=c is best) for c in trials.candidates)
+    return tuple(replace(c, chosen=c is best) for c in (baseline, *trials.candidates))
 
 
 def best_of(candidates: Sequence[Candidate]) -> Candidate:
-    """The longest key, and of equals the lowest EER. Others must beat the quick ones clearly."""
+    """The longest key; of equals, the narrowest, then the lowest EER.
 
-    def merit(candidate: Candidate) -> tuple[float, float]:
+    Other methods must beat the quick ones clearly. Where no key is had, the EER decides.
+    """
+
+    def merit(candidate: Candidate) -> tuple[float, ...]:
         handicap = 1 if candidate.method in _QUICK_METHODS else _CLEAR_GAIN
-        return candidate.key_bits / handicap, -candidate.eer * handicap
+        width = candidate.width if candidate.key_bits else 0
+        return candidate.key_bits / handicap, -width, -candidate.eer * handicap
 
     return max(candidates, key=merit)
 
@@ -113,15 +128,17 @@ class _Trials:
     def add(self, method: str, width: int | None) -> None:
         with kept_warnings() as notes:
             transform = make_transform(method, width, self._random_state).fit(self._training)
-            bits = key_length(
-                self._training,
-                self._validation,
-                transform,
-                random_state=self._random_state,
-                **self._protocol,
-            )
-            found = quality(transform.transform(self._validation), self._validation)
         self.notes += notes
-        self.candidates.append(
-            Candidate(method, transform.n_components_, bits or 0, found.nec, found.eer)
-        )
+        self.candidates.append(self.measure(transform))
+
+    def measure(self, transform: Transform | None) -> Candidate:
+        training, validation = self._training, self._validation
+        with kept_warnings() as notes:
+            bits = key_length(
+                training, validation, transform, random_state=self._random_state, **self._protocol
+            )
+        self.notes += notes
+        features = validation.values if transform is None else transform.transform(validation)
+        found = quality(features, validation)
+        method = BASELINE if transform is None else transform.method
+        return Candidate(method, features.shape[1], bits or 0, found.nec, found.eer)

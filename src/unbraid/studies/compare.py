@@ -16,6 +16,7 @@ from unbraid.studies.compare_rows import (
     GAMMAS,
     Protocol,
     Row,
+    affordable,
     kept_warnings,
     measure_row,
     with_values,
@@ -129,13 +130,16 @@ def compare(
 
     `methods=None` is all that are installed. `n_components` and `options` may be given by method;
     `preset` is the autoencoders'. `fit_rows` is a mask of the fitting rows, by default a random
-    `fit_share` of the persons. Finished methods are kept in the folder `keep`, and used again.
+    `fit_share` of the persons, out of a sample if the set is very large. Finished methods are kept
+    in the folder `keep`, and used again.
     """
     templates = as_templates(X, labels, groups)
     protocol = Protocol(alpha, frr, enroll_samples, clique_seconds, random_state)
     _check(protocol)
     names, notes = installed_methods(methods, METHODS)
     planned = _plan(names, n_components, preset, options or {}, random_state)
+    if fit_rows is None:
+        templates = affordable(templates, random_state)
     mask = _fitting_mask(templates, fit_rows, fit_share, random_state)
     fitting, measuring = templates.take(mask), templates.take(~mask)
     shelf = Shelf(keep, templates, mask)

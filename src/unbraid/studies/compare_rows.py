@@ -136,6 +136,20 @@ def joint_p_value(unseen: Templates, random_state: int) -> float | None:
     return float(found.p_value)
 
 
+def affordable(templates: Templates, random_state: int) -> Templates:
+    """The templates or, if there are very many, a sample of identities with a note of that."""
+    from unbraid.binding.fitting import affordable_rows
+
+    rows, features = templates.values.shape
+    everyone = np.arange(rows)
+    labelled = replace(templates, labels=everyone) if templates.labels is None else templates
+    chosen = affordable_rows(labelled, everyone, features, random_state)
+    if len(chosen) == rows:
+        return templates
+    note = f"A random sample of {len(chosen):,} of the {rows:,} rows was used."
+    return replace(templates.take(chosen), notes=(*templates.notes, note))
+
+
 def with_values(templates: Templates, values: NDArray[Any]) -> Templates:
     """The same rows with other features."""
     return replace(templates, values=values, feature_names=tuple(map(str, range(values.shape[1]))))

@@ -15,11 +15,11 @@ from unbraid.independence.pairwise import pairwise_hsic
 from unbraid.recognition.evaluation import can_evaluate, cosine_eer
 from unbraid.studies.auto import Candidate, choose
 from unbraid.studies.compare import Side
-from unbraid.studies.compare_rows import joint_p_value, kept_warnings, transformed
+from unbraid.studies.compare_rows import affordable, joint_p_value, kept_warnings, transformed
 from unbraid.studies.result import Result
 from unbraid.support.errors import InputError, UnbraidWarning, warn_of
 from unbraid.transforms.autoencoder import Autoencoder
-from unbraid.transforms.base import Transform
+from unbraid.transforms.base import Transform, check_number
 from unbraid.transforms.factory import METHODS, make_transform
 
 if TYPE_CHECKING:
@@ -108,8 +108,10 @@ def decorrelate(
 
     "auto" picks, `among` methods, the one and the width that give the longest key at `frr`.
     A selection is not fitted again after its check, so the joint test is of the features kept.
+    Of a very large set, a sample of identities is used.
     """
-    templates = as_templates(X, labels, groups)
+    check_number("random_state", random_state, 0, 2**32 - 1, whole=True)
+    templates = affordable(as_templates(X, labels, groups), random_state)
     if method not in (AUTO, *METHODS):
         raise InputError(f"There is no method {method!r}. Choose from: auto, {', '.join(METHODS)}.")
     if among is not None and method != AUTO:

@@ -1,6 +1,6 @@
 """The paper's whole protocol on a folder of images, beside its published values."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -15,7 +15,7 @@ from unbraid.studies import reproduce_paper as paper
 from unbraid.studies.compare import Comparison, compare
 from unbraid.studies.reproduce_stages import Stages, content_digest, file_digests
 from unbraid.studies.result import Result
-from unbraid.studies.train import note_random_weights
+from unbraid.studies.train import check_weights, note_random_weights
 from unbraid.support.errors import InputError, require_extra, warn_of
 from unbraid.support.files import PathLike
 from unbraid.transforms.factory import AUTOENCODERS
@@ -106,11 +106,11 @@ def reproduce(
     test, training = _halves(images)
     fitting = np.isin(images.persons("Reproducing"), training)
     _check_sides(images, fitting)
-    _check_networks(recipes, device)
+    stages = {name: Stages(Path(output) / name, r, random_state) for name, r in recipes.items()}
+    _check_networks(stages.values(), device)
     survey(images.paths)
 
     digests = file_digests(images)
-    stages = {name: Stages(Path(output) / name, r, random_state) for name, r in recipes.items()}
     for kept in stages.values():
         kept.claim(content_digest(images, digests), overwrite=overwrite)
     pairs = paper.authors_pairs(images.identities("Reproducing")[~fitting], random_state)
@@ -167,13 +167,13 @@ def _check_sides(images: ImageSet, fitting: NDArray[np.bool_]) -> None:
             )
 
 
-def _check_networks(recipes: Mapping[str, Recipe], device: str) -> None:
-    from unbraid.networks.backbones import check_backbone
+def _check_networks(stages: Iterable[Stages], device: str) -> None:
     from unbraid.networks.devices import pick_device
 
     pick_device(device)
-    for recipe in recipes.values():
-        check_backbone(recipe.backbone, recipe.weights)
+    for kept in stages:
+        if not kept.model.exists():
+            check_weights(kept.recipe, kept.model)
 
 
 def _note_other_data(images: ImageSet) -> tuple[str, ...]:

@@ -132,13 +132,12 @@ def fit_model(
             f"the persons has {census.identities} and {census.images} images in all."
         )
 
-    from unbraid.networks.backbones import check_backbone
     from unbraid.networks.devices import pick_device
     from unbraid.networks.extractor_training import fit_extractor
     from unbraid.networks.model_file import Model, save_model
 
     place = pick_device(device)
-    check_backbone(recipe.backbone, recipe.weights)
+    check_weights(recipe, output)
     size = recipe.input_size(float(np.median(survey(images.paths)[fitting])))
     pixels = read_images(chosen.paths, size)
     # Reading the other images now also names a damaged one before the training, not after it.
@@ -161,6 +160,14 @@ def fit_model(
     save_model(model, output, overwrite=overwrite)
     checkpoint.unlink(missing_ok=True)
     return model, note_duplicates([*chosen.names, *others.names], digests)
+
+
+def check_weights(recipe: Recipe, model: Path) -> None:
+    """Refuse, before any long work, first weights that are needed and cannot be had."""
+    from unbraid.networks.weights import find_weights
+
+    if not checkpoint_of(model).exists():
+        find_weights(recipe.backbone, recipe.weights)
 
 
 def checkpoint_of(model: Path) -> Path:

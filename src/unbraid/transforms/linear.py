@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from unbraid.data.splits import person_folds
 from unbraid.data.templates import Templates, encode
+from unbraid.support.progress import track
 from unbraid.transforms.base import Matrix, Transform, check_number
 from unbraid.transforms.principal import PrincipalAxes, principal_axes
 from unbraid.transforms.validation import FEWEST_IDENTITIES, repeated_identities
@@ -16,6 +18,8 @@ USUAL_WHITENING = 0.1
 _SHRINKAGES = (USUAL_SHRINKAGE, 0.3, 0.03, 30.0)
 _WHITENINGS = (USUAL_WHITENING, 0.5, 0.0)
 _FOLDS = 3
+# Each setting tried costs the cube of this, and fainter axes would not be chosen.
+_MOST_AXES = 1024
 _MOST_FOLD_ROWS = 1500
 # With a few hundred identities, a smaller gain in validation EER is mostly luck.
 _CLEAR_GAIN = 0.85
@@ -33,8 +37,7 @@ class Scatter:
         weights = 1 / (sizes[identities] * len(sizes))
         self.centre = weights @ values
         self.total = ((values - self.centre).T * weights) @ (values - self.centre)
-        sums = np.zeros((len(sizes), values.shape[1]))
-        np.add.at(sums, identities, values)
+        sums = csr_array((np.ones(len(values)), (identities, np.arange(len(values))))) @ values
         residuals = values - (sums / sizes[:, None])[identities]
         within = residuals.T @ residuals / max(len(values) - len(sizes), 1)
         # Far more rows than identities show the noise, and its axes hint at the identities' own.
@@ -64,13 +67,12 @@ class Start:
 
 def linear_start(
     templates: Templates,
-    width: int | None,
+    width: int,
     shrinkage: float,
     whitening: float,
-    principal: PrincipalAxes | None = None,
+    principal: PrincipalAxes,
 ) -> Start:
-    principal = principal or principal_axes(templates.values)
-    width = principal.width(width)
+    principal = principal.leading(max(width, _MOST_AXES))
     reduced = (templates.values - principal.mean) @ principal.axes
     scatter = Scatter(reduced, encode(templates.require_labels("The linear start")))
     directions, variances = scatter.directions(shrinkage)
@@ -135,7 +137,8 @@ class LinearStart(Transform):
         errors = np.zeros((len(shrinkages), len(whitenings)))
         labels = templates.require_labels("The linear start")
         folds = person_folds(labels, templates.groups, folds=_FOLDS, random_state=self.random_state)
-        for fold in range(_FOLDS if errors.size > 1 else 0):
+        principal = principal.leading(max(width, _MOST_AXES))
+        for fold in track(range(_FOLDS if errors.size > 1 else 0), "Tuning the linear start"):
             training, validation = templates.take(folds != fold), templates.take(folds == fold)
             if min(map(repeated_identities, (training, validation))) >= FEWEST_IDENTITIES:
                 errors += _errors(training, validation, principal, width, shrinkages, whitenings)

@@ -12,6 +12,7 @@ WIDEST_DEFAULT = 256
 _DEFAULT_VARIANCE = 0.99
 # Directions this faint hold nothing but the rounding of float32 embeddings.
 _RANK_TOLERANCE = 1e-11
+_LARGEST_RANGE = 1e30
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,9 @@ class PrincipalAxes:
             )
         return int(wanted)
 
+    def leading(self, count: int) -> "PrincipalAxes":
+        return PrincipalAxes(self.mean, self.axes[:, :count], self.variances[:count])
+
 
 def principal_axes(values: Matrix) -> PrincipalAxes:
     """Decompose the smaller of the covariance and the Gram matrix."""
@@ -52,6 +56,9 @@ def principal_axes(values: Matrix) -> PrincipalAxes:
 
 
 def require_variation(values: Matrix) -> None:
-    """Refuse rows that are all the same."""
-    if (values == values[0]).all():
+    """Refuse rows that are all the same, or whose moments would not fit in a float."""
+    reach = (values.max(axis=0) / 2 - values.min(axis=0) / 2).max()
+    if reach == 0:
         raise InputError("Every fitting row is the same, so there is nothing to decorrelate.")
+    if not 1 / _LARGEST_RANGE < reach < _LARGEST_RANGE:
+        raise InputError("The features vary too widely or too faintly to compute with. Scale them.")

@@ -19,6 +19,8 @@ from unbraid.transforms.factory import METHODS, transform_class
 
 FORMAT = "unbraid-transform"
 VERSION = 1
+# Twice a square projection of the widest input.
+_MOST_BYTES = 2**32
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -72,6 +74,8 @@ def transform_from_bytes(data: bytes, name: str = "The data") -> Transform:
 def load_transform(path: PathLike) -> Transform:
     """Open a transform that `.save` or `unbraid decorrelate` wrote."""
     require_file(Path(path))
+    if Path(path).stat().st_size > _MOST_BYTES:
+        raise InputError(f"{path} is not a saved transform: it is larger than any can be.")
     return transform_from_bytes(Path(path).read_bytes(), str(path))
 
 

@@ -1,0 +1,173 @@
+import json
+import os
+import signal
+
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster, WorkerPlugin
+
+import unbraid
+from unbraid.data.synthetic import entangled_embeddings, independent_embeddings
+from unbraid.report.page import page_of
+
+pytestmark = pytest.mark.filterwarnings("ignore::unbraid.UnbraidWarning")
+
+
+def quick(scheme, *data, **options):
+    return unbraid.assess(scheme, *data, **{"effort": "quick", "key_lengths": [], **options})
+
+
+def attack(result, name):
+    return next(each for each in result.attacks if each.name == name)
+
+
+@pytest.fixture(scope="module")
+def data():
+    return independent_embeddings(300, 6, 40)
+
+
+@pytest.fixture(scope="module")
+def strangers(data):
+    return data.take(data.labels >= 200)
+
+
+@pytest.fixture(scope="module")
+def scheme(data):
+    return unbraid.Scheme.fit(data.take(data.labels < 200), key_bits=52)
+
+
+@pytest.fixture(scope="module")
+def result(scheme, strangers):
+    return quick(scheme, strangers, key_lengths=[8, 32, 900])
+
+
+def test_independent_features_protect_about_their_key_length(result):
+    assert 46 < result.security_bits <= result.key_bits
+    assert not any(each.successes for each in result.attacks)
+    assert not result.leakage.fires
+    assert not result.linkability.linkable
+    assert result.tradeoff.joint_bits == pytest.approx(result.tradeoff.summed_bits, rel=0.1)
+    assert result.gate_failures(40) == []
+    assert "fewer than 2^53" in result.gate_failures(53)[0]
+
+
+def test_false_rejections_are_those_of_enroll_and_verify(result, scheme, strangers):
+    rejected = 0
+    for own in np.tile(strangers.values.reshape(100, 6, 40), (2, 1, 1)):
+        record = scheme.enroll(own[:3])[1]
+        for probe in own[3:]:
+            try:
+                scheme.verify(record, probe)
+            except unbraid.NoMatch:
+                rejected += 1
+    assert result.frr > 0.05
+    assert rejected / 600 == pytest.approx(result.frr, abs=0.09)
+
+
+def test_rates_by_key_length_make_a_frame(result):
+    frame = result.to_frame()
+    assert list(frame.index) == [8, 32, 52]
+    assert frame.frr[32] < frame.frr[52] < frame.frr_high[52]
+    assert frame.far[8] > frame.far[52] == 0
+    assert result.warnings == ("40 coefficients cannot hold 900 bits.",)
+
+
+def test_reports_call_the_headline_an_upper_bound(result):
+    page = result.to_html()
+    assert "upper bound on security" in page_of(result).verdict
+    assert "no success in 60 attempts on 40 identities" in page
+    assert "at least" not in page
+    assert page.count("data:image/png") == 3
+    assert result._repr_html_().startswith("<iframe")
+    assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["key_bits"] == 52
+
+
+def test_look_alikes_set_the_headline(scheme, strangers):
+    values = strangers.values.copy()
+    values[:6] = values[6:12] + 0.1 * values[:6]
+    result = quick(scheme, values, strangers.labels)
+    assert attack(result, "other_people").successes >= 6
+    assert not result.estimated
+    # Twelve of the 100 × 594 attempts have a twin.
+    assert result.security_bits == pytest.approx(np.log2(100 * 594 / 12), abs=1.2)
+
+
+def test_dependent_features_leak_and_open_with_no_sample():
+    data = entangled_embeddings(300, 4, 128, sources=12)
+    scheme = unbraid.Scheme.fit(data, key_bits=32, whiten=False, hold_out=0.5)
+    result = quick(scheme, data)
+    assert result.leakage.fires
+    assert max(each.successes for each in result.attacks if not each.uses_samples) > 10
+    assert result.security_bits < 12
+    assert "The helper data leaks" in result.warnings[-1] + result.warnings[0]
+
+
+def test_the_joint_estimate_shows_what_dependence_overcounts():
+    data = entangled_embeddings(200, 4, 96, sources=24)
+    curves = quick(unbraid.Scheme.fit(data, key_bits=16, hold_out=0.4), data).tradeoff
+    assert curves.summed_bits / curves.joint_bits == pytest.approx(4, rel=0.25)
+    assert (np.diff(curves.capacity) < 0.005).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "statistic"), [({"rotate": False}, "phase"), ({"gamma": 0}, "reconstruction")]
+)
+def test_each_statistic_links_the_records_that_it_should(options, statistic):
+    data = independent_embeddings(400, 4, 96)
+    links = quick(unbraid.Scheme.fit(data, key_bits=32, hold_out=0.2, **options), data).linkability
+    assert links.linkable
+    assert {each.name: each.d_sys for each in links.statistics}[statistic] > 0.15
+    assert links.shuffled < 0.05
+
+
+def test_calibration_identities_are_left_out_in_any_order(scheme, data):
+    result = quick(scheme, data.values[::-1].astype(np.float32), 7000 - data.labels[::-1])
+    assert result.n_identities == 100
+    assert result.warnings[0].startswith("Left out: 1,200 samples")
+
+
+def test_the_gate_fails_on_calibration_data_and_on_few_persons(scheme, data, strangers):
+    assert "very data" in quick(scheme, data.take(data.labels < 40)).gate_failures(0)[0]
+    few = quick(scheme, strangers, groups=strangers.labels // 5)
+    assert few.gate_failures(0) == ["20 persons could be enrolled, and a gate needs 30."]
+
+
+@pytest.mark.parametrize(
+    "options", [{"effort": "x"}, {"key_lengths": 32}, {"key_lengths": [2]}, {"random_state": -1}]
+)
+def test_bad_options_are_refused(scheme, strangers, options):
+    with pytest.raises(unbraid.InputError):
+        quick(scheme, strangers, **options)
+
+
+def test_a_cluster_gives_the_same_result_though_a_worker_is_killed(
+    result, scheme, strangers, tmp_path
+):
+    class KillOnce(WorkerPlugin):
+        started = 0
+
+        def transition(self, key, start, finish, **_):
+            self.started += "_run" in str(key) and finish == "executing"
+            if self.started == 3:
+                try:
+                    (tmp_path / "killed").touch(exist_ok=False)
+                except FileExistsError:
+                    return
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as client:
+        client.register_plugin(KillOnce())
+        address = cluster.scheduler_address
+        found = quick(scheme, strangers, key_lengths=[8, 32, 900], scheduler=address)
+    assert (tmp_path / "killed").exists()
+    assert found.to_dict() == result.to_dict()
+
+
+@pytest.mark.parametrize("width", [None, 512])
+def test_real_faces_leak_at_full_width_alone(real_data, width):
+    faces = unbraid.load(real_data / "embeddings" / "faces_insightface.npz")
+    known = faces.labels % 5 < 3
+    result = quick(unbraid.Scheme.fit(faces.take(known), key_bits=64, width=width), faces.take(~known))
+    assert result.leakage.fires == (width == 512)
+    assert result.frr < 0.13
