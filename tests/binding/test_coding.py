@@ -51,7 +51,9 @@ def test_frame_errors_match_a_published_curve():
     for secret in rng.integers(0, 2, (600, 512), np.uint8):
         likelihoods = np.column_stack([np.ones(1024), ratios(code.encode(secret))])
         for index, size in enumerate((1, 8)):
-            errors[index] += not (code.decode(likelihoods, size) == np.packbits(secret)).all(1).any()
+            errors[index] += (
+                not (code.decode(likelihoods, size) == np.packbits(secret)).all(1).any()
+            )
     assert 0.055 < errors[0] / 600 < 0.14
     assert errors[1] < errors[0] / 5
 
@@ -87,7 +89,9 @@ def test_likelihoods_are_the_true_probabilities(gamma):
 def test_rotations_are_orthogonal_and_uniform():
     matrices = np.array([Rotation(b"%d" % seed, 5).apply(np.eye(5)) for seed in range(1500)])
     np.testing.assert_allclose(matrices[0] @ matrices[0].T, np.eye(5), atol=1e-12)
-    np.testing.assert_allclose(Rotation(b"0", 5).apply(matrices[0], inverse=True), np.eye(5), atol=1e-12)
+    np.testing.assert_allclose(
+        Rotation(b"0", 5).apply(matrices[0], inverse=True), np.eye(5), atol=1e-12
+    )
     peer = stats.ortho_group.rvs(5, size=1500, random_state=0)
     for statistic in (lambda m: m[:, 0, 0], lambda m: m[:, 4, 2], lambda m: m.trace(0, 1, 2)):
         assert stats.ks_2samp(statistic(matrices), statistic(peer)).pvalue > 1e-3

@@ -119,7 +119,11 @@ def test_the_plain_scheme_works_and_keeps_to_its_own_records(scheme, fitting, pe
     noise = np.random.default_rng(0).standard_normal((len(fitting.values), 8))
     with pytest.warns(UnbraidWarning, match="easy to link"):
         plain = Scheme.fit(
-            np.hstack([fitting.values, noise]), fitting.labels, key_bits=32, rotate=False, whiten=False
+            np.hstack([fitting.values, noise]),
+            fitting.labels,
+            key_bits=32,
+            rotate=False,
+            whiten=False,
         )
     padded = np.hstack([people[0], noise[:5]])
     assert plain.width < 52
@@ -146,7 +150,9 @@ def test_the_expected_rate_holds_for_strangers():
 
 
 def test_a_key_too_long_is_refused_with_the_feasible_length(fitting):
-    with pytest.raises(InputError, match=r"cannot carry a 128-bit key.*feasible length is \d+ bits"):
+    with pytest.raises(
+        InputError, match=r"cannot carry a 128-bit key.*feasible length is \d+ bits"
+    ):
         Scheme.fit(fitting, key_bits=128)
     noise = np.random.default_rng(0).standard_normal(fitting.values.shape)
     with pytest.raises(InputError, match="No length"):

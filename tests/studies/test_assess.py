@@ -168,6 +168,8 @@ def test_a_cluster_gives_the_same_result_though_a_worker_is_killed(
 def test_real_faces_leak_at_full_width_alone(real_data, width):
     faces = unbraid.load(real_data / "embeddings" / "faces_insightface.npz")
     known = faces.labels % 5 < 3
-    result = quick(unbraid.Scheme.fit(faces.take(known), key_bits=64, width=width), faces.take(~known))
+    result = quick(
+        unbraid.Scheme.fit(faces.take(known), key_bits=64, width=width), faces.take(~known)
+    )
     assert result.leakage.fires == (width == 512)
     assert result.frr < 0.13

@@ -92,7 +92,7 @@ def test_the_dccae_has_55_layers_and_its_code_in_26_to_29(features, width):
     assert list(map(id, weights[25:29])) == list(map(id, coding))
     rebuilt, code, activations = network(normal(4, features).float())
     assert (rebuilt.shape, code.shape) == ((4, features), (4, width))
-    assert [bool(((0 < layer) & (layer < 1)).all()) for layer in activations] == [True] * 4
+    assert [bool(((layer > 0) & (layer < 1)).all()) for layer in activations] == [True] * 4
 
 
 def naive_penalty(features, labels):

@@ -125,7 +125,9 @@ def calibrate(
     return model, lock, replace(findings, warnings=tuple(notes))
 
 
-def _chosen_lock(lengths: KeyLengths, feasible: int, fitted: FittedFeatures, settings: Settings) -> Lock:
+def _chosen_lock(
+    lengths: KeyLengths, feasible: int, fitted: FittedFeatures, settings: Settings
+) -> Lock:
     bits = settings.key_bits or feasible
     if bits and lengths.frr(bits) <= _REFUSED_FRR and (lock := lengths.lock(bits)):
         return lock

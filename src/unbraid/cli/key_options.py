@@ -215,9 +215,7 @@ def write_outputs(contents: dict[Path | None, bytes], *, overwrite: bool) -> Non
     with ExitStack() as files:
         for path, data in contents.items():
             if path is not None and path != STANDARD_OUTPUT:
-                stream = files.enter_context(
-                    atomic_file(path, overwrite=overwrite, private=True)
-                )
+                stream = files.enter_context(atomic_file(path, overwrite=overwrite, private=True))
                 stream.write(data)
                 stream.flush()
     if STANDARD_OUTPUT in contents:

@@ -31,7 +31,9 @@ def first_line(error: Exception) -> str:
 
 def _download(backbone: str) -> Path:
     # timm's own download falls back on pickled files.
-    cure = "Give a copy with --weights FILE.safetensors, or train from nothing with --weights random."
+    cure = (
+        "Give a copy with --weights FILE.safetensors, or train from nothing with --weights random."
+    )
     try:
         repository = getattr(timm.get_pretrained_cfg(backbone), "hf_hub_id", None)
     except RuntimeError:
@@ -39,7 +41,9 @@ def _download(backbone: str) -> Path:
     if not repository:
         known = timm.list_pretrained(f"{backbone.split('.')[0]}.*")[:3]
         hint = f" It has {', '.join(known)}." if known else ""
-        raise InputError(f"timm has no pretrained weights named {backbone} on the hub.{hint} {cure}")
+        raise InputError(
+            f"timm has no pretrained weights named {backbone} on the hub.{hint} {cure}"
+        )
     try:
         return Path(hf_hub_download(repository, "model.safetensors"))
     except Exception as error:
