@@ -83,7 +83,7 @@ def test_validation_takes_each_identitys_last_image_but_never_its_only_one():
 
 def test_the_hsic_penalty_lowers_dependence(fit):
     def dependence(weight):
-        recipe = replace(PRESETS["tiny"], width=8, epochs=10, hsic=weight)
+        recipe = replace(PRESETS["tiny"], width=8, epochs=10, whiten=False, hsic=weight)
         features = torch.from_numpy(fit(recipe, f"run{weight}")[0].embed(PIXELS))
         return HSICPenalty()(features, torch.from_numpy(LABELS)).item()
 

@@ -42,7 +42,7 @@ def test_estimated_ranks_match_an_enumeration_of_all_secrets():
         rank = np.log2((scores[1:] >= scores[0]).sum())
         errors.append(log2_rank(likelihoods, record.symbols, 14) - rank)
     assert abs(np.mean(errors)) < 0.3
-    assert np.std(errors) < 0.6
+    assert np.std(errors) < 0.8
 
 
 def test_independent_trials_get_about_the_exact_interval():

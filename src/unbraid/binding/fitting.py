@@ -68,7 +68,7 @@ def affordable_rows(templates: Templates, rows: Indices, features: int, seed: in
     order = order[np.argsort([len(members[index]) < 2 for index in order], kind="stable")]
     each = int(np.clip(most // len(members), 6, _MOST_ROWS_AN_IDENTITY))
     chosen = np.concatenate([members[index][:each] for index in order[:most]])
-    return rows[np.sort(chosen[:most])]
+    return rows.take(np.sort(chosen[:most]))
 
 
 def split_of(templates: Templates, features: int, seed: int) -> Split:

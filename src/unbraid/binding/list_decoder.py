@@ -20,7 +20,7 @@ _MAX_DEPTH = 16
 _LEAST, _MOST, _ONE = np.float32(1e-15), np.float32(1e15), np.float32(1)
 
 # These are linked into `decode`, whose cache therefore holds them all.
-_helper = njit(fastmath=True, error_model="numpy", no_cpython_wrapper=True)
+_helper = njit(fastmath=True, error_model="numpy")
 
 
 def schedule(levels: Sequence[NDArray[np.bool_]]) -> Indices:

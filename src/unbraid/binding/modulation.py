@@ -82,7 +82,7 @@ def _likelihoods(
     for index in range(len(helper)):
         total = 1e-300
         for symbol in range(order):
-            phase = (helper[index] + symbol * (CELLS // order)) % CELLS
+            phase = (int(helper[index]) + symbol * (CELLS // order)) % CELLS
             for wrap in range(2):
                 if weights[phase, wrap] > 0:
                     value = values[phase, wrap]

@@ -68,7 +68,8 @@ class Trials:
         """The bits that each probe shares with its record, judging by their angle."""
         enrolled, width = self.enrolled[self.records[records]], self.enrolled.shape[1]
         cosines = (enrolled * self.predicted[rows]).sum(axis=1) / np.linalg.norm(enrolled, axis=1)
-        return width * gaussian_information(np.maximum(cosines / np.sqrt(width), 0))
+        bits: Reals = width * gaussian_information(np.maximum(cosines / np.sqrt(width), 0))
+        return bits
 
 
 def make_trials(

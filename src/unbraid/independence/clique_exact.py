@@ -148,7 +148,7 @@ def _descend(
                     bits = open_nodes[np.uint64(word)]
                     while bits:
                         # Numba's stubs count an argument that the compiler supplies.
-                        lowest = trailing_zeros(bits)  # type: ignore[call-arg]
+                        lowest: int = trailing_zeros(bits)  # type: ignore[call-arg]
                         node = np.uint64(word * 64) + np.uint64(lowest)
                         uncoloured[np.uint64(word)] ^= bits & -bits
                         bits &= (bits - one) & ~edges[node, np.uint64(word)]

@@ -5,6 +5,7 @@ keeps all of the backbone's, and damps the ones along which one identity's image
 """
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -35,7 +36,8 @@ def whiten_head(
     identities = torch.from_numpy(np.tile(labels, len(views))).long()
     weight = whitening((pooled - mean) / spread, identities, extractor.architecture.width)
 
-    first, _, linear, last = extractor.head
+    layers: list[Any] = list(extractor.head)
+    first, _, linear, last = layers
     first.reset_parameters()
     first.running_mean.copy_(mean)
     first.running_var.copy_(spread.square())

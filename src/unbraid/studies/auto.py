@@ -75,8 +75,9 @@ def choose(
     baseline = trials.measure(None)
     if baseline.key_bits > _CLEAR_GAIN * best.key_bits:
         notes.append(
-            f"The input as it is carries a longer key than any transform tried: {baseline.key_bits} "
-            f"bits against {best.key_bits}. To bind keys, calibrate without a transform."
+            "The input as it is carries a longer key than any transform tried: "
+            f"{baseline.key_bits} bits against {best.key_bits}. To bind keys, calibrate without "
+            "a transform."
         )
     elif not best.key_bits:
         notes += [

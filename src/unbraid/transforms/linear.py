@@ -15,7 +15,7 @@ from unbraid.transforms.validation import FEWEST_IDENTITIES, repeated_identities
 
 USUAL_SHRINKAGE = 2.0
 USUAL_WHITENING = 0.1
-_SHRINKAGES = (USUAL_SHRINKAGE, 0.3, 0.03, 30.0)
+_SHRINKAGES = (USUAL_SHRINKAGE, 0.3, 0.03, 0.001, 30.0)
 _WHITENINGS = (USUAL_WHITENING, 0.5, 0.0)
 _FOLDS = 3
 # Each setting tried costs the cube of this, and fainter axes would not be chosen.
