@@ -158,6 +158,7 @@ def test_decorrelate_then_transform_keeps_labels_and_groups(cli, folder, name):
         ("decorrelate bare.npz -o u", "needs identity labels"),
         ("transform bare.npz -t t -o u.npz", "fitted on 32 features, but bare.npz has 5"),
         ("transform in.npz -t in.npz -o u.npz", "not a saved transform"),
+        ("transform in.npz -t t -o t --force", "named twice"),
         ("transform in.npz -t t -o u.txt", ".npz or .csv"),
     ],
 )

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from unbraid.cli.options import JsonReport
 from unbraid.support.errors import InputError
 
 Images = Annotated[
@@ -17,13 +16,6 @@ Images = Annotated[
 Device = Annotated[
     str, Option("--device", metavar="NAME", help="auto, cpu, cuda or cuda:N; auto prefers a GPU.")
 ]
-
-
-def check_apart(output: Path, reports: JsonReport, *inputs: Path | str | None) -> None:
-    """Refuse an output that a report would replace, or that would replace an input."""
-    others = (*inputs, *vars(reports).values())
-    if any(path is not None and Path(path).resolve() == output.resolve() for path in others):
-        raise InputError(f"{output} is named twice; give each output a file of its own.")
 
 
 def _option(metavar: str | None, text: str) -> Any:

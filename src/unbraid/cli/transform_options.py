@@ -1,14 +1,11 @@
 """What `decorrelate`, `transform` and `compare` share."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from unbraid.cli.options import JsonReport, Source
-from unbraid.support.errors import InputError
-from unbraid.support.files import check_target
+from unbraid.cli.options import Source
 
 Width = Annotated[
     int | None, Option(min=1, metavar="N", help="Output features; by default, chosen.")
@@ -22,14 +19,6 @@ def method_names(text: str | None) -> list[str] | None:
     return None if text is None else text.lower().replace(",", " ").split()
 
 
-def check_outputs(
-    outputs: Iterable[Path], source: Source, reports: JsonReport, *, overwrite: bool
-) -> None:
-    """Refuse an output that cannot be written, or that is also an input or another output."""
-    others = (source.file, source.labels, source.groups, *vars(reports).values())
-    taken = {path.resolve() for path in others if path is not None}
-    for output in outputs:
-        if output.resolve() in taken:
-            raise InputError(f"{output} is named twice; give each output a file of its own.")
-        taken.add(output.resolve())
-        check_target(output, overwrite=overwrite)
+def files_of(source: Source) -> list[Path | None]:
+    """What no output may replace."""
+    return [source.file, source.labels, source.groups]

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from typer import Option
 
 from unbraid.cli.options import Force, Reports, Seed, Source, tell
-from unbraid.cli.transform_options import EnrollSamples, Frr, Width, check_outputs, method_names
+from unbraid.cli.outputs import check_outputs
+from unbraid.cli.transform_options import EnrollSamples, Frr, Width, files_of, method_names
 
 
 def _tuning(*flags: str, help: str) -> Any:
@@ -56,7 +57,7 @@ def decorrelate(
     """Fit a transform that makes features less dependent, and check it on unseen identities."""
     from unbraid.studies import decorrelate as study
 
-    check_outputs([output], source, reports, overwrite=force)
+    check_outputs([output], files_of(source), reports, overwrite=force)
     method = method.strip().lower()
     options: dict[str, Any] = {
         "preset": preset,

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
-from unbraid.cli.image_options import Device, Images, check_apart
+from unbraid.cli.image_options import Device, Images
 from unbraid.cli.options import Force, JsonReport
+from unbraid.cli.outputs import check_outputs
 
 
 def embed(
@@ -25,5 +26,5 @@ def embed(
     """Turn images, or one image, into embeddings with a trained extractor."""
     from unbraid.studies import embed as study
 
-    check_apart(output, reports, model)
+    check_outputs([output], [images, model], reports, overwrite=force)
     reports.emit(study.embed(images, model, output, unseen=unseen, device=device, overwrite=force))

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
-from unbraid.cli.image_options import Device, Images, RecipeChanges, check_apart
+from unbraid.cli.image_options import Device, Images, RecipeChanges
 from unbraid.cli.options import Force, Reports, Seed, tell
+from unbraid.cli.outputs import check_outputs
 
 
 def train(
@@ -34,7 +35,7 @@ def train(
     from unbraid.networks.recipes import make_recipe
     from unbraid.studies import train as study
 
-    check_apart(output, reports, images, changes.weights)
+    check_outputs([output], [images, changes.weights], reports, overwrite=force)
     recipe = make_recipe(preset, **changes.given())
     try:
         result = study.train(
