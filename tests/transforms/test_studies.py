@@ -13,7 +13,7 @@ from unbraid.data.templates import as_templates
 from unbraid.independence.pairwise import pairwise_hsic
 from unbraid.recognition.evaluation import cosine_eer
 from unbraid.report.latex import latex_tables
-from unbraid.report.page import Table
+from unbraid.report.page import Table, page_of
 from unbraid.studies import auto, compare, compare_kept
 from unbraid.studies.decorrelate import decorrelate
 from unbraid.support import errors
@@ -37,13 +37,12 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.fixture
-def without_torch(monkeypatch):
+@pytest.fixture(params=[("torch", "timm"), ("timm",)])
+def without_torch(monkeypatch, request):
     def find(name):
-        return None if name in ("torch", "timm") else find_spec(name)
+        return None if name in request.param else find_spec(name)
 
     monkeypatch.setattr(errors, "find_spec", find)
-    monkeypatch.setattr(compare, "find_spec", find)
 
 
 def test_a_row_is_fitted_on_one_side_and_measured_on_the_other(comparison):
@@ -69,6 +68,23 @@ def test_noise_buys_nec_and_the_other_columns_show_the_price(comparison):
 def test_only_the_selection_has_a_joint_test(comparison):
     tested = [name for name, row in comparison.rows.items() if row.joint_p_value is not None]
     assert tested == ["select"]
+
+
+def test_a_method_that_leaves_one_feature_does_not_cost_the_other_rows(monkeypatch):
+    alike = as_templates(DATA.values[:, :1] + 0.2 * DATA.values[:, 1:7], DATA.labels)
+    with pytest.raises(unbraid.InputError, match="select gives no two features"):
+        unbraid.compare(alike, methods=["select"], clique_seconds=0)
+    monkeypatch.setattr(compare, "METHODS", ("select", "pca"))
+    with pytest.warns(unbraid.UnbraidWarning, match="Left out, because select"):
+        result = unbraid.compare(alike, clique_seconds=0)
+    assert list(result.rows) == ["baseline", "pca", "noise"]
+
+
+def test_the_verdict_names_the_limit_on_eer_that_it_applied(comparison):
+    assert "within twice the baseline's EER" in page_of(comparison).verdict
+    faultless = as_templates(DATA.values[::4].repeat(4, 0), DATA.labels)
+    result = unbraid.compare(faultless, methods=["pca"], noise_control=False, **QUICK)
+    assert "within an EER of 0.52%" in page_of(result).verdict
 
 
 def test_a_rerun_reuses_only_what_still_applies(tmp_path, monkeypatch):
@@ -200,7 +216,8 @@ def test_auto_takes_the_longest_key_and_needs_no_pytorch(cli, folder):
     assert chosen["key_bits"] > 0
     saved = unbraid.load_transform("t")
     assert (saved.method, saved.n_components_) == (chosen["method"], chosen["width"])
-    assert "for want of PyTorch: hsic" in outcome.err
+    assert "Left out: hsic" in outcome.err
+    assert ".[deep]" in outcome.err
 
 
 def test_auto_says_when_no_transform_is_the_better_choice():

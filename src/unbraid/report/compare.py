@@ -61,7 +61,8 @@ def page(result: Comparison) -> Page:
                 "Key binding",
                 tables=[binding],
                 charts=[capacity],
-                text="Key length is not security: `unbraid assess` measures the guessing cost.",
+                text="Capacity takes each feature alone, so it flatters those that repeat each "
+                "other. Key length is not security: `unbraid assess` measures the guessing cost.",
             ),
         ],
         result.warnings,
@@ -82,7 +83,7 @@ def tables(result: Comparison) -> list[Table]:
             {
                 "Width": lambda row: str(row.width),
                 "Eff. dim.": lambda row: f"{row.participation_ratio:.1f}",
-                "NEC": lambda row: f"{row.grouped.nec:.3f}",
+                "NEC, grouped": lambda row: f"{row.grouped.nec:.3f}",
                 "EER (%)": lambda row: f"{100 * row.recognition.eer:.2f}",
                 "95% interval": _interval,
                 key: lambda row: bits_text(row.key_bits),
@@ -168,17 +169,25 @@ def joint_fact(p_value: float, alpha: float) -> Fact:
 def _verdict(result: Comparison) -> str:
     baseline = result.rows[BASELINE]
     methods = [row for name, row in result.rows.items() if name not in (BASELINE, NOISE)]
-    cap = _FAIR_EER_RATIO * max(baseline.recognition.eer, 1 / baseline.recognition.n_genuine)
-    fair = [row for row in methods if row.recognition.eer <= cap]
-    best = max([baseline, *fair], key=lambda row: row.grouped.nec)
 
     def figures(row: Row) -> str:
-        return f"grouped NEC {row.grouped.nec:.3f} at EER {row.recognition.eer:.2%}"
+        return (
+            f"grouped NEC {row.grouped.nec:.3f} at EER {row.recognition.eer:.2%}, "
+            f"with {row.width:,} features"
+        )
 
+    # A baseline that makes no error would otherwise allow the methods none either.
+    one_error = 1 / baseline.recognition.n_genuine
+    cap = _FAIR_EER_RATIO * max(baseline.recognition.eer, one_error)
+    limit = "twice the baseline's EER"
+    if baseline.recognition.eer < one_error:
+        limit = f"an EER of {cap:.2%}"
+    fair = [row for row in methods if row.recognition.eer <= cap]
+    best = max([baseline, *fair], key=lambda row: row.grouped.nec)
     if best is baseline:
-        return f"The baseline has {figures(baseline)}. No method beats that within twice its EER."
+        return f"The baseline has {figures(baseline)}. No method beats that NEC within {limit}."
     return (
-        f"{method_name(best.method)} does best within twice the baseline's EER: {figures(best)}. "
+        f"{method_name(best.method)} has the best NEC within {limit}: {figures(best)}. "
         f"The baseline has {figures(baseline)}."
     )
 
@@ -190,7 +199,9 @@ def _remarks(result: Comparison) -> list[Fact]:
         if row.joint_p_value is not None
     ]
     if "hsic" in result.rows and not result.rows["hsic"].settings["steps"]:
-        facts.append(Fact("HSIC", "kept its linear start", "training did not help on validation"))
+        tried = result.rows["hsic"].settings["validation"]
+        why = "training did not help on validation" if tried else "too few identities to validate"
+        facts.append(Fact("HSIC", "kept its linear start", why))
     return facts
 
 

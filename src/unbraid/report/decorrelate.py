@@ -54,7 +54,8 @@ def _facts(result: Decorrelation, settings: dict[str, Any]) -> list[Fact]:
         note = "converged" if settings["converged"] else "not converged, as is usual for embeddings"
         facts.append(Fact("Iterations", str(settings["n_iter"]), note))
     if "steps" in settings:
-        note = "" if settings["steps"] else "no clear gain on validation: this is the linear start"
+        why = "no clear gain on validation" if settings["validation"] else "not validated"
+        note = "" if settings["steps"] else f"{why}: this is the linear start"
         facts.append(Fact("Training steps kept", str(settings["steps"]), note))
     if "features" in settings:
         facts.append(Fact("Columns kept, from 0", listed(settings["features"], 12)))

@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from unbraid.studies.compare_rows import (
     with_values,
 )
 from unbraid.studies.result import Result
-from unbraid.support.errors import InputError, require_extra, warn_of
+from unbraid.support.errors import InputError, MissingExtra, require_extra, warn_of
 from unbraid.support.files import PathLike
 from unbraid.support.progress import track
 from unbraid.support.text import listed
@@ -149,6 +148,13 @@ def compare(
         with kept_warnings() as raised:
             if name in planned:
                 fitted[name] = shelf.fitted(planned[name], fitting)
+        if name in fitted and not _has_pairs(fitted[name], measuring):
+            fault = f"{name} gives no two features that vary, so there are no pairs to test."
+            if methods is not None:
+                raise InputError(f"The method {fault} Give a --width (n_components in Python).")
+            notes.append(f"Left out, because {fault}")
+            del fitted[name]
+            continue
         rows[name], features[name] = _row(
             name, fitted.get(name), fitting, measuring, protocol, shelf, raised
         )
@@ -175,12 +181,12 @@ def installed_methods(
 ) -> tuple[list[str], list[str]]:
     """The methods to run, and a warning if some of the default ones cannot."""
     if methods is None:
-        missing = [] if find_spec("torch") else [m for m in default if m in DEEP_METHODS]
-        note = (
-            f"Left out for want of PyTorch: {listed(missing)}. To install it, run "
-            'pip install ".[deep]" in a clone of unbraid.'
-        )
-        return [m for m in default if m not in missing], [note] if missing else []
+        deep = [name for name in default if name in DEEP_METHODS]
+        try:
+            require_extra("deep", "Training")
+        except MissingExtra as error:
+            return [m for m in default if m not in deep], [f"Left out: {listed(deep)}. {error}"]
+        return list(default), []
     names = list(dict.fromkeys([methods] if isinstance(methods, str) else methods))
     for name in set(names) & set(DEEP_METHODS):
         require_extra("deep", f"The method {name}")
@@ -242,6 +248,10 @@ def _fitting_mask(
                 f"rows on each side of the split; the {side} side has {count}."
             )
     return mask
+
+
+def _has_pairs(transform: Transform, measuring: Templates) -> bool:
+    return np.count_nonzero(np.ptp(transform.transform(measuring), axis=0)) > 1
 
 
 def _row(
