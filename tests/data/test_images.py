@@ -105,6 +105,8 @@ def test_a_persons_left_and_right_are_two_identities(tmp_path):
     assert (found.labels.tolist(), found.groups.tolist()) == (["a/L/index", "a/R/index"], ["a"] * 2)
     found = manifest(tmp_path, "path,subject,eye\n1.png,a,L\n2.png,a,R\n")
     assert (found.labels.tolist(), found.groups.tolist()) == (["a/L", "a/R"], ["a"] * 2)
+    found = manifest(tmp_path, "path,label,hand\n1.png,a,L\n2.png,a,R\n")
+    assert (found.labels.tolist(), found.groups.tolist()) == (["L/a", "R/a"], ["a"] * 2)
 
 
 def test_a_person_column_alone_gives_the_identities(tmp_path):

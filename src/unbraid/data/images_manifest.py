@@ -41,7 +41,9 @@ def read_manifest(path: Path) -> ImageSet:
     _check_repeats(path, names)
 
     labels, notes = _identities({name: cells[name] for name in owners}, identity or person)
-    groups = np.array(cells[person]) if person and len(owners) > 1 else None
+    # Without a person column, an identity that has a left and a right is a person.
+    whose = person or identity
+    groups = np.array(cells[whose]) if whose and len(owners) > 1 else None
     if unused := [name for name in table.columns if name not in cells]:
         notes += (f"Columns of {path.name} that were not used: {listed(unused)}.",)
     return ImageSet(path.parent, np.array(names), labels, groups, "manifest", notes)
