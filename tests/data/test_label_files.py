@@ -39,6 +39,8 @@ def matrix(sample):
         lambda labels: "who\n" + lines(labels),
         lambda labels: "\ufeffMy labels\n\nLABEL\n" + lines(labels) + "\n\n",
         lambda labels: " ".join(map(str, labels)),
+        lambda labels: str(labels.tolist()),
+        lambda labels: str([f"p{label}" for label in labels]),
         lambda labels: pd.Series(labels).to_csv(),
         lambda labels: pd.Series(labels).to_csv(index=False),
         lambda labels: pd.DataFrame({"file": KEYS, "who": labels}).to_csv(sep=";"),
@@ -70,6 +72,18 @@ def test_json(sample, matrix):
     assert load("e.ark", labels=write("l.json", json.dumps(by_key))).labels.tolist() == labels
     with pytest.raises(InputError, match="list of labels"):
         load(matrix, labels=write("l.json", "[[1, 2]]"))
+
+
+def test_a_json_object_that_can_only_go_by_order_says_so(sample, matrix):
+    by_row = dict(enumerate(sample.labels.tolist()))
+    assert not load(matrix, labels=write("l.json", json.dumps(by_row))).notes
+    as_text = json.dumps({str(row): label for row, label in by_row.items()}, sort_keys=True)
+    assert "in the order" in load(matrix, labels=write("l.json", as_text)).notes[0]
+
+
+def test_names_of_samples_are_not_taken_for_labels(matrix):
+    with pytest.raises(InputError, match="only names the samples"):
+        load(matrix, labels=write("l.csv", "file,label\n" + lines(KEYS, [""] * 12)))
 
 
 def test_columns_by_name(sample, matrix):

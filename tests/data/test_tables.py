@@ -4,9 +4,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 from unbraid.data.loading import load
 from unbraid.data.readers.delimited import read_text_table
+from unbraid.data.templates import as_templates
 from unbraid.support.errors import InputError
 
 
@@ -281,3 +283,48 @@ def test_a_table_of_text():
         4: {"Path": "a b.png", "Identity": "007"},
         6: {"Path": "c.png", "Identity": "008"},
     }
+
+
+@pytest.mark.parametrize("names", [[3, 0, 17, 9, 40], [0.5, 1.5, 2.5, 3.5, 4.5]])
+def test_a_header_of_any_numbers_is_not_a_sample(sample, names):
+    frame = pd.DataFrame(sample.values, columns=names)
+    sample.check(loaded(frame.assign(label=[f"p{n}" for n in sample.labels]).to_csv(index=False)))
+    if isinstance(names[0], int):
+        for index in (True, False):
+            sample.check(loaded(frame.to_csv(index=index)), labels=False)
+
+
+@pytest.mark.parametrize("first", ["#11", "target"])
+def test_a_first_label_does_not_make_a_header(sample, first):
+    frame = sample.frame(who=[first if n == 11 else f"p{n}" for n in sample.labels])
+    sample.check(loaded(frame.to_csv(index=False, header=False)))
+
+
+def test_a_first_row_with_gaps_is_not_a_header():
+    with pytest.raises(InputError, match="line 1 in column '0' is missing"):
+        loaded(",,,0.5,0.25\n" + "1.5,2.5,3.5,4.5,5.5\n" * 3)
+
+
+def test_every_last_row_of_totals_is_left_out_but_an_identity_of_that_name_stays(sample):
+    text = sample.frame(label=sample.labels).to_csv(index=False)
+    sample.check(loaded(text + "Mean,1.5,2,3,4,5\nStd,1.5,2,3,4,5\n"))
+    assert loaded(text + "Sum,1.5,2,3,4,5\n" * 3).labels.tolist()[12:] == ["Sum"] * 3
+
+
+@pytest.mark.parametrize("label", ["-1", "#DIV/0!", "NA"])
+def test_a_label_that_may_mean_unknown_is_pointed_out(label):
+    assert "not as a missing label" in loaded(f"label,a\n{label},0.5\n7,0.5\n").notes[0]
+
+
+def test_an_index_of_repeated_names_is_pointed_out_and_can_be_the_labels(sample):
+    frame = sample.frame().set_axis([f"p{label}" for label in sample.labels])
+    assert "'index'" in as_templates(frame).notes[0]
+    sample.check(as_templates(frame, "index"))
+
+
+def test_sparse_and_partitioned_files_are_refused_by_name(sample):
+    sparse.save_npz("e.npz", sparse.csr_array(sample.values))
+    sample.frame(label=sample.labels).to_parquet("parts", partition_cols=["label"])
+    for name, cause in (("e.npz", "sparse matrix"), ("parts", "partitioned")):
+        with pytest.raises(InputError, match=cause):
+            load(name)

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 _CHUNK_CELLS = 2**20
+# Sums of larger values overflow. They are what numpy.nan_to_num makes of infinity.
+_LARGEST = 1e300
 
 
 def chunk_rows(columns: int) -> int:
@@ -26,7 +28,8 @@ def constant_columns(values: NDArray[Any]) -> NDArray[np.intp]:
     """The indices of the columns that hold a single value."""
     constant = np.ones(values.shape[1], dtype=bool)
     for _, chunk in row_chunks(values):
-        constant &= (chunk == values[0]).all(axis=0)
+        # The work is in float64, where integers past 2⁵³ that differ can be equal.
+        constant &= np.equal(chunk, values[0], signature="dd->?").all(axis=0)
         if not constant.any():
             break
     return np.flatnonzero(constant)
@@ -45,11 +48,11 @@ def duplicate_rows(values: NDArray[Any]) -> NDArray[np.intp]:
 
 
 def first_non_finite(values: NDArray[Any]) -> tuple[int, int] | None:
-    """The row and column of the first NaN or infinity."""
+    """The row and column of the first NaN, infinity or value nearly as large."""
     if values.dtype.kind != "f":
         return None
     for start, chunk in row_chunks(values):
-        finite = np.isfinite(chunk)
+        finite = np.isfinite(chunk) if chunk.itemsize < 8 else np.abs(chunk) < _LARGEST
         if not finite.all():
             row, column = divmod(int(finite.argmin()), chunk.shape[1])
             return start + row, column

@@ -17,7 +17,16 @@ from unbraid.data.limits import check_shape
 from unbraid.data.names import Role, distinct_names, find, plain, role_of
 from unbraid.data.readers import formats
 from unbraid.data.readers.arrays import read_vector
-from unbraid.data.readers.delimited import SAMPLE_ROWS, Row, has_role, padded, text_rows, usual
+from unbraid.data.readers.delimited import (
+    SAMPLE_ROWS,
+    Row,
+    has_role,
+    is_vector,
+    padded,
+    text_rows,
+    usual,
+    vector_parts,
+)
 from unbraid.data.readers.excel import sheet_rows
 from unbraid.data.readers.parquet import parquet_columns
 from unbraid.support.errors import InputError, require_file
@@ -32,6 +41,7 @@ class LabelFile:
     table: Extras
     has_header: bool = True
     key: str | None = None
+    is_ordered: bool = True
 
     @property
     def length(self) -> int:
@@ -59,6 +69,11 @@ class LabelFile:
                 f"No column of {self.table.source} names the samples of {contents.extras.source}, "
                 f"such as '{contents.keys[0]}'. Each line should be a sample's name and its label."
             )
+        if not self.is_ordered:
+            contents.notes.append(
+                f"The keys of {self.table.source} name no rows of {contents.extras.source}, so its "
+                "entries are matched to the rows in the order in which they are written."
+            )
         if not self.has_header and self.length == rows + 1:
             self._take_header()
             contents.notes.append(f"The first line of {self.table.source} is taken as a header.")
@@ -78,6 +93,11 @@ class LabelFile:
         repeating = [name for name in names if table.repeats(name)]
         if name and (name not in table.with_role(Role.ID) or name in repeating or not repeating):
             return name
+        if not repeating and set(names) <= set(table.with_role(Role.SAMPLE)):
+            raise InputError(
+                f"{table.source} only names the samples. Add a {table.noun} called "
+                f"'{'person' if persons else 'label'}', or choose one with {option} NAME."
+            )
         for left in (names, repeating):
             if len(left) == 1:
                 return left[0]
@@ -166,7 +186,9 @@ def _from_json(document: Any, source: str) -> LabelFile:
     if not (isinstance(labels, list) and labels) or any(isinstance(x, list | dict) for x in labels):
         raise InputError(f"{source} must hold a list of labels, or a label for each sample's name.")
     columns = {"key": np.array(list(document))} if isinstance(document, dict) else {}
-    return LabelFile(Extras(source, columns | {"labels": np.array(labels, object)}))
+    ordered = not columns or list(document) == list(map(str, range(len(labels))))
+    table = Extras(source, columns | {"labels": np.array(labels, object)})
+    return LabelFile(table, is_ordered=ordered)
 
 
 def _rejoined(rows: list[Row]) -> Iterator[Row]:
@@ -184,8 +206,8 @@ def _from_rows(rows: Iterator[Row], wanted: Sequence[str], source: str) -> Label
     sample = list(islice(rows, SAMPLE_ROWS))
     if not sample:
         raise InputError(f"{source} is empty.")
-    if len(sample) == 1 and len(sample[0].cells) > 2:
-        return LabelFile(Extras(source, {"0": from_text(np.array(sample[0].cells))}), False)
+    if len(sample) == 1 and len(listed := _on_one_line(sample[0].cells)) > 2:
+        return LabelFile(Extras(source, {"0": from_text(np.array(listed))}), False)
     filled = usual(row.filled for row in sample[len(sample) // 2 :])
     header = _header(sample, filled, wanted)
     if header is not None:
@@ -204,6 +226,14 @@ def _from_rows(rows: Iterator[Row], wanted: Sequence[str], source: str) -> Label
     columns = {name: np.array([cells[i] for cells in body]) for i, name in enumerate(names)}
     kept = {name: from_text(cells) for name, cells in columns.items() if (cells != "").any()}
     return LabelFile(Extras(source, kept), header is not None)
+
+
+def _on_one_line(cells: list[str]) -> list[str]:
+    """Labels side by side, which may be a list as Python prints it."""
+    if len(cells) == 1 and is_vector(cells[0]):
+        return vector_parts(cells[0])
+    printed = cells[0].startswith("[") and cells[-1].endswith("]")
+    return [cell.strip("[]'\"") for cell in cells] if printed else cells
 
 
 def _header(sample: list[Row], filled: int, wanted: Sequence[str]) -> int | None:

@@ -12,6 +12,8 @@ from unbraid.data.values import as_array
 from unbraid.support.errors import InputError
 from unbraid.support.text import counted
 
+# The last two are a spreadsheet's errors, such as #N/A and #DIV/0!.
+MISSING_WORDS = r"nan|na|n/a|null|none|#n/a|#[\w/]+[!?]"
 # 007 keeps its spelling, so that it can be asked for by it.
 _WHOLE = re.compile(r"[-+]?(0|[1-9]\d*)(\.\d*([eE][-+]?\d+)?)?")
 
@@ -135,12 +137,14 @@ def check_groups(labels: NDArray[Any] | None, groups: NDArray[Any]) -> None:
 
 
 def doubts_about(labels: NDArray[Any]) -> list[str]:
-    """Notes on text labels that may not mean what they say."""
+    """Notes on labels that may not mean what they say."""
+    if labels.dtype.kind == "i" and labels.min() == -1 and labels.max() > 1:
+        return ["The label -1 is taken as one identity, not as a missing label."]
     if labels.dtype.kind != "U":
         return []
     notes, seen = [], dict[str, str]()
     for label in np.unique(labels).tolist():
-        if label in ("NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", "#N/A"):
+        if re.fullmatch(MISSING_WORDS, label, re.IGNORECASE):
             notes.append(f"The label '{label}' is taken as one identity, not as a missing label.")
         if (alike := seen.setdefault(label.strip().casefold(), label)) != label:
             notes.append(f"The labels '{alike}' and '{label}' are taken as two identities.")

@@ -97,10 +97,11 @@ def check_finite(values: NDArray[Any], names: tuple[str, ...], source: str) -> N
     """Refuse NaN and infinity, and say where the first is."""
     if place := first_non_finite(values):
         row, column = place
+        fault = "NaN" if np.isnan(values[place]) else "infinity"
+        fault = "a value too large to compute with" if np.isfinite(values[place]) else fault
         raise InputError(
-            f"{source} holds {'NaN' if np.isnan(values[place]) else 'infinity'} in row {row} "
-            f"(counting from 0), column {names[column]}. Leave out that row or column, or compute "
-            "the embedding again."
+            f"{source} holds {fault} in row {row} (counting from 0), column {names[column]}. Leave "
+            "out that row or column, or compute the embedding again."
         )
 
 

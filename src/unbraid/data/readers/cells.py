@@ -28,7 +28,7 @@ from unbraid.data.readers.streams import text_lines
 from unbraid.data.values import gather
 from unbraid.support.errors import InputError
 
-_SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average")
+_SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average", "median", "std", "stdev")
 
 
 def table_contents(rows: Iterator[Row], wanted: Sequence[str], source: str) -> Contents:
@@ -128,21 +128,28 @@ class _Table:
         check_shape(self._rows, features, self.source)
 
     def _samples(self, rows: Iterator[Row]) -> Iterator[Row]:
-        """All but comments, the header where files were joined, and a last row of totals."""
-        held = None
+        """All but comments, the header where files were joined, and last rows of totals."""
+        held: list[Row] = []
         for row in rows:
             comment = row.cells[0].startswith("#") and len(row.cells) != len(self.layout.names)
-            if not comment and row.cells != self.layout.header:
-                yield from [held] if held else []
-                held = row
-        if held and self._is_summary(held):
-            self.notes.append(f"Line {held.line:,} of {self.source} is a summary, and left out.")
-        elif held:
-            yield held
+            if comment or row.cells == self.layout.header:
+                continue
+            held.append(row)
+            if not self._ends_in_summary(held):
+                yield from held
+                held.clear()
+        self.notes += [
+            f"Line {r.line:,} of {self.source} is a summary, and left out." for r in held
+        ]
 
-    def _is_summary(self, row: Row) -> bool:
-        place, word = next((place, cell) for place, cell in enumerate(row.cells) if cell)
-        return plain(word) in _SUMMARIES and word not in self.others.get(place, ())
+    def _ends_in_summary(self, rows: list[Row]) -> bool:
+        """A word such as Sum can be a label too, but then it comes again."""
+        place, word = next((place, cell) for place, cell in enumerate(rows[-1].cells) if cell)
+        return (
+            plain(word) in _SUMMARIES
+            and word not in self.others.get(place, ())
+            and not any(word in row.cells for row in rows[:-1])
+        )
 
     def _feature_cells(self, cells: list[str], line: int) -> Sequence[str]:
         picked = self._pick(cells)

@@ -30,10 +30,13 @@ def frame_contents(given: Any, wanted: Sequence[str], source: str = "X") -> Cont
     check_shape(len(frame), 0, source)
     if not len(frame):
         raise InputError(f"{source} has no rows.")
-    # An index that names the identities is one more column; any other index is no data.
-    for level, name in enumerate(frame.index.names):
-        if isinstance(name, str) and name not in frame and (role_of(name) or find(name, wanted)):
-            frame = frame.assign(**{name: frame.index.get_level_values(level)})
+    # An index that may name the identities is one more column; any other index is no data.
+    for level, given_name in enumerate(frame.index.names):
+        index = frame.index.get_level_values(level)
+        named = isinstance(given_name, str) and (role_of(given_name) or find(given_name, wanted))
+        name = given_name if named else "index"
+        if name not in frame and (named or (index.dtype.kind == "O" and index.has_duplicates)):
+            frame = frame.assign(**{name: index})
     step = chunk_rows(max(frame.shape[1], _LEAST_WIDTH_OF_A_CHUNK))
     runs = (frame.iloc[start : start + step] for start in range(0, len(frame), step))
     return contents_of_frames(runs, wanted, source)

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from unbraid.data.labels import MISSING_WORDS
 from unbraid.data.limits import check_shape
-from unbraid.data.names import distinct_names, find, role_of, stem_of
+from unbraid.data.names import Role, distinct_names, find, role_of, stem_of
 from unbraid.data.readers.delimited import NUMBER, Row, has_role, is_vector, usual
 from unbraid.support.errors import InputError
 
 TRUTH = {"true": "1", "false": "0"}
-NO_NUMBER = re.compile(r"[-+]?(nan|inf|infinity)|na|n/a|null|none|#[\w/]+[!?]?|[-?]", re.IGNORECASE)
+NO_NUMBER = re.compile(rf"[-+]?(nan|inf|infinity)|{MISSING_WORDS}|[-?]", re.IGNORECASE)
 
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
@@ -80,6 +81,10 @@ def _is_number(cell: str) -> bool:
     return bool(NUMBER.fullmatch(cell)) or cell.lower() in TRUTH
 
 
+def _is_fraction(cell: str) -> bool:
+    return bool(NUMBER.fullmatch(cell)) and not cell.lstrip("-").isdecimal()
+
+
 def _is_number_or_gap(cell: str) -> bool:
     return _is_number(cell) or bool(NO_NUMBER.fullmatch(cell))
 
@@ -87,13 +92,19 @@ def _is_number_or_gap(cell: str) -> bool:
 def _names_columns(row: Row, later: list[Row]) -> bool:
     """Whether a row of mostly numbers is a header all the same, as pandas writes `0,1,2,label`."""
     numbers = [cell for cell in row.cells if _is_number(cell)]
-    if not later or not numbers or not all(cell.isdecimal() for cell in numbers):
+    if not later or not numbers:
+        return False
+    # A word such as `target` can be a label too, but then it comes again.
+    own = set(row.cells).difference(*(below.cells for below in later))
+    if any(role_of(cell) is Role.IDENTITY for cell in own if not cell[:1].isdigit()):
+        return True
+    if not all(cell.isdecimal() for cell in numbers):
         return False
     counts_up = int(numbers[0]) < 2 and all(int(b) - int(a) == 1 for a, b in pairwise(numbers))
-    fractions = any(
-        _is_number(cell) and not cell.lstrip("-").isdecimal() for cell in later[0].cells
-    )
-    return counts_up and (len(numbers) > 3 or fractions or has_role(row))
+    fractions = sum(map(_is_fraction, later[0].cells))
+    # Columns picked from a wider table keep their numbers.
+    picked = len(set(numbers)) == len(numbers) > 2 and 2 * fractions > len(numbers)
+    return picked or (counts_up and (len(numbers) > 3 or fractions > 0 or has_role(row)))
 
 
 def _header(sample: list[Row], first_data: int, width: int) -> tuple[Row | None, int]:
@@ -114,7 +125,8 @@ def _header(sample: list[Row], first_data: int, width: int) -> tuple[Row | None,
     named = [index for index in full if has_role(sample[index])]
     place = (named or full)[-1]
     line, cells = sample[place]
-    if any(map(NO_NUMBER.fullmatch, cells)) and not named:
+    has_gaps = "" in cells and any(map(_is_fraction, cells))
+    if (has_gaps or any(map(NO_NUMBER.fullmatch, cells))) and not named:
         return _header(sample, place, width)
     if cells[0].startswith("#") and cells[0] != "#":
         cells = [cells[0].lstrip("# "), *cells[1:]]

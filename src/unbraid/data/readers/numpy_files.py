@@ -70,6 +70,10 @@ def open_numpy(path: Path) -> Iterator[dict[str, Stored]]:
             yield {"data": Stored(header.shape, header.dtype, read)}
             return
     with zipfile.ZipFile(path) as archive:
+        if {"format.npy", "shape.npy", "data.npy"} <= set(archive.namelist()):
+            raise InputError(
+                f"{path} holds a SciPy sparse matrix. Save it with numpy.save(path, X.toarray())."
+            )
         arrays = {}
         for member in archive.infolist():
             name = member.filename.removesuffix(".npy")

@@ -42,6 +42,11 @@ def keyed_contents(entries: Iterable[tuple[str, NDArray[Any]]], source: str) -> 
 def folder_contents(folder: Path, wanted: Sequence[str], *, labelled: bool) -> Contents:
     """One row for each .npy file, in natural order. Its folder, if any, is its identity."""
     files = files_in(folder, "**/*.[nN][pP][yY]")
+    if not files and files_in(folder, "**/*.parquet"):
+        raise InputError(
+            f"{folder} has its Parquet files in subfolders, as a partitioned table does. Save the "
+            "table as one file, or without partition columns."
+        )
     if not files:
         raise InputError(
             f"{folder} is a folder without .npy or .parquet files. For a folder of images, make "
