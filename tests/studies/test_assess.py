@@ -87,6 +87,7 @@ def test_look_alikes_set_the_headline(scheme, strangers):
     values[:6] = values[6:12] + 0.1 * values[:6]
     result = quick(scheme, values, strangers.labels)
     assert attack(result, "other_people").successes >= 6
+    assert "other people's samples, and it opened records" in page_of(result).verdict
     assert not result.estimated
     # Twelve of the 100 × 594 attempts have a twin.
     assert result.security_bits == pytest.approx(np.log2(100 * 594 / 12), abs=1.2)
@@ -99,6 +100,7 @@ def test_dependent_features_leak_and_open_with_no_sample():
     assert result.leakage.fires
     assert max(each.successes for each in result.attacks if not each.uses_samples) > 10
     assert result.security_bits < 12
+    assert "needs no sample" in page_of(result).verdict
     assert "The helper data leaks" in result.warnings[-1] + result.warnings[0]
 
 
@@ -124,6 +126,11 @@ def test_calibration_identities_are_left_out_in_any_order(scheme, data):
     result = quick(scheme, data.values[::-1].astype(np.float32), 7000 - data.labels[::-1])
     assert result.n_identities == 100
     assert result.warnings[0].startswith("Left out: 1,200 samples")
+
+
+def test_a_large_set_is_sampled_and_the_report_says_so(scheme, strangers, monkeypatch):
+    monkeypatch.setattr("unbraid.binding.fitting._MOST_ROWS", 300)
+    assert quick(scheme, strangers).warnings[0].startswith("Assessment used 300 rows of 600")
 
 
 def test_the_gate_fails_on_calibration_data_and_on_few_persons(scheme, data, strangers):

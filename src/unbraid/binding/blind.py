@@ -39,9 +39,9 @@ class Predictor:
 
 
 PREDICTORS = (
-    Predictor("singly", "each from its own z"),
-    Predictor("jointly", "using the other coefficients"),
-    Predictor("finest_guessed", "the same, finest level guessed", guesses_finest_level=True),
+    Predictor("singly", "one coefficient at a time"),
+    Predictor("jointly", "all coefficients jointly"),
+    Predictor("finest_guessed", "jointly, finest level guessed", guesses_finest_level=True),
 )
 
 

@@ -22,26 +22,29 @@ def page(result: "Assessment") -> Page:
 
 
 def verdict(result: "Assessment") -> str:
+    found = "No attack tried was cheaper than checking every secret."
+    if attack := _cheapest(result):
+        means = "uses other people's samples" if attack.uses_samples else "needs no sample"
+        found = (
+            f"The cheapest attack found {means}{', and it opened records' * (attack.successes > 0)}"
+            f"{'; its cost is an estimate' * result.estimated}."
+        )
     return (
         f"The {result.key_bits}-bit key protects at most {result.security_bits:.1f} bits, an "
-        f"upper bound on security ({_cheapest(result)}). It rejects {result.frr:.1%} of genuine "
-        "probes."
+        f"upper bound on security. {found} Verification rejects {result.frr:.1%} of genuine probes."
     )
 
 
-def _cheapest(result: "Assessment") -> str:
-    for attack in result.attacks:
-        if attack.name == result.cheapest_attack:
-            how = "estimated from ranks" if result.estimated else "records were opened"
-            return f"{attack.description.lower()}; {how}"
-    return "nothing tried beat checking every secret"
+def _cheapest(result: "Assessment") -> "Attack | None":
+    return next((each for each in result.attacks if each.name == result.cheapest_attack), None)
 
 
 def _outcome(attack: "Attack") -> str:
     identities = counted(attack.identities, "identity", "identities")
     if attack.successes:
         successes = counted(attack.successes, "success", "successes")
-        return f"{successes} in {attack.attempts:,} attempts on {identities}"
+        run = f", {attack.decoded:,} of them run" if attack.decoded < attack.attempts else ""
+        return f"{successes} in {attack.attempts:,} attempts on {identities}{run}"
     chosen = f", the closest of {attack.attempts:,}" if attack.decoded < attack.attempts else ""
     return f"no success in {attack.decoded:,} attempts on {identities}{chosen}"
 
@@ -55,17 +58,21 @@ def _guessing(result: "Assessment") -> Section:
         for attack in result.attacks
     ]
     guessed = max(attack.guessed_bits for attack in result.attacks)
+    source = "checking every secret"
+    if cheapest := _cheapest(result):
+        source = cheapest.description.lower() + "; estimated" * result.estimated
     return Section(
         "Guessing cost",
         [
-            Fact("Security", f"≤ {result.security_bits:.1f} bits", _cheapest(result)),
+            Fact("Security", f"≤ {result.security_bits:.1f} bits", source),
             Fact("Key length", f"{result.key_bits} bits"),
         ],
         [Table("", ["Attack", "With the real decoder", "Bits", "Estimate"], rows)],
         text="Bits are log₂ of the key checks for each record opened, at the best list size and "
         "noise level, and capped at the key length. The estimate is for a list of any length, "
-        f"from the true secret's rank. Guessing the code's finest level costs {guessed} bits, "
-        "which are counted. No passphrase is assumed.",
+        "from the true secret's rank; even on ideal features the least falls one to three bits "
+        f"below the key length. The finest level, each symbol's lowest bit, holds {guessed} bits "
+        "of the secret, and the cost of guessing them is counted. No passphrase is assumed.",
     )
 
 
@@ -126,12 +133,13 @@ def _leakage(result: "Assessment") -> Section:
             Fact(
                 "Dependence",
                 f"{leaks.dependence_bits:.1f} bits",
-                "found by the population model; the most that it could save a search",
+                "found by the population model; about what it saves a typical search",
             ),
         ],
         [Table("", ["Predicted from z", "Right", "Chance", "Verdict"], rows)],
-        text=f"On {counted(leaks.n_records, 'record')}, with the rotation known and a population "
-        "model fitted on the other people here. A thief with more data does better.",
+        text="A record's helper data z should say nothing of the symbols that encode its secret. "
+        f"Measured on {counted(leaks.n_records, 'record')}, with the rotation known and a "
+        "population model fitted on the other people here. A thief with more data does better.",
     )
 
 
@@ -163,7 +171,9 @@ def _tradeoff(result: "Assessment") -> Section:
             for name, line in lines.items():
                 axes.plot(curves.gammas, line, label=name)
             axes.axvline(result.gamma, color="grey", linestyle="--", label="this scheme")
-            axes.set(xlabel="Roll-off γ", ylabel=label, ylim=(0, None))
+            # Headroom, as privacy runs along 1 and would hide in the frame.
+            top = 1.05 * max(np.max(line) for line in lines.values())
+            axes.set(xlabel="Roll-off γ", ylabel=label, ylim=(0, max(top, 0.01)))
             axes.grid()
             axes.legend()
 
@@ -185,7 +195,8 @@ def _tradeoff(result: "Assessment") -> Section:
             chart("The share of variance that z leaves unexplained.", "Privacy", privacies),
         ],
         "Capacity is the paper's, between two single samples. It is no limit on key length: the "
-        "decoder's likelihoods carry more.",
+        "decoder's likelihoods carry more. Privacy is of a bound coefficient f, or of its "
+        "raised-cosine transform t(f).",
     )
 
 

@@ -44,6 +44,7 @@ class Attack:
     decoder, and the others count as failures. `bits` is log₂ of the checks for each success, or
     None without one. `estimated_bits` is the same for an ideal list of any length, from ranks.
     `guessed_bits` of the secret are found by trying all values; both costs include that.
+    Neither is capped at the key length.
     """
 
     name: str

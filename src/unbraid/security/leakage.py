@@ -36,7 +36,7 @@ class Prediction:
 @dataclass(frozen=True)
 class Leakage:
     """`dependence_bits` is how much likelier strangers' enrolled vectors are under the thief's
-    population model than if they were white: the most that the model could save an ideal search.
+    population model than if they were white: about what the model saves a typical search.
     """
 
     fires: bool

@@ -78,7 +78,7 @@ class Assessment(Result):
     def gate_failures(self, min_bits: float) -> list[str]:
         """Why this assessment does not show `min_bits` of security; empty if nothing says so."""
         failures = {
-            f"the cheapest attack takes 2^{self.security_bits:.1f} key checks, fewer than "
+            f"the cheapest attack takes 2^{self.security_bits:.2f} key checks, fewer than "
             f"2^{min_bits:g}.": not self.security_bits >= min_bits,
             f"{counted(self.n_enrolled_persons, 'person')} could be enrolled, and a gate needs "
             f"{FEWEST_IDENTITIES}.": self.n_enrolled_persons < FEWEST_IDENTITIES,
@@ -151,7 +151,7 @@ def assess(
         f"Too few identities have more than {parts.enroll_samples} samples, so each was enrolled "
         f"from {samples}.": samples < parts.enroll_samples,
         "The helper data leaks the symbols. Calibrate with whitening, a narrower width or more "
-        "identities.": leaks.fires,
+        "identities, and on data from the same sensor and network as this.": leaks.fires,
         "Two records of one person can be linked. Use the rotation and a larger γ.": links.linkable,
     }
     notes += [*features.notes, *(doubt for doubt, applies in doubts.items() if applies)]
@@ -216,7 +216,13 @@ def _unseen_features(
             f"Left out: {counted(int(seen.sum()), 'sample')} of persons that the scheme was "
             "calibrated on."
         )
+    available = len(rows)
     rows = affordable_rows(labelled, rows, sum(trait.n_features for trait in parts.traits), seed)
+    if len(rows) < available:
+        notes.append(
+            f"Assessment used {len(rows):,} rows of {available:,}. The others may hold closer "
+            "look-alikes."
+        )
     labelled = labelled.take(rows)
     values = fused(parts.traits, [trait.values[rows] for trait in traits])
     features = Templates(
