@@ -1,4 +1,5 @@
 import dataclasses
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import stats
 from unbraid import InputError, NoMatch, Record, Scheme, UnbraidWarning, make_transform
 from unbraid.binding.scheme import parts_of
 from unbraid.data.synthetic import entangled_embeddings, independent_embeddings
+from unbraid.data.templates import Templates
 
 pytestmark = pytest.mark.filterwarnings("ignore::unbraid.UnbraidWarning")
 
@@ -115,6 +117,14 @@ def test_failed_or_foreign_samples_cannot_be_enrolled(scheme, people):
     assert not opens(scheme, people[0], np.zeros(48))
 
 
+def test_enrolling_samples_with_an_offset_warns(scheme, people):
+    with pytest.warns(UnbraidWarning, match="may open for other people"):
+        scheme.enroll(people[0, :3] + 5)
+    with warnings.catch_warnings(action="error", category=UnbraidWarning):
+        for own in people:
+            scheme.enroll(own[:3])
+
+
 def test_the_plain_scheme_works_and_keeps_to_its_own_records(scheme, fitting, people):
     noise = np.random.default_rng(0).standard_normal((len(fitting.values), 8))
     with pytest.warns(UnbraidWarning, match="easy to link"):
@@ -151,7 +161,7 @@ def test_the_expected_rate_holds_for_strangers():
 
 def test_a_key_too_long_is_refused_with_the_feasible_length(fitting):
     with pytest.raises(
-        InputError, match=r"cannot carry a 128-bit key.*feasible length is \d+ bits"
+        InputError, match=r"cannot carry a key of 128 bits.*feasible length is \d+ bits"
     ):
         Scheme.fit(fitting, key_bits=128)
     noise = np.random.default_rng(0).standard_normal(fitting.values.shape)
@@ -243,6 +253,27 @@ def test_fused_traits_are_all_needed(fitting, people):
         fused.enroll({"face": enrolment["face"]})
     with pytest.raises(InputError, match="equally many rows"):
         fused.enroll(enrolment | {"voice": probe["voice"]})
+
+
+def test_any_fused_trait_may_bring_the_groups(fitting):
+    left, right = np.hsplit(fitting.values, 2)
+    traits = {
+        "left": left,
+        "right": Templates(right, groups=fitting.labels // 2, labels=fitting.labels),
+    }
+    fused = Scheme.fit(traits, fitting.labels, key_bits=24)
+    assert parts_of(fused).findings.n_persons == 75
+
+
+def test_constant_features_do_not_count_towards_a_width(fitting):
+    padded = np.hstack([fitting.values, np.zeros((600, 8))])
+    with pytest.raises(InputError, match="48 features that vary"):
+        Scheme.fit(padded, fitting.labels, key_bits=24, width=50)
+
+
+def test_a_named_transform_is_fitted_with_the_schemes_seed(fitting):
+    seeded = Scheme.fit(fitting, key_bits=24, transform="pca", random_state=5)
+    assert parts_of(seeded).traits[0].transform.random_state == 5
 
 
 def test_a_scheme_keeps_its_transform_and_warns_of_optimism(fitting, people):

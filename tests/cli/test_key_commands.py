@@ -4,6 +4,8 @@ import resource
 import signal
 import subprocess
 import sys
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -67,6 +69,13 @@ def test_the_key_comes_back_to_its_owner_alone(cli):
     assert not Path("stolen").exists()
 
 
+def test_enrolling_from_too_few_samples_warns_in_the_report_too(cli):
+    done = cli("enroll", "scheme", "probe.npy", "-o", "record", "--json", "-")
+    (warning,) = json.loads(done.out)["warnings"]
+    assert "calibrated for 3" in warning
+    assert done.err.count(warning) == 1
+
+
 def test_samples_come_from_several_files_or_a_labelled_one(cli):
     np.savetxt("probe.csv", DATA.values[3:4], delimiter=",")
     assert cli("enroll", "scheme", "alice.npy", "probe.csv", "-o", "record").status == 0
@@ -108,7 +117,7 @@ def test_traits_are_fused_by_name_with_a_saved_transform(cli):
     assert "<i>" not in Path("c.html").read_text()
     assert cli("enroll", "both", *traits, "--rows", "1-3", "-o", "record").status == 0
     assert cli("verify", "both", "record", *traits[::-1], "--rows", 4).status == 0
-    assert cli("verify", "both", "record", traits[0], "--rows", 4).status == 2
+    assert "NAME=FILE" in cli("verify", "both", "record", traits[0], "--rows", 4).err
     report = cli("assess", "both", *traits[::-1], "--effort", "quick", "--json", "-")
     assert json.loads(report.out)["n_identities"] == 36
 
@@ -120,12 +129,27 @@ def test_auto_chooses_a_transform_without_the_persons_kept_back(cli, monkeypatch
 
     def linear_only(templates, **options):
         seen.append(len(templates.values))
-        return real(templates, among=["linear"], n_components=24, **options)
+        found = real(templates, among=["linear"], n_components=24, **options)
+        baseline, *others = found.candidates
+        candidates = (replace(baseline, key_bits=0), *others)
+        return replace(found, candidates=candidates, warnings=("A doubt of auto's.",))
 
     monkeypatch.setattr(study, "decorrelate", linear_only)
     done = cli("calibrate", "set.npz", "-o", "new", "-t", "auto", "--hold-out", 0.2, "--json", "-")
     assert (json.loads(done.out)["transforms"], seen) == (["linear"], [480])
     assert "optimistic" in done.err
+    assert "A doubt of auto's." in done.err
+
+
+def test_auto_uses_no_transform_where_that_gives_the_longest_key(cli, monkeypatch):
+    from unbraid.studies import decorrelate as study
+
+    narrow = partial(study.decorrelate, among=["pca"], n_components=8)
+    monkeypatch.setattr(study, "decorrelate", narrow)
+    done = cli("calibrate", "set.npz", "-o", "new", "-t", "auto", "--json", "-")
+    report = json.loads(done.out)
+    assert (report["transforms"], report["width"]) == ([None], 32)
+    assert report["warnings"][0].startswith("No transform is used")
 
 
 def test_the_gate_sets_the_exit_status(cli):

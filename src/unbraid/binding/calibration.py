@@ -132,7 +132,7 @@ def _chosen_lock(
     if bits and lengths.frr(bits) <= _REFUSED_FRR and (lock := lengths.lock(bits)):
         return lock
     asked = (
-        f"a {bits}-bit key: about {lengths.frr(bits):.0%} of genuine probes would be rejected"
+        f"a key of {bits} bits: about {lengths.frr(bits):.0%} of genuine probes would be rejected"
         if bits
         else "a key"
     )
@@ -168,9 +168,9 @@ def _warnings(
         "chance. Let calibration whiten and choose the width.": not check.passed,
         f"The width {width} is past the safe width of {fitted.safe_width}. It may reject fewer "
         "genuine probes, and protect less.": width > fitted.safe_width,
-        f"A {bits}-bit key is expected to reject {frr:.1%} of genuine probes. "
+        f"The {bits}-bit key is expected to reject {frr:.1%} of genuine probes. "
         + _advice(findings.feasible_key_bits, settings.max_frr): frr > settings.max_frr,
-        f"A {bits}-bit key is below {ADVISED_KEY_BITS} bits, so whoever steals a record can try "
+        f"The {bits}-bit key is below {ADVISED_KEY_BITS} bits, so whoever steals a record can try "
         "every secret. Add a passphrase, or fuse traits.": bits < ADVISED_KEY_BITS,
         f"Whitening leaves about {findings.dependence_bits:.0f} bits of dependence, which a thief "
         "with many people's samples may turn against the key. Calibrating on more identities "

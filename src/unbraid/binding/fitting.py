@@ -31,7 +31,10 @@ def fit_parts(X: Any, labels: Any, groups: Any, transform: Any, settings: Settin
     rows = affordable_rows(first, np.flatnonzero(~reserved), features, settings.random_state)
     fitting = {name: templates.take(rows) for name, templates in given.items()}
     split = split_of(next(iter(fitting.values())), features, settings.random_state)
-    traits = tuple(fit_trait(name, fitting[name], transforms.get(name)) for name in fitting)
+    traits = tuple(
+        fit_trait(name, fitting[name], transforms.get(name), settings.random_state)
+        for name in fitting
+    )
     values, scaling = common_scale(traits, [each.values for each in fitting.values()], settings)
     model, lock, findings = calibrate(values, split, settings)
     notes = [

@@ -54,9 +54,10 @@ def _check_widths(outputs: list[Reals], settings: Settings) -> None:
             f"A key needs at least {MIN_WIDTH} features that vary, and some in every trait; "
             f"the data has {' + '.join(map(str, varying))}."
         )
-    total = sum(output.shape[1] for output in outputs)
-    if settings.width and settings.width > total:
-        raise InputError(f"The width {settings.width} is more than the data's {total} features.")
+    if settings.width and settings.width > sum(varying):
+        raise InputError(
+            f"The width {settings.width} is more than the data's {sum(varying)} features that vary."
+        )
     if not settings.whiten and sum(varying) > MAX_WIDTH:
         raise InputError(f"Without whitening, a scheme takes up to {MAX_WIDTH:,} features.")
 

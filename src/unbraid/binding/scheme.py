@@ -23,7 +23,7 @@ from unbraid.support.errors import InputError, NoMatch, UnbraidWarning, warn_of
 from unbraid.support.files import PathLike, write_bytes
 
 # In units of a calibration sample's whitened length.
-_FARTHEST_SAMPLE = 30.0
+_STRANGE_SAMPLE, _FARTHEST_SAMPLE = 3.0, 30.0
 
 
 class Scheme:
@@ -194,10 +194,17 @@ class Scheme:
         # Anybody could present what a failed extractor returns.
         if any(rows.shape[1] > 1 and (rows == rows[:, :1]).all(axis=1).any() for rows in matrices):
             raise InputError("A sample's features are all equal, so its extraction has failed.")
-        if np.sqrt((whitened**2).mean(axis=1)).max() > _FARTHEST_SAMPLE:
+        if (distance := np.sqrt((whitened**2).mean(axis=1)).max()) > _FARTHEST_SAMPLE:
             raise InputError(
                 "A sample lies far outside the calibration data. Use the same network and "
                 "scaling for both."
+            )
+        if distance > _STRANGE_SAMPLE:
+            warnings.warn(
+                "A sample lies outside the calibration data, so this record may open for other "
+                "people, or with no sample. Use the same sensor, network and scaling for both.",
+                UnbraidWarning,
+                stacklevel=4,
             )
         if (count := len(whitened)) < self.enroll_samples:
             warnings.warn(

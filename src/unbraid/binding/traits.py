@@ -65,7 +65,7 @@ def _transformed(transform: "Transform", values: Reals) -> Reals:
 
 
 def labelled_traits(X: Any, labels: Any, groups: Any, purpose: str) -> dict[str, Templates]:
-    """Each trait's checked rows, all with the same labels and groups."""
+    """Each trait's checked rows. The first trait's labels and groups stand for all."""
     given = X if isinstance(X, Mapping) else {UNNAMED: X}
     if not 0 < len(given) <= MAX_TRAITS:
         raise InputError(f"A scheme fuses 1 to {MAX_TRAITS} traits, not {len(given)}.")
@@ -78,30 +78,32 @@ def labelled_traits(X: Any, labels: Any, groups: Any, purpose: str) -> dict[str,
     for other in others:
         if other.labels is not None and not np.array_equal(encode(other.labels), identities):
             raise InputError("Fused traits must list the same identities in the same order.")
+    if first.groups is None and (grouped := [each for each in others if each.groups is not None]):
+        traits[next(iter(traits))] = as_templates(first, None, grouped[0].groups)
     if (count := sum(trait.values.shape[1] for trait in traits.values())) > MAX_FEATURES:
         raise InputError(f"A scheme takes up to {MAX_FEATURES:,} features, not {count:,}.")
     return traits
 
 
-def fit_trait(name: str, templates: Templates, transform: Any) -> Trait:
+def fit_trait(name: str, templates: Templates, transform: Any, seed: int = 0) -> Trait:
     """`transform` is None, a method's name, or a transform; it is fitted here if need be."""
     values = as_doubles(templates.values)
     lengths = np.linalg.norm(values, axis=1)
     length = float(np.median(lengths))
     normalised = np.abs(lengths - length).max() <= _LENGTH_TOLERANCE * length
     if transform is not None:
-        transform = _fitted(transform, templates)
+        transform = _fitted(transform, templates, seed)
     return Trait(name, values.shape[1], length if normalised else 0.0, transform)
 
 
-def _fitted(transform: Any, templates: Templates) -> "Transform":
+def _fitted(transform: Any, templates: Templates, seed: int) -> "Transform":
     from sklearn.base import clone
 
     from unbraid.transforms.base import Transform
     from unbraid.transforms.factory import make_transform
 
     if isinstance(transform, str):
-        transform = make_transform(transform)
+        transform = make_transform(transform, random_state=seed)
     if not isinstance(transform, Transform):
         raise InputError(
             "transform must come from make_transform or load_transform, so that the scheme file "
@@ -127,9 +129,10 @@ def by_trait(traits: Sequence[Trait], given: Any) -> list[Any]:
         given = dict(zip(names, given.values(), strict=True))
     if set(given) != set(names):
         raise InputError(
-            "This scheme takes one array."
+            "This scheme fuses no traits: it takes one array, or files without NAME=."
             if names == [UNNAMED]
-            else f"This scheme takes a mapping with exactly these traits: {listed(names, 16)}."
+            else f"This scheme takes exactly these traits: {listed(names, 16)}. Give each as "
+            "NAME=FILE (a mapping in Python)."
         )
     return [given[name] for name in names]
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def page(result: "Calibration") -> Page:
     scheme = result.scheme
     verdict = (
-        f"A {scheme.key_bits}-bit key is expected to reject "
+        f"The {scheme.key_bits}-bit key is expected to reject "
         f"{scheme.expected_frr[scheme.key_bits]:.1%} of genuine probes. Key length is not "
         "security: run `unbraid assess` on other people."
     )

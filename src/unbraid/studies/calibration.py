@@ -51,24 +51,36 @@ class Calibration(Result):
 def calibration(traits: Mapping[str, Templates], transform: Any, settings: Settings) -> Calibration:
     """`Scheme.fit`, where a transform may also be "auto"."""
     transforms = transforms_by_trait(transform, traits)
+    notes: list[str] = []
     if automatic := [name for name, given in transforms.items() if given == "auto"]:
         first = next(iter(labelled_traits(traits, None, None, "Calibration").values()))
         rows = ~reserved_rows(first, settings)
         for name in automatic:
             labelled = Templates(traits[name].values, first.labels, first.groups)
-            transforms[name] = _best_transform(labelled.take(rows), settings)
+            transforms[name], remarks = _best_transform(labelled.take(rows), settings)
+            notes += [f"{name}: {remark}" if name else remark for remark in remarks]
     scheme = Scheme.fit(traits, transform=transforms, **asdict(settings))
     findings = parts_of(scheme).findings
-    return Calibration(scheme, findings, findings.warnings)
+    return Calibration(scheme, findings, (*notes, *findings.warnings))
 
 
-def _best_transform(templates: Templates, settings: Settings) -> Any:
+def _best_transform(templates: Templates, settings: Settings) -> tuple[Any, tuple[str, ...]]:
+    """The transform that gives the longest key, or None if that is the input's; and warnings."""
+    from unbraid.studies.compare import BASELINE
     from unbraid.studies.decorrelate import decorrelate
 
-    return decorrelate(
+    found = decorrelate(
         templates,
         check=False,
         frr=settings.max_frr,
         enroll_samples=settings.enroll_samples,
         random_state=settings.random_state,
-    ).transform
+    )
+    without = next(each.key_bits for each in found.candidates if each.method == BASELINE)
+    best = next(each for each in found.candidates if each.chosen)
+    if without <= best.key_bits:
+        return found.transform, found.warnings
+    return None, (
+        f"No transform is used: on validation identities the input as it is carries {without} "
+        f"bits, and the best transform ({best.method}) {best.key_bits}.",
+    )

@@ -1,5 +1,6 @@
 """`unbraid enroll`."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +15,7 @@ from unbraid.cli.key_options import (
     write_outputs,
 )
 from unbraid.cli.options import Force, JsonReport, tell
+from unbraid.support.errors import UnbraidWarning
 from unbraid.support.text import counted
 
 
@@ -40,7 +42,10 @@ def enroll(
     if key_in is not None:
         with key_in.open("rb") as stream:
             own = stream.read(MAX_OWN_KEY_BYTES + 1)
-    key, record = scheme.enroll(samples, key=own, passphrase=passphrase.read(confirm=True))
+    phrase = passphrase.read(confirm=True)
+    with warnings.catch_warnings(record=True, action="always", category=UnbraidWarning) as caught:
+        key, record = scheme.enroll(samples, key=own, passphrase=phrase)
+    notes = [str(warning.message) for warning in caught]
     write_outputs({output: record.to_bytes(), key_out: key}, overwrite=force)
     figures = {
         "fingerprint": scheme.fingerprint.hex(),
@@ -50,9 +55,11 @@ def enroll(
         "own_key": own is not None,
         "record": str(output),
     }
-    reports.write_json(document("enrollment", figures))
+    reports.write_json(document("enrollment", figures, notes))
+    for note in notes:
+        tell(f"Warning: {note}")
     tell(
-        f"Wrote {output}: a key behind a {scheme.key_bits}-bit secret"
+        f"Wrote {output}: a key behind a secret of {scheme.key_bits} bits"
         f"{' and a passphrase' * record.has_passphrase}, from "
         f"{counted(record.enrolled_samples, 'sample')}."
     )

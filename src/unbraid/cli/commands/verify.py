@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument
 
 from unbraid.cli.key_options import (
+    STANDARD_OUTPUT,
     Captures,
     KeyOut,
     Passphrase,
@@ -46,4 +47,4 @@ def verify(
         raise
     write_outputs({key_out: key}, overwrite=force)
     reports.write_json(document("verification", {"match": True}))
-    tell("Match." if key_out is None else f"Match. Wrote the key to {key_out}.")
+    tell("Match." if key_out in (None, STANDARD_OUTPUT) else f"Match. Wrote the key to {key_out}.")
