@@ -27,11 +27,12 @@ def _training(result: TrainResult) -> Section:
     channels, height, width = result.input_shape
     resumed = record["resumed_after_epoch"]
     backbone = recipe["backbone"] + (" without its last stage" if recipe["cut"] else "")
+    head = "head fitted again after training" if recipe["whiten"] else ""
     facts = [
         Fact("Images", described(result.trained_on), f"layout: {result.layout}"),
         Fact("Backbone", backbone, f"weights: {recipe['weights']}"),
         Fact("Input", f"{height} × {width}", "grey" if channels == 1 else "colour"),
-        Fact("Embedding", counted(recipe["width"], "feature")),
+        Fact("Embedding", counted(recipe["width"], "feature"), head),
         Fact("Epoch kept", f"{kept} of {len(history)}", f"loss {history[kept - 1]['loss']:.3f}"),
         Fact(
             "Time",
