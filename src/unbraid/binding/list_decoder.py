@@ -62,7 +62,9 @@ def decode(
     # Choice 2p + b of a fork continues path p with the bit b.
     choices = np.zeros((secret_bits, list_size), np.uint32)
     scores = np.ones((3, 2 * list_size))
-    paths, forks = np.intp(1), 0
+    # Of a literal 1, Numba would compile each helper a second time.
+    paths: int = np.intp(1)  # type: ignore[assignment]
+    forks = 0
     for step in range(len(steps)):
         action, depth, start = steps[step, 0], steps[step, 1], steps[step, 2]
         size, row = steps[step, 3], steps[step, 4]
