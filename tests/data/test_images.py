@@ -49,6 +49,12 @@ def test_sdumla_identities_are_fingers_and_groups_are_persons(tmp_path):
     assert "Face Database" in found.notes[0]
 
 
+def test_one_sdumla_persons_folder_keeps_the_fingers_apart(tmp_path):
+    found = find_images(put(tmp_path / "007", "left/index_1.bmp", "left/ring_1.bmp"))
+    assert found.names.tolist() == ["left/index_1.bmp", "left/ring_1.bmp"]
+    assert found.labels.tolist() == ["007/left/index", "007/left/ring"]
+
+
 def test_linked_folders_are_followed_but_not_in_circles(tmp_path):
     root = put(tmp_path / "set", "a/1.png")
     (root / "b").symlink_to(put(tmp_path / "elsewhere", "1.png"))
@@ -86,6 +92,7 @@ def manifest(tmp_path, text):
     "text",
     [
         "path,identity,person\nx/1.png,01,007\nx/2.png,02,007\n",
+        "paths,identities,persons\nx/1.png,01,007\nx/2.png,02,007\n",
         "\ufeffVeins\n\nFile Name;Label;Subject_ID\r\nx\\1.png; 01;007\r\n;;\r\nx\\2.png;02;007",
     ],
 )

@@ -102,7 +102,9 @@ def _in_folder(root: Path) -> ImageSet:
     if not names:
         raise InputError(f"{root} holds no images ({', '.join(SUFFIXES)}).")
     names.sort(key=natural_order)
-    fingers = [match for match in map(_SDUMLA.fullmatch, names) if match]
+    # The root may itself be one person's folder.
+    top = root.resolve().name
+    fingers = {name: match for name in names if (match := _SDUMLA.fullmatch(f"{top}/{name}"))}
     return _as_sdumla(root, names, fingers) if fingers else _by_folder(root, names)
 
 
@@ -124,10 +126,10 @@ def _walk(root: Path) -> Iterator[str]:
                 yield (here / name).relative_to(root).as_posix()
 
 
-def _as_sdumla(root: Path, names: list[str], fingers: list[re.Match[str]]) -> ImageSet:
-    kept = [match[0] for match in fingers]
-    labels = [f"{match[1]}/{match[2].lower()}/{match[3].lower()}" for match in fingers]
-    persons = [match[1] for match in fingers]
+def _as_sdumla(root: Path, names: list[str], fingers: dict[str, re.Match[str]]) -> ImageSet:
+    kept, matches = list(fingers), fingers.values()
+    labels = [f"{match[1]}/{match[2].lower()}/{match[3].lower()}" for match in matches]
+    persons = [match[1] for match in matches]
     notes = _passed_over(names, kept, "not named PERSON/HAND/FINGER_N like the others")
     return ImageSet(root, np.array(kept), np.array(labels), np.array(persons), "sdumla", notes)
 

@@ -14,7 +14,7 @@ from unbraid.support.errors import InputError
 from unbraid.support.text import listed
 
 _PATHS = ("path", "file", "filepath", "filename", "image", "imagepath")
-_IDENTITIES = ("identity", "label", "class", "finger")
+_IDENTITIES = ("identity", "identities", "label", "class", "classes", "finger")
 _PERSONS = ("person", "group", "subject", "user")
 _SIDES = ("hand", "side", "eye")
 _SUFFIXES = (".csv", ".tsv", ".txt")
