@@ -82,6 +82,13 @@ def test_stages_of_other_images_or_settings_are_not_used(cli, veins, tmp_path, m
     assert (tmp_path / "out/tiny/model.safetensors").read_bytes() != model
 
 
+def test_an_ica_wider_than_the_embeddings_rank_names_its_own_option(cli, veins, tmp_path):
+    wide = ("--epochs", 1, "--width", 100, "--ica-width", 100)
+    done = cli("reproduce", veins, "-o", tmp_path / "out", *QUICK, *wide)
+    assert (done.status, "only 71 directions" in done.err) == (2, True)
+    assert "--ica-width" in done.err
+
+
 @pytest.mark.parametrize(
     ("inside", "options", "message"),
     [

@@ -19,6 +19,7 @@ from unbraid.studies.train import check_weights, note_random_weights
 from unbraid.support.errors import InputError, require_extra, warn_of
 from unbraid.support.files import PathLike
 from unbraid.transforms.factory import AUTOENCODERS
+from unbraid.transforms.principal import principal_axes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -117,8 +118,11 @@ def reproduce(
     notes = [*images.notes, *note_duplicates(images.names, digests), *_note_other_data(images)]
     networks = {}
     for name, kept in stages.items():
+        embeddings = kept.embed(images, fitting, device)
+        if ica_width is not None:
+            _check_ica_width(ica_width, embeddings[fitting])
         comparison = compare(
-            kept.embed(images, fitting, device),
+            embeddings,
             images.labels,
             groups=images.groups,
             methods=paper.METHODS,
@@ -174,6 +178,16 @@ def _check_networks(stages: Iterable[Stages], device: str) -> None:
     for kept in stages:
         if not kept.model.exists():
             check_weights(kept.recipe, kept.model)
+
+
+def _check_ica_width(width: int, fitting: NDArray[np.float32]) -> None:
+    """ICA's own error advises `--width`, which here would train the network again."""
+    rank = len(principal_axes(fitting.astype(np.float64)).variances)
+    if width > rank:
+        raise InputError(
+            f"The training half's embeddings vary in only {rank:,} directions. Run again with an "
+            "--ica-width of that or less; the finished stages are kept."
+        )
 
 
 def _note_other_data(images: ImageSet) -> tuple[str, ...]:

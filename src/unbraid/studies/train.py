@@ -19,6 +19,7 @@ from unbraid.studies.embed import Census, embed_images, take_census
 from unbraid.studies.result import Result
 from unbraid.support.errors import InputError, UnbraidWarning, require_extra, warn_of
 from unbraid.support.files import PathLike, check_target
+from unbraid.support.text import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -129,7 +130,8 @@ def fit_model(
         census = take_census(chosen)
         raise InputError(
             "Training needs at least two identities, and two images of one of them; its share of "
-            f"the persons has {census.identities} and {census.images} images in all."
+            f"the persons has {counted(census.identities or 0, 'identity', 'identities')} and "
+            f"{counted(census.images, 'image')}. Add images, or raise --train-share."
         )
 
     from unbraid.networks.devices import pick_device
