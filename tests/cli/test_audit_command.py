@@ -1,3 +1,4 @@
+import io
 import json
 
 import numpy as np
@@ -64,3 +65,19 @@ def test_missing_file_and_folder_are_named(cli, dependent, tmp_path):
     outcome = cli("audit", dependent, "--html", tmp_path / "nowhere" / "page.html")
     assert (outcome.status, outcome.out) == (2, "")
     assert "nowhere does not exist" in outcome.err
+
+
+def test_json_replaces_an_earlier_report_but_not_labels(cli, dependent, tmp_path):
+    labels, report = tmp_path / "labels.json", tmp_path / "report.json"
+    labels.write_text(before := json.dumps(np.load(dependent)["labels"].tolist()))
+    assert cli("audit", dependent, "--labels", labels, "--json", labels).status == 2
+    assert labels.read_text() == before
+    assert cli("audit", dependent, "--json", report, "--graphml", report).status == 2
+    assert [cli("audit", dependent, "--json", report).status for _ in range(2)] == [0, 0]
+
+
+def test_summary_survives_a_narrow_code_page(cli, dependent, monkeypatch):
+    monkeypatch.setattr("sys.stdout", stream := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    assert cli("audit", dependent).status == 0
+    stream.seek(0)
+    assert "Data and test" in stream.read()

@@ -58,3 +58,10 @@ def test_subset_is_named_by_the_original_columns_and_large_sets_are_sampled():
 def test_bad_subset_is_refused(features):
     with pytest.raises(ValueError, match="features"):
         unbraid.joint_test(*with_xor(4), features=features)
+
+
+def test_a_design_that_cannot_be_shuffled_warns():
+    values, _ = with_xor(3, identities=55, samples=1)
+    with pytest.warns(unbraid.UnbraidWarning, match="0% of these rows"):
+        found = unbraid.joint_test(values, np.repeat(range(10), range(1, 11)), random_state=None)
+    assert found.p_value == 1

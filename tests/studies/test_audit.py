@@ -104,11 +104,15 @@ def test_auto_is_gamma_unless_labels_repeat():
         ({"alpha": 2.5}, "2.5% is 0.025"),
         ({"fdr": 5}, "5% is 0.05"),
         ({"null": "permutation", "permutations": 10}, "at least 39"),
+        ({"null": "permutation", "alpha": 1e-9}, "Raise alpha"),
+        ({"permutations": 500}, "uses no permutations"),
         ({"clique_seconds": -1}, "0 or more"),
         ({"random_state": -1}, "whole number"),
         ({"memory": "lots"}, "such as 2GB"),
         ({"memory": "1MB"}, "Give it at least"),
+        ({"memory": "9" * 400}, "such as 2GB"),
         ({"device": "tpu"}, "device must be"),
+        ({"device": None}, "device must be"),
         ({"labels": np.zeros(40)}, "one identity"),
     ],
 )
@@ -154,3 +158,39 @@ def test_feature_names_stay_text(cli, tmp_path):
     assert "<script>" not in page.read_text()
     assert "&lt;script&gt;" in page.read_text()
     assert nx.read_graphml(graph).nodes["0"]["name"] == HOSTILE[0]
+
+
+def test_names_that_no_font_or_encoding_holds_still_give_reports(tmp_path):
+    values = np.random.default_rng(0).normal(size=(40, 3))
+    names, notes = ("特徴", "a", "b\uffff"), ("A note on caf\udce9.csv",)
+    found = unbraid.audit(unbraid.Templates(values, feature_names=names, notes=notes))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert "特徴".encode() in found.to_html().encode()
+    found.to_graphml(tmp_path / "graph.graphml")
+    assert nx.read_graphml(tmp_path / "graph.graphml").nodes["2"]["name"] == "b\\uffff"
+
+
+@pytest.mark.parametrize("labels", [np.zeros(80), np.arange(80) // 4])
+def test_one_person_is_too_few_under_the_gamma_null_too(labels):
+    values = np.random.default_rng(0).normal(size=(80, 3))
+    found = unbraid.audit(values, labels, groups=np.zeros(80), null="gamma")
+    assert found.too_few_identities
+    assert found.warnings[0].startswith("Labels repeat")
+
+
+def test_the_gamma_nulls_own_excess_is_not_called_dependence():
+    values = np.random.default_rng(0).normal(size=(6, 60))
+    found = unbraid.audit(values, clique_seconds=0)
+    assert found.nec < 0.95
+    assert found.verdict.startswith("Too little data")
+    assert "more false discoveries" in unbraid.audit(values[:, :3], fdr=0.05).warnings[-1]
+
+
+def test_values_that_float64_cannot_work_with_are_refused():
+    values = np.random.default_rng(0).normal(size=(40, 3))
+    with pytest.raises(ValueError, match="two features that vary"):
+        unbraid.audit((10 * values).astype(np.int64) + 2**62)
+    values[4, 1] = np.nan_to_num(np.inf)
+    with pytest.raises(ValueError, match="too large to compute with in row 4"):
+        unbraid.audit(values)

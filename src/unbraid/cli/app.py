@@ -1,5 +1,6 @@
 """The `unbraid` program: its commands, and how failures become exit statuses."""
 
+import io
 import signal
 import sys
 import warnings
@@ -55,6 +56,9 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command. Status: 0 done, 2 bad input, 3 no match or a failed gate, 130 interrupted."""
     # Being told to stop must clear away half-written files, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Redirected output on Windows has a code page without α or −.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ResultWarning)
         warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")

@@ -130,8 +130,14 @@ class Reports(JsonReport):
 def check_report_target(path: Path, suffix: str) -> None:
     """A report replaces an earlier report, but never what may be data, a key or a record."""
     check_target(path, overwrite=True)
-    if path.exists() and path.stat().st_size and path.suffix.lower() != suffix:
+    if not (path.exists() and path.stat().st_size):
+        return
+    if path.suffix.lower() != suffix:
         raise InputError(f"{path} exists and is not a {suffix} file. Choose another name.")
+    # Labels come as JSON too.
+    with path.open("rb") as stream:
+        if suffix == ".json" and b'"unbraid_version"' not in stream.read(256):
+            raise InputError(f"{path} exists and is not a report of unbraid. Choose another name.")
 
 
 def tell(message: str) -> None:

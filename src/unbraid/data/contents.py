@@ -161,7 +161,8 @@ def _out_of_range(sample: NDArray[Any]) -> NDArray[np.bool_]:
     low, high = sample.min(axis=0).astype(float), sample.max(axis=0).astype(float)
     apart = np.zeros(len(low), bool)
     for end, rest in ((0, slice(1, None)), (-1, slice(-1))):
-        beyond = high[end] > 2 * high[rest].max() - low[rest].min()
+        # In quarters, since the values are not yet checked and could overflow.
+        beyond = high[end] / 4 > high[rest].max() / 2 - low[rest].min() / 4
         apart[end] = beyond or low[end] >= 0 > low[rest].max()
     return apart
 

@@ -27,7 +27,7 @@ _UNITS = {"k": 1, "m": 2, "g": 3, "t": 4}
 
 def parse_size(size: int | str) -> int:
     """Bytes, from a number of them or from text such as `2GB`, `500M` or `1.5 GiB`."""
-    match = re.fullmatch(r"(\d+\.?\d*)\s*(?:([kmgt])(i?))?b?", str(size).strip().lower())
+    match = re.fullmatch(r"(\d{1,20}(?:\.\d*)?)\s*(?:([kmgt])(i?))?b?", str(size).strip().lower())
     if match is None:
         raise InputError(f"memory must be a size such as 2GB or 500MB, not {size!r}.")
     number, unit, binary = match.groups()

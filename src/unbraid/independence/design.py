@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from unbraid.data.templates import encode
 from unbraid.independence.kernels import Floats
+from unbraid.support.errors import InputError
 
 Indices = NDArray[np.intp]
 
@@ -99,6 +101,15 @@ class Design:
             )
             coupling += (sums / np.maximum(np.bincount(codes, partners[index]), 1)) @ sums.T
         return coupling
+
+
+def as_seed(random_state: object) -> int:
+    """The seed to use and record; None draws one."""
+    if random_state is None:
+        return int(np.random.default_rng().integers(2**32))
+    if not (isinstance(random_state, Integral) and int(random_state) >= 0):
+        raise InputError(f"random_state must be a whole number from 0 up, not {random_state!r}.")
+    return int(random_state)
 
 
 class Shuffler:

@@ -5,6 +5,7 @@ joint dependence, but is faint when a few of many features carry it. The stronge
 interaction finds a triple such as x, y and x XOR y among many.
 """
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,11 +14,12 @@ from numpy.typing import NDArray
 
 from unbraid.data.checks import constant_columns
 from unbraid.data.templates import Templates, as_templates, encode
-from unbraid.independence.design import Design, Indices, Shuffler
+from unbraid.independence.design import Design, Indices, Shuffler, as_seed
 from unbraid.independence.features import Singles
 from unbraid.independence.kernels import Floats, GaussianMap, Support, principal_axes
 from unbraid.independence.pairwise import MAX_PERMUTATIONS, MIN_ROWS
-from unbraid.support.errors import InputError
+from unbraid.independence.trust import LEAST_MOVABLE_SHARE
+from unbraid.support.errors import InputError, UnbraidWarning
 from unbraid.support.workers import spread
 
 MAX_ROWS = 1000
@@ -61,7 +63,7 @@ def joint_test(
     groups: Any = None,
     features: Any = None,
     permutations: int = 199,
-    random_state: int = 0,
+    random_state: int | None = 0,
 ) -> JointTest:
     """Test whether `features` (column indices; all by default) are mutually independent.
 
@@ -70,13 +72,23 @@ def joint_test(
     1,000 rows are used, spread over as many identities as possible.
     """
     templates = as_templates(X, labels, groups, min_rows=MIN_ROWS)
-    if not isinstance(permutations, int) or not 19 <= permutations <= MAX_PERMUTATIONS:
+    if not isinstance(permutations, int | np.integer) or not 19 <= permutations <= MAX_PERMUTATIONS:
         raise InputError(f"permutations must be from 19 to {MAX_PERMUTATIONS:,}.")
-    rng = np.random.default_rng(random_state)
+    seed = as_seed(random_state)
+    rng = np.random.default_rng(seed)
     sample = templates.take(_spread_rows(templates, rng))
     columns = _chosen_columns(sample.values, features)
     design = Design(len(sample.values), sample.labels, sample.groups)
-    problem, complete = _prepare(sample.values[:, columns], Shuffler(design, random_state), rng)
+    shuffler = Shuffler(design, seed)
+    if shuffler.movable_share < LEAST_MOVABLE_SHARE:
+        warnings.warn(
+            "The joint test swaps only identities or persons of equal size, and can move just "
+            f"{shuffler.movable_share:.0%} of these rows, so it detects little. Give several "
+            "identities, with the same number of samples each.",
+            UnbraidWarning,
+            stacklevel=2,
+        )
+    problem, complete = _prepare(sample.values[:, columns], shuffler, rng)
     outcomes = list(spread(_statistics, problem, range(permutations + 1), "Joint test"))
     scores = np.array([outcome[:2] for outcome in outcomes])
     # Standardising over all runs alike keeps them exchangeable, and so the test exact.
@@ -89,7 +101,7 @@ def joint_test(
         complete,
         design.rows,
         len(design.unit_sizes),
-        permutations,
+        int(permutations),
     )
 
 

@@ -94,9 +94,14 @@ def pairwise_hsic(
     _check(rows, null, alpha, labelled=labels is not None)
     if scheduler is not None and device != "cpu":
         raise InputError("A cluster computes on its CPUs; give a scheduler or a device, not both.")
-    design = Design(rows, labels, groups)
+    design = sampled = Design(rows, labels, groups)
     if null == "auto":
         null = "grouped" if design.repeats else "gamma"
+    if permutations is not None and null != "permutation":
+        raise InputError(
+            f'The {null} null uses no permutations. Give --null permutation (null="permutation" in '
+            "Python), or leave them out."
+        )
     if len(design.unit_sizes) == 1:
         if null != "gamma":
             raise InputError(
@@ -113,7 +118,7 @@ def pairwise_hsic(
     with open_device(device) as products:
         allowance = 0 if scheduler else budget.for_factors // int(active.sum())
         features = _describe(values, active, design, budget, allowance, squared=null == "gamma")
-        doubts = doubts_about(features, design, shuffler)
+        doubts = doubts_about(features, sampled, shuffler)
         blocks, chunk_rows = _arrange(features, rows, budget)
         grouped = GroupedNull(design)
         job = Job(values, features, grouped, alpha, chunk_rows, products, shuffler, count)
@@ -195,6 +200,11 @@ def _permutation_count(permutations: int | None, alpha: float) -> int:
     if permutations is None:
         permutations = min(max(math.ceil(5 / alpha - 1e-9) - 1, 199), MAX_PERMUTATIONS)
     fewest = math.ceil(1 / alpha - 1e-9) - 1
+    if fewest > MAX_PERMUTATIONS:
+        raise InputError(
+            f"alpha = {alpha:g} would take over {MAX_PERMUTATIONS:,} permutations, which is the "
+            "limit. Raise alpha, or use the grouped null."
+        )
     if (
         not isinstance(permutations, int | np.integer)
         or not fewest <= permutations <= MAX_PERMUTATIONS

@@ -9,6 +9,7 @@ from unbraid.independence.kernels import MAX_RANK
 
 # The grouped null's error rate was measured up to 90% zeros, and tails as heavy as Student's t₃.
 SPARSEST = 0.94
+LEAST_MOVABLE_SHARE = 0.5
 _FAR_SHARE = 0.02
 
 

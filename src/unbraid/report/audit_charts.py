@@ -9,7 +9,6 @@ from unbraid.recognition.evaluation import Recognition
 from unbraid.report.charts import literal
 from unbraid.report.page import Chart
 from unbraid.studies.audit_result import AuditResult
-from unbraid.support.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -53,13 +52,22 @@ def pair_plots(result: AuditResult) -> Chart:
             axes = figure.add_subplot(2, 3, index + 1)
             axes.scatter(points[0], points[1], s=4, alpha=0.4, linewidths=0)
             across, up = (
-                literal(printable(result.feature_names[column])[:_NAME_LENGTH])
+                _axis_name(result.feature_names[column], column)
                 for column in (pair.first, pair.second)
             )
             axes.set(xlabel=across, ylabel=up, xticks=[], yticks=[])
             axes.set_title(f"effect {pair.effect_size:z.2f}", fontsize=9)
 
     return Chart("The pairs with the largest effect sizes, one dot a sample.", draw)
+
+
+def _axis_name(name: str, column: int) -> str:
+    """The name, or the index if the name is too long or the font lacks its letters."""
+    from matplotlib.font_manager import FontProperties, findfont, get_font
+
+    font = get_font(findfont(FontProperties()))
+    drawable = name.isprintable() and all(font.get_char_index(ord(letter)) for letter in name)
+    return literal(name) if drawable and len(name) <= _NAME_LENGTH else f"index {column}"
 
 
 def evidence_chart(result: AuditResult) -> Chart:

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from unbraid import __version__
 from unbraid.report.page import Chart, Page
+from unbraid.support.text import printable
 
 _DOTS_PER_INCH = 150
 
@@ -20,7 +21,7 @@ def render(page: Page) -> str:
         loader=PackageLoader("unbraid.report", "."), autoescape=True, undefined=StrictUndefined
     )
     template = environment.get_template("page.html")
-    return template.render(page=page, picture=_picture, version=__version__)
+    return printable(template.render(page=page, picture=_picture, version=__version__))
 
 
 def framed(document: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from unbraid.data.checks import duplicate_rows
 from unbraid.data.templates import Templates, as_templates
 from unbraid.independence.budget import MEGABYTE, parse_size
+from unbraid.independence.design import as_seed
 from unbraid.independence.dimension import effective_dimension
 from unbraid.independence.graph import (
     Pair,
@@ -69,7 +70,8 @@ def audit(
     array([False,  True, False])
     """
     templates = as_templates(X, labels, groups, min_rows=MIN_ROWS)
-    seed = _check(fdr, clique_seconds, random_state)
+    _check(fdr, clique_seconds)
+    seed = as_seed(random_state)
     values = templates.values
     test_at = partial(
         pairwise_hsic,
@@ -79,7 +81,7 @@ def audit(
         null=null,
         random_state=seed,
         memory=memory,
-        device=device,
+        device=str(device),
         scheduler=scheduler,
     )
     tests = test_at(alpha=alpha if fdr is None else fdr, permutations=permutations)
@@ -90,6 +92,12 @@ def audit(
             notes.append(
                 f"With {count:,} permutations no p-value can be small enough for this false "
                 "discovery rate. Give more permutations, or use the grouped null."
+            )
+        if tests.null == "gamma":
+            notes.append(
+                "The gamma null's smallest p-values are too small, so it gives more false "
+                "discoveries than this rate. Give labels and use the grouped null; if every row is "
+                "another person, any labels that never repeat will do."
             )
         # The thresholds, and which pairs are near enough to need full precision, follow the level.
         del tests
@@ -146,17 +154,12 @@ def audit(
     )
 
 
-def _check(fdr: object, clique_seconds: object, random_state: object) -> int:
-    """Refuse bad options before the long work, and return the seed to use and record."""
-    if fdr is not None and not (isinstance(fdr, float) and 0 < fdr < 1):
+def _check(fdr: object, clique_seconds: object) -> None:
+    """Refuse bad options before the long work."""
+    if fdr is not None and not (isinstance(fdr, float | np.floating) and 0 < fdr < 1):
         raise InputError(f"fdr must lie between 0 and 1 (5% is 0.05), not {fdr!r}.")
     if not (isinstance(clique_seconds, Real) and float(clique_seconds) >= 0):
         raise InputError(f"clique_seconds must be 0 or more, not {clique_seconds!r}.")
-    if random_state is None:
-        return int(np.random.default_rng().integers(2**32))
-    if not (isinstance(random_state, Integral) and int(random_state) >= 0):
-        raise InputError(f"random_state must be a whole number from 0 up, not {random_state!r}.")
-    return int(random_state)
 
 
 def _recognition(templates: Templates, tests: PairTests, seed: int) -> Recognition | None:

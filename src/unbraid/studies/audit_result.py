@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 # The analytic nulls reject up to a third more than α of independent pairs.
 _NULL_SLACK = 4 / 3
+# The gamma null rejects 4α of them at six rows, and 1.5α at twenty.
+_GAMMA_SLACK_WITH_FEW_ROWS = 5
 _STRONG_EFFECT = 0.1
 _OVERWHELMING = 1e-3
 
@@ -79,8 +81,9 @@ class AuditResult(Result):
     def verdict(self) -> str:
         """The result in plain words."""
         varying = len(self.ndc)
+        components = self.effective_dimension.components_99
         dimension = (
-            f"{counted(self.effective_dimension.components_99, 'component')} of {varying:,} hold "
+            f"{counted(components, 'component')} of {varying:,} hold{'s' * (components == 1)} "
             "99% of the variance"
         )
         eer = f", and the EER is {self.recognition.eer:.2%}" if self.recognition else ""
@@ -88,9 +91,12 @@ class AuditResult(Result):
 
     def _finding(self, pairs: int) -> str:
         failed = 1 - self.nec
-        chance = _NULL_SLACK * self.level + 3 * math.sqrt(self.level / pairs)
+        lax = self.null == "gamma" and self.too_few_identities
+        slack = _GAMMA_SLACK_WITH_FEW_ROWS if lax else _NULL_SLACK
+        chance = slack * self.level + 3 * math.sqrt(self.level / pairs)
         shares = f"{failed:.1%} of {counted(pairs, 'pair')} fail the test, against "
-        shares += f"{self.level:.1%} by chance." if self.fdr is None else "almost none by chance."
+        shares += f"{100 * self.level:.3g}%" if self.fdr is None else "almost none"
+        shares += " by chance."
         worst = self.worst_pairs[0]
         if self._repeats_ignored:
             return (

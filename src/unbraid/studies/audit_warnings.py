@@ -7,13 +7,12 @@ from numpy.typing import NDArray
 
 from unbraid.data.templates import Templates
 from unbraid.independence.pairwise import PairTests
-from unbraid.independence.trust import SPARSEST, Doubts
+from unbraid.independence.trust import LEAST_MOVABLE_SHARE, SPARSEST, Doubts
 from unbraid.recognition.evaluation import Recognition
 from unbraid.support.text import counted, listed
 
 FEWEST_IDENTITIES = 30
 _FEWEST_EFFECTIVE_UNITS = 6
-_LEAST_MOVABLE_SHARE = 0.5
 
 
 def has_too_few(doubts: Doubts) -> bool:
@@ -60,12 +59,14 @@ def _of_the_sample(templates: Templates, tests: PairTests) -> Iterator[str]:
             f"Too few {units} to detect much ({doubts.units:,}{worth}): only strong dependence "
             f"can show, so a high NEC means little. Aim for well over {FEWEST_IDENTITIES}."
         )
+    if tests.null == "gamma" and not doubts.repeats and has_too_few(doubts):
+        yield "With so few rows the gamma null also fails too many independent pairs."
     if tests.null == "grouped" and doubts.effective_units < _FEWEST_EFFECTIVE_UNITS:
         yield (
             f"The grouped null cannot be trusted when a handful of {units} hold most rows. "
             "Add more of them, or drop rows from the largest."
         )
-    if doubts.movable_share < _LEAST_MOVABLE_SHARE:
+    if doubts.movable_share < LEAST_MOVABLE_SHARE:
         yield (
             f"The permutation null swaps only {units} of equal size, and can move just "
             f"{doubts.movable_share:.0%} of these rows, so it detects little. Use the grouped null."

@@ -56,6 +56,8 @@ def audit(
 
     if graphml is not None:
         check_report_target(graphml, ".graphml")
+        if graphml in (reports.json, reports.html):
+            raise InputError("--graphml names the same file as a report; give each its own.")
     for option, limit, top in (("--min-nec", min_nec, 1), ("--max-eer", max_eer, 0.5)):
         if limit is not None and not 0 <= limit <= top:
             raise InputError(f"{option} is a fraction from 0 to {top} (1% is 0.01), not {limit:g}.")
