@@ -251,7 +251,7 @@ def _fitting_mask(
 
 
 def _has_pairs(transform: Transform, measuring: Templates) -> bool:
-    return np.count_nonzero(np.ptp(transform.transform(measuring), axis=0)) > 1
+    return int(np.count_nonzero(np.ptp(transform.transform(measuring), axis=0))) > 1
 
 
 def _row(
