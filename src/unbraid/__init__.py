@@ -67,5 +67,5 @@ if not TYPE_CHECKING:
         if name not in _HOMES:
             raise AttributeError(f"module 'unbraid' has no attribute {name!r}")
         if name == "HSICPenalty":
-            import_module("unbraid.support.errors").require_extra("deep", name)
+            import_module("unbraid.support.errors").require_torch(name)
         return getattr(import_module(f"unbraid.{_HOMES[name]}"), name)

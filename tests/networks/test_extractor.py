@@ -149,7 +149,9 @@ def test_a_misspelt_backbone_gets_a_suggestion():
         build_backbone(replace(TINY, backbone="resnet-18"), "random")
 
 
-@pytest.mark.parametrize(("aspect", "size"), [(0.75, (96, 144)), (2, (176, 80)), (1e-4, (32, 1024))])
+@pytest.mark.parametrize(
+    ("aspect", "size"), [(0.75, (96, 144)), (2, (176, 80)), (1e-4, (32, 1024))]
+)
 def test_the_fast_input_takes_the_images_shape(aspect, size):
     assert PRESETS["fast"].input_size(aspect) == size
 

@@ -37,10 +37,10 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.fixture(params=[("torch", "timm"), ("timm",)])
-def without_torch(monkeypatch, request):
+@pytest.fixture
+def without_torch(monkeypatch):
     def find(name):
-        return None if name in request.param else find_spec(name)
+        return None if name == "torch" else find_spec(name)
 
     monkeypatch.setattr(errors, "find_spec", find)
 

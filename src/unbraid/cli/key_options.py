@@ -4,7 +4,6 @@ import getpass
 import os
 import re
 import sys
-from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +11,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from unbraid.cli.options import JsonReport, Source
+from unbraid.cli.options import Source
+from unbraid.cli.outputs import STANDARD_OUTPUT
 from unbraid.support.errors import InputError
-from unbraid.support.files import atomic_file, check_target
+from unbraid.support.files import atomic_file
 from unbraid.support.text import counted
 
 if TYPE_CHECKING:
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
     from unbraid.data.templates import Templates
 
-STANDARD_OUTPUT = Path("-")
 
 SchemeFile = Annotated[
     Path, Argument(metavar="SCHEME", help="A scheme that `unbraid calibrate` wrote.")
@@ -188,26 +187,6 @@ def _prompt(confirm: bool) -> str:
     except EOFError:
         raise InputError("No passphrase was typed.") from None
     return typed
-
-
-def check_files(
-    outputs: Sequence[Path | None],
-    inputs: Sequence[Path | None],
-    reports: JsonReport,
-    *,
-    overwrite: bool = False,
-) -> None:
-    """Refuse an output that cannot be written, or that is also an input or another output."""
-    taken = {path.resolve() for path in inputs if path is not None}
-    for path in filter(None, (*outputs, *vars(reports).values())):
-        if path.resolve() in taken:
-            raise InputError(f"{path} is named twice; give each output a file of its own.")
-        taken.add(path.resolve())
-    for path in filter(None, outputs):
-        if path != STANDARD_OUTPUT:
-            check_target(path, overwrite=overwrite)
-        elif sys.stdout.isatty():
-            raise InputError("Bytes are not printed on a terminal. Name a file, or use a pipe.")
 
 
 def write_outputs(contents: dict[Path | None, bytes], *, overwrite: bool) -> None:

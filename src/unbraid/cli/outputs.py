@@ -1,11 +1,14 @@
 """Checking a command's output files before its work begins."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from unbraid.cli.options import JsonReport
 from unbraid.support.errors import InputError
 from unbraid.support.files import check_target
+
+STANDARD_OUTPUT = Path("-")
 
 
 def check_outputs(
@@ -14,12 +17,21 @@ def check_outputs(
     reports: JsonReport,
     *,
     overwrite: bool,
+    pipes: bool = False,
 ) -> None:
-    """Refuse an output that cannot be written, or that is also an input or another output."""
+    """Refuse an output that cannot be written, or that is also an input or another output.
+
+    With `pipes`, an output may be standard output.
+    """
     taken = {Path(path).resolve() for path in inputs if path is not None}
     for path in filter(None, (*outputs, *vars(reports).values())):
         if path.resolve() in taken:
             raise InputError(f"{path} is named twice; give each output a file of its own.")
         taken.add(path.resolve())
     for path in filter(None, outputs):
-        check_target(path, overwrite=overwrite)
+        if path != STANDARD_OUTPUT:
+            check_target(path, overwrite=overwrite)
+        elif not pipes:
+            raise InputError("This output goes to a file, not to standard output. Name one.")
+        elif sys.stdout.isatty():
+            raise InputError("Bytes are not printed on a terminal. Name a file, or use a pipe.")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from unbraid.independence.features import Singles
-from unbraid.support.errors import InputError, require_extra
+from unbraid.support.errors import InputError, require_torch
 
 
 class Device:
@@ -42,7 +42,7 @@ def open_device(name: str) -> Iterator[Device]:
         return
     if not re.fullmatch(r"cuda(:\d+)?|torch:cpu", name):
         raise InputError(f"device must be cpu, cuda, cuda:N or torch:cpu, not {name!r}.")
-    require_extra("deep", f"The device {name}")
+    require_torch(f"The device {name}")
     import torch
 
     if name != "torch:cpu" and int(name.partition(":")[2] or 0) >= torch.cuda.device_count():

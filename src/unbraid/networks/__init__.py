@@ -1,1 +1,1 @@
-"""PyTorch networks and their training. Import its modules only after `require_extra("deep")`."""
+"""PyTorch networks and their training. Import them only once PyTorch is known to be there."""

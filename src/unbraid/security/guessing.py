@@ -123,7 +123,7 @@ def log2_cost(log2_places: Reals, attempts: int, *, least: int = 1) -> float | N
         wasted = ordered + np.log2(attempts - successes)
         spent = np.logaddexp2(np.logaddexp2.accumulate(ordered), wasted)
         costs = spent - np.log2(successes - (least > 1))
-    return float(costs[least - 1 :].min())
+    return max(0.0, float(costs[least - 1 :].min()))
 
 
 def _summary(

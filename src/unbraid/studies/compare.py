@@ -21,7 +21,7 @@ from unbraid.studies.compare_rows import (
     with_values,
 )
 from unbraid.studies.result import Result
-from unbraid.support.errors import InputError, MissingExtra, require_extra, warn_of
+from unbraid.support.errors import InputError, MissingExtra, require_torch, warn_of
 from unbraid.support.files import PathLike
 from unbraid.support.progress import track
 from unbraid.support.text import listed
@@ -183,13 +183,13 @@ def installed_methods(
     if methods is None:
         deep = [name for name in default if name in DEEP_METHODS]
         try:
-            require_extra("deep", "Training")
+            require_torch("Training")
         except MissingExtra as error:
             return [m for m in default if m not in deep], [f"Left out: {listed(deep)}. {error}"]
         return list(default), []
     names = list(dict.fromkeys([methods] if isinstance(methods, str) else methods))
     for name in set(names) & set(DEEP_METHODS):
-        require_extra("deep", f"The method {name}")
+        require_torch(f"The method {name}")
     return [name for name in names if name not in (BASELINE, NOISE)], []
 
 

@@ -38,7 +38,16 @@ def warn_of(messages: Iterable[str]) -> tuple[str, ...]:
 
 def require_extra(extra: str, purpose: str) -> None:
     """Say how to install `extra`, unless it is there."""
-    missing = [module for module in _EXTRAS[extra] if find_spec(module) is None]
+    _require(_EXTRAS[extra], extra, purpose)
+
+
+def require_torch(purpose: str) -> None:
+    """For work that needs nothing else of the `deep` extra."""
+    _require(["torch"], "deep", purpose)
+
+
+def _require(modules: Iterable[str], extra: str, purpose: str) -> None:
+    missing = [module for module in modules if find_spec(module) is None]
     if missing:
         raise MissingExtra(
             f"{purpose} needs {' and '.join(missing)}. Install the '{extra}' extra: "

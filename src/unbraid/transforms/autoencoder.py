@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from unbraid.data.templates import Templates, encode
-from unbraid.support.errors import InputError, UnbraidWarning, require_extra
+from unbraid.support.errors import InputError, UnbraidWarning, require_torch
 from unbraid.support.progress import track
 from unbraid.transforms.base import Matrix, Transform, check_number
 from unbraid.transforms.principal import WIDEST_DEFAULT, require_variation
@@ -81,7 +81,7 @@ class Autoencoder(Transform):
 
     def _fit(self, templates: Templates) -> None:
         width = self._checked_width(templates.values)
-        require_extra("deep", f"The method {self.method}")
+        require_torch(f"The method {self.method}")
         features = templates.values.shape[1]
         fixed = self._fixed_beta(features, width)
         betas = [fixed * factor for factor in _BETA_FACTORS] if self.beta is None else [self.beta]
@@ -176,7 +176,7 @@ class Autoencoder(Transform):
         self.code_mean_ = self._apply(values).mean(axis=0)
 
     def _apply(self, values: Matrix) -> Matrix:
-        require_extra("deep", f"A {self.method} transform")
+        require_torch(f"A {self.method} transform")
         from unbraid.networks.dccae_training import run_encoder
 
         pieces = np.split(values, range(_ROWS_AT_ONCE, len(values), _ROWS_AT_ONCE))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from unbraid.data.templates import Templates, encode
-from unbraid.support.errors import UnbraidWarning, require_extra
+from unbraid.support.errors import UnbraidWarning, require_torch
 from unbraid.support.progress import track
 from unbraid.transforms.base import Matrix, check_number
 from unbraid.transforms.linear import LinearStart, Start, linear_start
@@ -80,7 +80,7 @@ class HSICTransform(LinearStart):
         check_number("beta", self.beta, 0)
         check_number("max_steps", self.max_steps, 1, whole=True)
         check_number("max_eer_ratio", self.max_eer_ratio, 0)
-        require_extra("deep", "The method hsic (unlike its untrained start, linear)")
+        require_torch("The method hsic (unlike its untrained start, linear)")
         start = self._fit_start(templates)
         self.weights_: Weights = {}
         self.validation_: list[dict[str, Any]] = []

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
-from unbraid.cli.key_options import SchemeFile, Traits, check_files
+from unbraid.cli.key_options import SchemeFile, Traits
 from unbraid.cli.options import Reports, Scheduler, Seed, close_gate
+from unbraid.cli.outputs import check_outputs
 from unbraid.support.errors import InputError
 
 
@@ -39,7 +40,7 @@ def assess(
     if min_bits is not None and not 0 <= min_bits < math.inf:
         raise InputError(f"--min-bits is a number of bits, 0 or more, not {min_bits:g}.")
     lengths = None if key_lengths is None else _numbers(key_lengths)
-    check_files([], [scheme_file, *traits.paths], reports)
+    check_outputs([], [scheme_file, *traits.paths], reports, overwrite=False)
     try:
         result = study.assess(
             Scheme.load(scheme_file),

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 from typer import Option
 
 from unbraid.binding.settings import DEFAULT_GAMMA, Settings
-from unbraid.cli.key_options import STANDARD_OUTPUT, Traits, check_files, named
+from unbraid.cli.key_options import Traits, named
 from unbraid.cli.options import Force, Reports, Seed, tell
+from unbraid.cli.outputs import check_outputs
 from unbraid.support.errors import InputError
 
 _DESIGN = "Design of the scheme"
@@ -64,9 +65,7 @@ def calibrate(
     asked = dict(map(named, transform or ()))
     if len(asked) < len(transform or ()):
         raise InputError("Give one --transform for each trait.")
-    if output == STANDARD_OUTPUT:
-        raise InputError("A scheme is written to a file; give its name.")
-    check_files([output], [*traits.paths, *map(Path, asked.values())], reports, overwrite=force)
+    check_outputs([output], [*traits.paths, *map(Path, asked.values())], reports, overwrite=force)
     transforms = {name: _transform(text) for name, text in asked.items()}
     result = calibration(traits.load(), transforms, settings)
     result.scheme.save(output, overwrite=force)

@@ -11,10 +11,10 @@ from unbraid.cli.key_options import (
     KeyOut,
     Passphrase,
     SchemeFile,
-    check_files,
     write_outputs,
 )
 from unbraid.cli.options import Force, JsonReport, tell
+from unbraid.cli.outputs import check_outputs
 from unbraid.support.errors import UnbraidWarning
 from unbraid.support.text import counted
 
@@ -37,7 +37,7 @@ def enroll(
     from unbraid.report.json import document
 
     inputs = [scheme_file, *captures.paths, key_in, passphrase.passphrase_file]
-    check_files([output, key_out], inputs, reports, overwrite=force)
+    check_outputs([output, key_out], inputs, reports, overwrite=force, pipes=True)
     scheme, samples, own = Scheme.load(scheme_file), captures.samples(), None
     if key_in is not None:
         with key_in.open("rb") as stream:

@@ -6,15 +6,14 @@ from typing import Annotated
 from typer import Argument
 
 from unbraid.cli.key_options import (
-    STANDARD_OUTPUT,
     Captures,
     KeyOut,
     Passphrase,
     SchemeFile,
-    check_files,
     write_outputs,
 )
 from unbraid.cli.options import Force, JsonReport, tell
+from unbraid.cli.outputs import STANDARD_OUTPUT, check_outputs
 from unbraid.support.errors import NoMatch
 
 
@@ -35,7 +34,7 @@ def verify(
     from unbraid.report.json import document
 
     inputs = [scheme_file, record_file, *captures.paths, passphrase.passphrase_file]
-    check_files([key_out], inputs, reports, overwrite=force)
+    check_outputs([key_out], inputs, reports, overwrite=force, pipes=True)
     scheme, record, samples = Scheme.load(scheme_file), Record.load(record_file), captures.samples()
     phrase = passphrase.read(needed=record.has_passphrase)
     if phrase is not None and not record.has_passphrase:
