@@ -51,3 +51,11 @@ def test_power_alone_takes_copies_and_independence_does_not():
     assert FeatureSelector(2).fit(values, labels).features_[1] == 2
     with pytest.raises(ValueError, match="only 3 vary"):
         FeatureSelector(4).fit(values, labels)
+
+
+def test_a_feature_that_is_nearly_always_zero_counts_for_little():
+    values, labels = noisy_and_clean_copies(sources=1)
+    rare = np.where(labels < 4, 1 + 0.3 * values[:, 0], 0)
+    values = np.c_[rare, values[:, 0]]
+    assert relative_power(values, labels).argmax() == 0
+    assert FeatureSelector(1).fit(values, labels).features_.tolist() == [1]

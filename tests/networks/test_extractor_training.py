@@ -81,13 +81,21 @@ def test_validation_takes_each_identitys_last_image_but_never_its_only_one():
     assert np.flatnonzero(last_images(np.array([0, 1, 0, 2, 1, 1, 0]))).tolist() == [5, 6]
 
 
-def test_the_hsic_penalty_lowers_dependence(fit):
-    def dependence(weight):
-        recipe = replace(PRESETS["tiny"], width=8, epochs=10, whiten=False, hsic=weight)
-        features = torch.from_numpy(fit(recipe, f"run{weight}")[0].embed(PIXELS))
-        return HSICPenalty()(features, torch.from_numpy(LABELS)).item()
+def test_the_hsic_penalty_lowers_dependence(tmp_path):
+    """Twelve identities would show no dependence to lower."""
+    rng, labels = np.random.default_rng(0), np.repeat(np.arange(60), 2)
+    coarse = rng.random((60, 1, 4, 4))[labels] + 0.1 * rng.random((120, 1, 4, 4))
+    pixels = (50_000 * coarse.repeat(8, 2).repeat(8, 3)).astype(np.uint16)
 
-    assert dependence(300.0) < dependence(0.0) - 0.01
+    def dependence(weight, seed):
+        recipe = replace(PRESETS["tiny"], width=16, epochs=3, whiten=False, hsic=weight)
+        path = tmp_path / f"{weight}-{seed}"
+        extractor, _ = fit_extractor(pixels, labels, recipe, device=CPU, seed=seed, checkpoint=path)
+        features = torch.from_numpy(extractor.embed(pixels))
+        return HSICPenalty()(features, torch.from_numpy(labels)).item()
+
+    with_it, without = (sum(dependence(w, seed) for seed in range(3)) for w in (300.0, 0.0))
+    assert with_it < 0.85 * without
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])

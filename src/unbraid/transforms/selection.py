@@ -61,7 +61,7 @@ class FeatureSelector(Transform):
             raise InputError(f"Selecting features needs at least {MIN_ROWS} samples.")
         values = templates.values[:, columns]
         tests = pairwise_hsic(values, templates.labels, groups=templates.groups, alpha=self.alpha)
-        power = relative_power(values, templates.labels)
+        power, untied = relative_power(values, templates.labels), untied_share(values)
         conflicts = ~tests.adjacency & ~np.eye(len(columns), dtype=bool)
         weight = max(self.power_weight, 1e-6)
         if self.n_components is None:
@@ -69,13 +69,14 @@ class FeatureSelector(Transform):
                 tests.adjacency, seconds=_CLIQUE_SECONDS, random_state=self.random_state
             )
             rng = np.random.default_rng(self.random_state)
-            chosen = _heaviest_clique(conflicts, 1 - weight + weight * power, start.members, rng)
+            gains = untied * (1 - weight + weight * power)
+            chosen = _heaviest_clique(conflicts, gains, start.members, rng)
         else:
             at_stake = np.maximum(np.maximum.outer(power, power), 1)
             costs = _REDUNDANCY_COST * at_stake * np.maximum(tests.effect_size, 0)
             costs = (1 - weight) * (costs + _FAILED_TEST_COST * conflicts)
             np.fill_diagonal(costs, 0)
-            chosen = _best_subset(weight * power, costs, self.n_components)
+            chosen = _best_subset(weight * untied * power, costs, self.n_components)
         self.features_ = columns[chosen]
 
     def _apply(self, values: Matrix) -> Matrix:
@@ -96,6 +97,16 @@ def relative_power(values: Matrix, labels: NDArray[np.generic] | None) -> Vector
     correlation = np.minimum(identity / (identity + noise), _MAX_CORRELATION)
     power = -0.5 * np.log2(1 - correlation**2)
     return np.asarray(power / power.mean()) if power.any() else equal
+
+
+def untied_share(values: Matrix) -> Vector:
+    """The share of pairs of rows in which each feature differs, over the largest such share.
+
+    A feature that is nearly always zero passes every test, and tells almost nobody apart.
+    """
+    counts = (np.unique(column, return_counts=True)[1] for column in values.T)
+    shares = np.array([len(values) ** 2 - own @ own for own in counts])
+    return np.asarray(shares / shares.max())
 
 
 def _heaviest_clique(
