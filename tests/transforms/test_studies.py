@@ -237,12 +237,13 @@ def test_of_equal_keys_the_narrower_wins():
     assert auto.best_of([wide, narrow]) is narrow
 
 
-def test_a_trained_method_must_beat_the_linear_one_clearly():
+@pytest.mark.parametrize("other", ["pca", "hsic"])
+def test_another_method_must_beat_the_linear_one_clearly(other):
     def winner(bits, eer):
         linear = auto.Candidate("linear", 8, 40, 0.9, 0.01)
-        return auto.best_of([linear, auto.Candidate("hsic", 8, bits, 0.95, eer)]).method
+        return auto.best_of([linear, auto.Candidate(other, 8, bits, 0.95, eer)]).method
 
-    assert [winner(40, 0.001), winner(42, 0.01), winner(48, 0.02)] == ["linear", "linear", "hsic"]
+    assert [winner(40, 0.001), winner(42, 0.01), winner(48, 0.02)] == ["linear", "linear", other]
 
 
 @pytest.mark.usefixtures("without_torch")

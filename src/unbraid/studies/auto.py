@@ -93,11 +93,12 @@ def choose(
 def best_of(candidates: Sequence[Candidate]) -> Candidate:
     """The longest key; of equals, the narrowest, then the lowest EER.
 
-    Other methods must beat the quick ones clearly. Where no key is had, the EER decides.
+    Other methods must beat "linear" clearly, since it keeps recognition best. Where no key is had,
+    the EER decides.
     """
 
     def merit(candidate: Candidate) -> tuple[float, ...]:
-        handicap = 1 if candidate.method in _QUICK_METHODS else _CLEAR_GAIN
+        handicap = 1 if candidate.method == "linear" else _CLEAR_GAIN
         width = candidate.width if candidate.key_bits else 0
         return candidate.key_bits / handicap, -width, -candidate.eer * handicap
 
