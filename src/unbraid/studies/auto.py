@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from unbraid.data.templates import Templates
 from unbraid.studies.compare import BASELINE, installed_methods
@@ -26,6 +27,8 @@ _WIDEST = 1024
 _WIDEST_TRAINED = 256
 # The key length of a few dozen identities is noisy, and the best of many is partly luck.
 _CLEAR_GAIN = 1.1
+# Decompositions this small gain nothing from threads, which stall them on a busy machine.
+_NARROW = 512
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,10 @@ def choose(
     widths = [width] if width else trials.widths()
     quick = [name for name in _QUICK_METHODS if name in names] or names[:1]
     others = [name for name in names if name not in quick]
-    with progress("Choosing a method", len(quick) * len(widths) + len(others)) as advance:
+    with (
+        threadpool_limits(1 if templates.values.shape[1] <= _NARROW else None, user_api="blas"),
+        progress("Choosing a method", len(quick) * len(widths) + len(others)) as advance,
+    ):
         for name in quick:
             for each in widths:
                 trials.add(name, each)
