@@ -121,7 +121,7 @@ def _verdict(name: str, network: Network) -> str:
         f"{_title(name)}: under the paper's test {compare.method_name(best)} has the highest NEC, "
         f"{necs[best]:.3f}, at EER {rows[best].recognition.eer:.2%} (baseline: "
         f"{necs['baseline']:.3f} at {rows['baseline'].recognition.eer:.2%}). "
-        f"In the paper {'it does too' if best == 'decov' else 'DeCov has'}."
+        f"In the paper, DeCov has the highest{' too' if best == 'decov' else ''}."
     )
 
 
