@@ -40,6 +40,9 @@ def test_a_saved_transform_reloads_to_the_same_outputs(method, tmp_path):
     assert loaded.get_params() == fitted.get_params()
     assert loaded.settings() == fitted.settings()
     assert transform_to_bytes(loaded) == (tmp_path / "t").read_bytes()
+    if hasattr(fitted, "projection_"):
+        # Only some processors show another layout in the outputs.
+        assert loaded.projection_.strides == fitted.projection_.strides
 
 
 @pytest.mark.parametrize("method", ["pca", "ica", "select", "linear", "hsic", "decov"])

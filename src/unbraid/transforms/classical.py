@@ -31,7 +31,9 @@ class PCAWhitening(Transform):
         principal = principal_axes(templates.values)
         width = principal.width(self.n_components)
         self.mean_ = principal.mean
-        self.projection_ = principal.axes[:, :width] / np.sqrt(principal.variances[:width])
+        projection = principal.axes[:, :width] / np.sqrt(principal.variances[:width])
+        # A reloaded array is row-major, and BLAS rounds the two layouts differently.
+        self.projection_ = np.ascontiguousarray(projection)
 
     def _apply(self, values: Matrix) -> Matrix:
         return (values - self.mean_) @ self.projection_
