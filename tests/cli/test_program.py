@@ -74,6 +74,34 @@ def test_interrupt_leaves_no_file_and_no_traceback(embeddings, stop):
     assert list(embeddings.parent.iterdir()) == [embeddings]
 
 
+@pytest.mark.parametrize(
+    "work",
+    [
+        # Numba returns a tuple of arrays through Python code, and hides an interrupt there.
+        "def work(): \n try: os.kill(os.getpid(), signal.SIGTERM); time.sleep(60)"
+        "\n except KeyboardInterrupt: raise SystemError from None",
+        # A piece that never reaches a checkpoint.
+        "def piece(*_): os.kill(os.getpid(), signal.SIGTERM); threading.Event().wait()"
+        "\ndef work(): list(spread(piece, None, [0], 'Waiting', threads=1))",
+        "class Doomed:\n def __del__(self): os.kill(os.getpid(), signal.SIGTERM); time.sleep(60)"
+        "\ndef work():\n Doomed()\n while True: time.sleep(0.01)",
+    ],
+    ids=["disguised", "busy thread", "dropped"],
+)
+def test_an_interrupt_ends_the_program_wherever_it_lands(work):
+    program = f"""
+import os, signal, threading, time
+from unbraid.__main__ import run
+from unbraid.cli.app import app
+from unbraid.support.workers import spread
+{work}
+app.command("work")(work)
+run()
+"""
+    done = subprocess.run([sys.executable, "-c", program, "work"], capture_output=True, timeout=60)
+    assert (done.returncode, done.stderr) == (130, b"")
+
+
 def test_a_write_that_fails_keeps_the_old_report(cli, embeddings):
     report = embeddings.with_name("report.html")
     assert cli("audit", embeddings, "--html", report).status == 0

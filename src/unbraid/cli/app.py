@@ -1,7 +1,6 @@
 """The `unbraid` program: its commands, and how failures become exit statuses."""
 
 import io
-import signal
 import sys
 import warnings
 from importlib import import_module
@@ -11,6 +10,7 @@ import typer
 
 from unbraid import __version__
 from unbraid.cli.options import BAD_INPUT, REJECTED, tell, with_shared_options
+from unbraid.cli.stopping import stoppable
 from unbraid.support.errors import InputError, MissingExtra, NoMatch, ResultWarning
 
 COMMANDS = (
@@ -54,8 +54,6 @@ def _program(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Status: 0 done, 2 bad input, 3 no match or a failed gate, 130 interrupted."""
-    # Being told to stop must clear away half-written files, as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Redirected output on Windows has a code page without α or −.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -63,7 +61,8 @@ def main(arguments: list[str] | None = None) -> None:
         warnings.simplefilter("ignore", ResultWarning)
         warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
         try:
-            app(arguments, prog_name="unbraid")
+            with stoppable():
+                app(arguments, prog_name="unbraid")
         except NoMatch:
             _fail("No match.", REJECTED)
         except (InputError, MissingExtra) as error:

@@ -85,7 +85,8 @@ def _on_threads(
                 yield running.popleft()
     finally:
         stopping.set()
-        pool.shutdown(cancel_futures=True)
+        # A piece that is compiling its Numba code reaches no checkpoint for seconds.
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _on_cluster(
