@@ -2,10 +2,10 @@
 
 import numpy as np
 from scipy.ndimage import median_filter
-from scipy.sparse import csr_array
 
 from unbraid.binding.arrays import Indices, Reals
 from unbraid.binding.settings import MAX_WIDTH
+from unbraid.data.centres import identity_centres
 from unbraid.data.checks import row_chunks
 from unbraid.data.templates import encode
 
@@ -19,8 +19,7 @@ class Scatter:
     def __init__(self, values: Reals, identities: Indices) -> None:
         codes = encode(identities)
         self.sizes = np.bincount(codes)
-        summing = csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
-        self.centres: Reals = summing @ values / self.sizes[:, None]
+        self.centres = identity_centres(values, codes)
         self.noise_freedom = max(len(codes) - len(self.sizes), 1)
         self.noise: Reals = (values - self.centres[codes]) / np.sqrt(self.noise_freedom)
         # An identity counts about once, however many samples it gave.

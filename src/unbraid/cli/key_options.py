@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from unbraid.cli.options import Source
+from unbraid.cli.options import Reading
 from unbraid.cli.outputs import STANDARD_OUTPUT
 from unbraid.support.errors import InputError
 from unbraid.support.files import atomic_file
@@ -42,9 +42,9 @@ def _input(metavar: str, text: str) -> Any:
     return Option(metavar=metavar, help=text, rich_help_panel="Input")
 
 
-@dataclass(frozen=True)
-class Traits:
-    """Embeddings files, one a trait, and where their labels and groups are."""
+@dataclass(frozen=True, kw_only=True)
+class Traits(Reading):
+    """Embeddings files, one a trait."""
 
     files: Annotated[
         list[str],
@@ -53,21 +53,6 @@ class Traits:
             help="Labelled embeddings, one row a sample. To fuse traits, NAME=FILE for each.",
         ),
     ]
-    labels: Annotated[
-        Path | None, _input("FILE", "Identity labels in a second file, or an utt2spk.")
-    ] = None
-    label_column: Annotated[
-        str | None, _input("NAME", "The column or array that holds the identities.")
-    ] = None
-    groups: Annotated[Path | None, _input("FILE", "Persons, where one has several identities.")] = (
-        None
-    )
-    group_column: Annotated[
-        str | None, _input("NAME", "The column or array that holds the persons.")
-    ] = None
-    array: Annotated[
-        str | None, _input("NAME", "The array or sheet that holds the embeddings.")
-    ] = None
 
     @property
     def paths(self) -> list[Path | None]:
@@ -79,15 +64,10 @@ class Traits:
             raise InputError(
                 "Give one file, or name each trait to fuse, as in face=faces.npz voice=voices.npz."
             )
-        return {name: self._read(path) for name, path in map(named, self.files)}
-
-    def _read(self, path: str) -> "Templates":
-        return Source(
-            Path(path), self.labels, self.label_column, self.groups, self.group_column, self.array
-        ).load()
+        return {name: self.read(path) for name, path in map(named, self.files)}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Captures(Traits):
     """Files that hold one identity's samples."""
 
@@ -109,7 +89,7 @@ class Captures(Traits):
 
         found: dict[str, list[NDArray[Any]]] = {}
         for name, path in map(named, self.files):
-            found.setdefault(name, []).append(self._chosen(self._read(path), path))
+            found.setdefault(name, []).append(self._chosen(self.read(path), path))
         if any(len({rows.shape[1] for rows in each}) > 1 for each in found.values()):
             raise InputError("The files of one trait must all have the same number of features.")
         return {name: np.concatenate(each) for name, each in found.items()}

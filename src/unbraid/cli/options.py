@@ -35,11 +35,10 @@ def _option(panel: str, metavar: str, text: str) -> Any:
     return Option(metavar=metavar, help=text, rich_help_panel=panel)
 
 
-@dataclass(frozen=True)
-class Source:
-    """An embeddings file, and where its labels and groups are."""
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """Where an embeddings file's values, labels and groups are."""
 
-    file: Annotated[Path, Argument(metavar="FILE", help="Embeddings, one row a sample.")]
     labels: Annotated[
         Path | None, _option("Input", "FILE", "Identity labels in a second file, or an utt2spk.")
     ] = None
@@ -56,17 +55,31 @@ class Source:
         str | None, _option("Input", "NAME", "The array or sheet that holds the embeddings.")
     ] = None
 
-    def load(self) -> "Templates":
+    def read(self, path: Path | str) -> "Templates":
         from unbraid.data.loading import load
 
         return load(
-            self.file,
+            Path(path),
             labels=self.labels,
             label_column=self.label_column,
             groups=self.groups,
             group_column=self.group_column,
             array=self.array,
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source(Reading):
+    """One embeddings file."""
+
+    file: Annotated[Path, Argument(metavar="FILE", help="Embeddings, one row a sample.")]
+
+    @property
+    def paths(self) -> list[Path | None]:
+        return [self.file, self.labels, self.groups]
+
+    def load(self) -> "Templates":
+        return self.read(self.file)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,8 @@
 """What `decorrelate`, `transform` and `compare` share."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
-
-from unbraid.cli.options import Source
 
 Width = Annotated[
     int | None, Option(min=1, metavar="N", help="Output features; by default, chosen.")
@@ -17,8 +14,3 @@ EnrollSamples = Annotated[int, Option(min=1, help="Enrolment samples, for the ke
 def method_names(text: str | None) -> list[str] | None:
     """Split a list of methods at its commas."""
     return None if text is None else text.lower().replace(",", " ").split()
-
-
-def files_of(source: Source) -> list[Path | None]:
-    """What no output may replace."""
-    return [source.file, source.labels, source.groups]

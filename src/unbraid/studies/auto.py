@@ -9,8 +9,8 @@ from threadpoolctl import threadpool_limits
 
 from unbraid.data.templates import Templates
 from unbraid.studies.compare import BASELINE, installed_methods
-from unbraid.studies.compare_rows import kept_warnings, key_length
-from unbraid.support.errors import InputError, UnbraidWarning
+from unbraid.studies.compare_rows import key_length
+from unbraid.support.errors import InputError, UnbraidWarning, kept_warnings
 from unbraid.support.progress import progress
 from unbraid.transforms.base import Transform, check_number
 from unbraid.transforms.factory import make_transform, transform_class

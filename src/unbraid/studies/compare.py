@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from unbraid.data.checks import constant_columns
 from unbraid.data.splits import split_by_person
 from unbraid.data.templates import Templates, as_templates, encode
 from unbraid.studies.compare_kept import Shelf
@@ -16,12 +17,11 @@ from unbraid.studies.compare_rows import (
     Protocol,
     Row,
     affordable,
-    kept_warnings,
     measure_row,
     with_values,
 )
 from unbraid.studies.result import Result
-from unbraid.support.errors import InputError, MissingExtra, require_torch, warn_of
+from unbraid.support.errors import InputError, MissingExtra, kept_warnings, require_torch, warn_of
 from unbraid.support.files import PathLike
 from unbraid.support.progress import track
 from unbraid.support.text import listed
@@ -251,7 +251,7 @@ def _fitting_mask(
 
 
 def _has_pairs(transform: Transform, measuring: Templates) -> bool:
-    return int(np.count_nonzero(np.ptp(transform.transform(measuring), axis=0))) > 1
+    return transform.n_components_ - len(constant_columns(transform.transform(measuring))) > 1
 
 
 def _row(

@@ -1,8 +1,6 @@
 """One row of a comparison: every figure of one representation, on held-out identities."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +13,7 @@ from unbraid.independence.clique import max_clique
 from unbraid.independence.dimension import effective_dimension
 from unbraid.independence.pairwise import pairwise_hsic
 from unbraid.recognition.evaluation import Recognition, evaluate
-from unbraid.support.errors import InputError, UnbraidWarning
+from unbraid.support.errors import InputError, UnbraidWarning, kept_warnings
 from unbraid.transforms.base import Transform
 
 GAMMAS = tuple(step / 10 for step in range(11))
@@ -157,22 +155,6 @@ def with_values(templates: Templates, values: NDArray[Any]) -> Templates:
 
 def transformed(transform: Transform, templates: Templates) -> Templates:
     return with_values(templates, transform.transform(templates))
-
-
-@contextmanager
-def kept_warnings() -> Iterator[list[str]]:
-    """Yield a list that receives the block's own warnings, for a result to keep."""
-    messages: list[str] = []
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UnbraidWarning)
-        yield messages
-    for warning in caught:
-        if not issubclass(warning.category, UnbraidWarning):
-            warnings.warn_explicit(
-                warning.message, warning.category, warning.filename, warning.lineno
-            )
-        elif str(warning.message) not in messages:
-            messages.append(str(warning.message))
 
 
 def _independence(measuring: Templates, null: str, protocol: Protocol) -> Independence:

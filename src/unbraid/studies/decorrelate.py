@@ -15,9 +15,9 @@ from unbraid.independence.pairwise import pairwise_hsic
 from unbraid.recognition.evaluation import can_evaluate, cosine_eer
 from unbraid.studies.auto import Candidate, choose
 from unbraid.studies.compare import Side
-from unbraid.studies.compare_rows import affordable, joint_p_value, kept_warnings, transformed
+from unbraid.studies.compare_rows import affordable, joint_p_value, transformed
 from unbraid.studies.result import Result
-from unbraid.support.errors import InputError, UnbraidWarning, warn_of
+from unbraid.support.errors import InputError, UnbraidWarning, kept_warnings, warn_of
 from unbraid.transforms.autoencoder import Autoencoder
 from unbraid.transforms.base import Transform, check_number
 from unbraid.transforms.factory import METHODS, make_transform

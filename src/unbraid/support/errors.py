@@ -1,7 +1,8 @@
 """The exceptions and warnings that users meet."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -34,6 +35,22 @@ def warn_of(messages: Iterable[str]) -> tuple[str, ...]:
     for message in kept:
         warnings.warn(message, ResultWarning, stacklevel=3)
     return kept
+
+
+@contextmanager
+def kept_warnings() -> Iterator[list[str]]:
+    """Yield a list that receives the block's own warnings, for a result to keep."""
+    messages: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UnbraidWarning)
+        yield messages
+    for warning in caught:
+        if not issubclass(warning.category, UnbraidWarning):
+            warnings.warn_explicit(
+                warning.message, warning.category, warning.filename, warning.lineno
+            )
+        elif str(warning.message) not in messages:
+            messages.append(str(warning.message))
 
 
 def require_extra(extra: str, purpose: str) -> None:

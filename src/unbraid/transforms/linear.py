@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.sparse import csr_array
 
+from unbraid.data.centres import identity_centres
 from unbraid.data.splits import person_folds
 from unbraid.data.templates import Templates, encode
 from unbraid.support.progress import track
@@ -37,8 +37,7 @@ class Scatter:
         weights = 1 / (sizes[identities] * len(sizes))
         self.centre = weights @ values
         self.total = ((values - self.centre).T * weights) @ (values - self.centre)
-        sums = csr_array((np.ones(len(values)), (identities, np.arange(len(values))))) @ values
-        residuals = values - (sums / sizes[:, None])[identities]
+        residuals = values - identity_centres(values, identities)[identities]
         within = residuals.T @ residuals / max(len(values) - len(sizes), 1)
         # Far more rows than identities show the noise, and its axes hint at the identities' own.
         self.total += within

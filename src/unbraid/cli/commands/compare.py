@@ -7,7 +7,7 @@ from typer import Option
 
 from unbraid.cli.options import Force, Reports, Seed, Source
 from unbraid.cli.outputs import check_outputs
-from unbraid.cli.transform_options import EnrollSamples, Frr, Width, files_of, method_names
+from unbraid.cli.transform_options import EnrollSamples, Frr, Width, method_names
 from unbraid.support.files import write_bytes
 
 
@@ -54,7 +54,7 @@ def compare(
     from unbraid.transforms.factory import AUTOENCODERS
 
     # A .csv may be somebody's data and a .tex their paper, so these are not replaced unasked.
-    check_outputs([csv, latex], files_of(source), reports, overwrite=force)
+    check_outputs([csv, latex], source.paths, reports, overwrite=force)
     result = study.compare(
         source.load(),
         methods=method_names(None if methods is None else ",".join(methods)),

@@ -7,7 +7,7 @@ from typer import Option
 
 from unbraid.cli.options import Force, Reports, Seed, Source, tell
 from unbraid.cli.outputs import check_outputs
-from unbraid.cli.transform_options import EnrollSamples, Frr, Width, files_of, method_names
+from unbraid.cli.transform_options import EnrollSamples, Frr, Width, method_names
 
 
 def _tuning(*flags: str, help: str) -> Any:
@@ -57,7 +57,7 @@ def decorrelate(
     """Fit a transform that makes features less dependent, and check it on unseen identities."""
     from unbraid.studies import decorrelate as study
 
-    check_outputs([output], files_of(source), reports, overwrite=force)
+    check_outputs([output], source.paths, reports, overwrite=force)
     method = method.strip().lower()
     options: dict[str, Any] = {
         "preset": preset,

@@ -1,6 +1,5 @@
 """`unbraid enroll`."""
 
-import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -15,7 +14,7 @@ from unbraid.cli.key_options import (
 )
 from unbraid.cli.options import Force, JsonReport, tell
 from unbraid.cli.outputs import check_outputs
-from unbraid.support.errors import UnbraidWarning
+from unbraid.support.errors import kept_warnings
 from unbraid.support.text import counted
 
 
@@ -43,9 +42,8 @@ def enroll(
         with key_in.open("rb") as stream:
             own = stream.read(MAX_OWN_KEY_BYTES + 1)
     phrase = passphrase.read(confirm=True)
-    with warnings.catch_warnings(record=True, action="always", category=UnbraidWarning) as caught:
+    with kept_warnings() as notes:
         key, record = scheme.enroll(samples, key=own, passphrase=phrase)
-    notes = [str(warning.message) for warning in caught]
     write_outputs({output: record.to_bytes(), key_out: key}, overwrite=force)
     figures = {
         "fingerprint": scheme.fingerprint.hex(),

@@ -7,7 +7,6 @@ from typer import Option
 
 from unbraid.cli.options import Force, JsonReport, Source, tell
 from unbraid.cli.outputs import check_outputs
-from unbraid.cli.transform_options import files_of
 from unbraid.support.errors import InputError
 from unbraid.support.text import counted
 
@@ -34,7 +33,7 @@ def transform(
     from unbraid.transforms.output import check_format, write_features
     from unbraid.transforms.storage import load_transform
 
-    check_outputs([output], [*files_of(source), saved], reports, overwrite=force)
+    check_outputs([output], [*source.paths, saved], reports, overwrite=force)
     check_format(output)
     fitted = load_transform(saved)
     templates = source.load()
