@@ -20,8 +20,8 @@ from common import best_time, machine
 
 import unbraid
 from unbraid.data.synthetic import entangled_embeddings
-from unbraid.independence import products
-from unbraid.independence.pairwise import pairwise_hsic
+from unbraid.independence.hsic import products
+from unbraid.independence.hsic.pairwise import pairwise_hsic
 
 IDENTITIES, SAMPLES, FEATURES = 318, 6, 1024
 LINGAM_PAIRS = 20

@@ -5,8 +5,8 @@ Usage: python benchmarks/capacity.py
 
 import numpy as np
 
-from unbraid.binding.capacity import capacity_curve, privacy
 from unbraid.data.synthetic import independent_embeddings
+from unbraid.security.capacity import capacity_curve, privacy
 
 GAMMAS = (0, 0.5, 1)
 REFERENCE = {

@@ -15,11 +15,11 @@ from pathlib import Path
 import numpy as np
 from common import DATA, machine
 
-from unbraid.data.images import find_images
-from unbraid.data.images_pixels import read_images
+from unbraid.imaging.decoding import read_images
+from unbraid.imaging.sets.finding import find_images
 from unbraid.independence.dimension import effective_dimension
-from unbraid.independence.pairwise import pairwise_hsic
-from unbraid.networks.recipes import make_recipe
+from unbraid.independence.hsic.pairwise import pairwise_hsic
+from unbraid.networks.extractor.recipes import make_recipe
 from unbraid.recognition.evaluation import cosine_eer
 from unbraid.studies.embed import embed
 from unbraid.studies.train import train

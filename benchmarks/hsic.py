@@ -10,11 +10,11 @@ import numpy as np
 from common import REAL_SETS, machine, standard_split
 
 import unbraid
+from unbraid.calibration.key_length import key_length_at_frr
 from unbraid.data.synthetic import independent_embeddings
 from unbraid.data.templates import as_templates
-from unbraid.independence.pairwise import pairwise_hsic
+from unbraid.independence.hsic.pairwise import pairwise_hsic
 from unbraid.recognition.evaluation import cosine_eer
-from unbraid.security.key_length import key_length_at_frr
 from unbraid.transforms.hsic import HSICTransform
 
 WIDTHS = dict(zip(REAL_SETS, (48, 256, 64), strict=True))

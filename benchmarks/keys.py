@@ -15,9 +15,9 @@ import numpy as np
 from common import machine, standard_split
 
 import unbraid
+from unbraid.calibration.key_length import key_length_at_frr
 from unbraid.data.synthetic import independent_embeddings
 from unbraid.data.templates import as_templates
-from unbraid.security.key_length import key_length_at_frr
 
 # Data set, key length and enrolment samples.
 ROWS = {
@@ -94,8 +94,8 @@ def measure(row):
     print(f"  assess: FRR {result.frr:.1%} ({low:.1%} to {high:.1%})")
     how = "estimated" if result.estimated else "opened"
     print(f"  security at most {result.security_bits:.1f} bits: {result.cheapest_attack}, {how}")
-    blind = [attack for attack in result.attacks if not attack.uses_samples]
-    for attack, guess in zip(blind, result.leakage.predictions, strict=True):
+    no_sample = [attack for attack in result.attacks if not attack.uses_samples]
+    for attack, guess in zip(no_sample, result.leakage.predictions, strict=True):
         print(
             f"  {attack.name}: {attack.successes} of {attack.attempts} opened, "
             f"{100 * (guess.accuracy - guess.chance):+.1f} points from chance"

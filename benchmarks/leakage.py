@@ -12,12 +12,12 @@ import numpy as np
 from common import standard_split
 
 import unbraid
-from unbraid.binding.population import populations
 from unbraid.binding.scheme import parts_of
 from unbraid.binding.traits import fused
-from unbraid.binding.trials import seal, trials_of
 from unbraid.data.synthetic import independent_embeddings
 from unbraid.data.templates import encode
+from unbraid.security.attacks.population import populations
+from unbraid.security.trials import enrol, trials_of
 
 VARIANTS = {
     "default": {},
@@ -31,11 +31,11 @@ VARIANTS = {
 
 def report(name, scheme, *measuring):
     result = unbraid.assess(scheme, *measuring, key_lengths=[], effort="quick")
-    blind = max((a for a in result.attacks if not a.uses_samples), key=lambda a: a.successes)
+    no_sample = max((a for a in result.attacks if not a.uses_samples), key=lambda a: a.successes)
     excess = max(each.accuracy - each.chance for each in result.leakage.predictions)
     print(
         f"{name}: width {scheme.width}, FRR {result.frr:.1%}, at most {result.security_bits:.1f} "
-        f"bits, {blind.successes} of {blind.attempts} opened with no sample, symbols "
+        f"bits, {no_sample.successes} of {no_sample.attempts} opened with no sample, symbols "
         f"{100 * excess:+.1f} points, leakage {'fires' if result.leakage.fires else 'is quiet'}, "
         f"D_sys {result.linkability.d_sys:.3f} (shuffled {result.linkability.shuffled:.3f})"
     )
@@ -44,15 +44,15 @@ def report(name, scheme, *measuring):
 def true_rotation_wins(scheme, values, labels, count=2000):
     """How often the true rotation fits a population model better than a wrong one; chance is ½."""
     parts, rng, identities = parts_of(scheme), np.random.default_rng(0), encode(labels)
-    lock, whitened = parts.lock, parts.model.whitened(fused(parts.traits, [values]))
+    codec, whitened = parts.codec, parts.model.whitened(fused(parts.traits, [values]))
     trials = trials_of(parts.model, whitened, identities, identities, 3, rng)
     models, folds = populations(trials.enrolled, identities)
     wins = 0
     for row in rng.integers(len(values), size=count):
-        record, model = seal(lock, trials.enrolled[row], rng), models[folds[row]]
-        hint = lock.modem.expected(record.helper, lock.code.used_symbols)
+        record, model = enrol(codec, trials.enrolled[row], rng), models[folds[row]]
+        hint = codec.modem.expected(record.helper, codec.code.used_symbols)
         true, wrong = (
-            (model.axes @ lock.turned(hint, seed, inverse=True)) ** 2 @ model.variances
+            (model.axes @ codec.rotated(hint, seed, inverse=True)) ** 2 @ model.variances
             for seed in (record.seed, rng.bytes(32))
         )
         wins += true > wrong

@@ -10,7 +10,7 @@ from common import DATA, REAL_SETS, standard_split
 from scipy.stats import norm, t
 
 import unbraid
-from unbraid.independence.pairwise import pairwise_hsic
+from unbraid.independence.hsic.pairwise import pairwise_hsic
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import naive_hsic

@@ -12,8 +12,8 @@ import zlib
 import numpy as np
 from common import DATA
 
-from unbraid.binding.construction import position_entropies
-from unbraid.binding.polar import PolarCode
+from unbraid.coding.construction import position_entropies
+from unbraid.coding.polar import PolarCode
 
 LENGTH, PAYLOAD, CRC_BITS = 2048, 1024, 32
 TARGET, ERRORS = 1e-2, 100

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from common import machine
 
-from unbraid.data.veins import write_veins
+from unbraid.imaging.fingers.synthetic import write_veins
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])

@@ -18,7 +18,7 @@ from unbraid.cli.app import app
 from unbraid.data.synthetic import entangled_embeddings
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(page, language):
@@ -26,7 +26,7 @@ def blocks(page, language):
 
 
 def name(page):
-    return page.name
+    return str(page.relative_to(ROOT))
 
 
 @pytest.mark.parametrize(

@@ -12,14 +12,14 @@ if TYPE_CHECKING:
     from unbraid.binding.scheme import Scheme
     from unbraid.data.loading import load
     from unbraid.data.templates import Templates
-    from unbraid.independence.clique import Clique, max_clique
+    from unbraid.independence.graph.clique.search import Clique, max_clique
     from unbraid.independence.joint import joint_test
-    from unbraid.networks.hsic_penalty import HSICPenalty as HSICPenalty
-    from unbraid.studies.assess import Assessment, assess
-    from unbraid.studies.audit import audit
-    from unbraid.studies.audit_result import AuditResult
-    from unbraid.studies.compare import Comparison, compare
-    from unbraid.studies.decorrelate import decorrelate
+    from unbraid.networks.hsic.penalty import HSICPenalty as HSICPenalty
+    from unbraid.studies.assess.study import Assessment, assess
+    from unbraid.studies.audit.result import AuditResult
+    from unbraid.studies.audit.study import audit
+    from unbraid.studies.compare.study import Comparison, compare
+    from unbraid.studies.decorrelate.study import decorrelate
     from unbraid.support.errors import InputError, NoMatch, UnbraidWarning
     from unbraid.transforms.factory import make_transform
     from unbraid.transforms.storage import load_transform
@@ -38,17 +38,22 @@ _HOMES = {
     "Scheme": "binding.scheme",
     "load": "data.loading",
     "Templates": "data.templates",
-    "Clique": "independence.clique",
-    "max_clique": "independence.clique",
+    "Clique": "independence.graph.clique.search",
+    "max_clique": "independence.graph.clique.search",
     "joint_test": "independence.joint",
-    "HSICPenalty": "networks.hsic_penalty",
-    "Assessment": "studies.assess",
-    "assess": "studies.assess",
-    "audit": "studies.audit",
-    "AuditResult": "studies.audit_result",
-    "Comparison": "studies.compare",
-    "compare": "studies.compare",
-    "decorrelate": "studies.decorrelate",
+    "HSICPenalty": "networks.hsic.penalty",
+    "Assessment": "studies.assess.study",
+    "assess": "studies.assess.study",
+    "audit": "studies.audit.study",
+    "AuditResult": "studies.audit.result",
+    "Comparison": "studies.compare.study",
+    "compare": "studies.compare.study",
+    "decorrelate": "studies.decorrelate.study",
+    "load_images": "imaging.sets.finding",
+    "load_extractor": "studies.extractors",
+    "train": "studies.train",
+    "DeviceKey": "binding.device_key",
+    "BadCapture": "support.errors",
     "InputError": "support.errors",
     "NoMatch": "support.errors",
     "UnbraidWarning": "support.errors",

@@ -10,8 +10,8 @@ import time
 import numpy as np
 import pytest
 
-from unbraid.data.veins import write_veins
-from unbraid.networks.recipes import make_recipe
+from unbraid.imaging.fingers.synthetic import write_veins
+from unbraid.networks.extractor.recipes import make_recipe
 from unbraid.recognition.evaluation import cosine_eer
 from unbraid.studies.train import train
 from unbraid.support import errors
@@ -140,7 +140,7 @@ def test_without_pytorch_the_commands_say_how_to_install_it(cli, veins, monkeypa
 def test_ctrl_c_leaves_only_a_checkpoint_from_which_training_goes_on(cli, veins, tmp_path):
     program = (
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
-        "from unbraid.networks import extractor_training as t; t.CHECKPOINT_SECONDS = 0;"
+        "from unbraid.networks.extractor import training as t; t.CHECKPOINT_SECONDS = 0;"
         "from unbraid.cli.app import main; main()"
     )
     command = ["train", str(veins), "-o", str(tmp_path / "m"), "--preset", "tiny", "--epochs", "12"]

@@ -123,7 +123,7 @@ def test_traits_are_fused_by_name_with_a_saved_transform(cli):
 
 
 def test_auto_chooses_a_transform_without_the_persons_kept_back(cli, monkeypatch):
-    from unbraid.studies import decorrelate as study
+    from unbraid.studies.decorrelate import study
 
     seen, real = [], study.decorrelate
 
@@ -142,7 +142,7 @@ def test_auto_chooses_a_transform_without_the_persons_kept_back(cli, monkeypatch
 
 
 def test_auto_uses_no_transform_where_that_gives_the_longest_key(cli, monkeypatch):
-    from unbraid.studies import decorrelate as study
+    from unbraid.studies.decorrelate import study
 
     narrow = partial(study.decorrelate, among=["pca"], n_components=8)
     monkeypatch.setattr(study, "decorrelate", narrow)

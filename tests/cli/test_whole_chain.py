@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 import unbraid
-from unbraid.data.veins import write_veins
-from unbraid.studies import train_demo
+from unbraid.imaging.fingers.synthetic import write_veins
+from unbraid.studies.demo import images as train_demo
 from unbraid.studies.embed import open_model
 
 SIZE = (36, 48)

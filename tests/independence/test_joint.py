@@ -3,7 +3,7 @@ import pytest
 
 import unbraid
 from unbraid.data.synthetic import independent_embeddings
-from unbraid.independence.pairwise import pairwise_hsic
+from unbraid.independence.hsic.pairwise import pairwise_hsic
 
 
 def with_xor(features, identities=150, samples=3, seed=0):

@@ -3,7 +3,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from unbraid.independence.pairwise import pairwise_hsic
+from unbraid.independence.hsic.pairwise import pairwise_hsic
 from unbraid.transforms.selection import FeatureSelector, relative_power
 
 

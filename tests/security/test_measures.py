@@ -6,16 +6,16 @@ from scipy import stats
 from scipy.integrate import quad
 
 from unbraid import make_transform
-from unbraid.binding.lock import design_lock
-from unbraid.binding.trials import seal
+from unbraid.calibration.code_design import design_codec
+from unbraid.calibration.key_length import key_length_at_frr
 from unbraid.data.synthetic import independent_embeddings
-from unbraid.security.guessing import log2_cost
+from unbraid.security.attacks.guessing import log2_cost
+from unbraid.security.attacks.rank import log2_rank
 from unbraid.security.intervals import clustered_rate
-from unbraid.security.key_length import key_length_at_frr
 from unbraid.security.leakage import uniformity
 from unbraid.security.linkability import d_sys
-from unbraid.security.rank import log2_rank
 from unbraid.security.tradeoff import feature_privacy
+from unbraid.security.trials import enrol
 
 
 def test_cost_is_checks_for_each_success_at_the_best_cut_off():
@@ -29,15 +29,15 @@ def test_cost_is_checks_for_each_success_at_the_best_cut_off():
 
 
 def test_estimated_ranks_match_an_enumeration_of_all_secrets():
-    rng, lock = np.random.default_rng(0), design_lock(np.full(64, 0.8), 14, 0.2, rotate=True)
+    rng, codec = np.random.default_rng(0), design_codec(np.full(64, 0.8), 14, 0.2, rotate=True)
     secrets = (np.arange(2**14)[:, None] >> np.arange(14)) & 1
-    words = np.array([lock.code.encode(secret) for secret in secrets])
+    words = np.array([codec.code.encode(secret) for secret in secrets])
     errors = []
     for _ in range(60):
         enrolled = rng.standard_normal(64)
-        record = seal(lock, enrolled, rng)
-        probe = lock.turned(rng.normal(0.35 * enrolled, 0.94), record.seed)
-        likelihoods = lock.likelihoods(record.helper, probe, 0.35) * lock.code.used_symbols
+        record = enrol(codec, enrolled, rng)
+        probe = codec.rotated(rng.normal(0.35 * enrolled, 0.94), record.seed)
+        likelihoods = codec.likelihoods(record.helper, probe, 0.35) * codec.code.used_symbols
         scores = np.log(likelihoods[range(64), np.vstack([record.symbols, words])]).sum(axis=1)
         rank = np.log2((scores[1:] >= scores[0]).sum())
         errors.append(log2_rank(likelihoods, record.symbols, 14) - rank)

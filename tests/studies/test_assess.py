@@ -129,7 +129,7 @@ def test_calibration_identities_are_left_out_in_any_order(scheme, data):
 
 
 def test_a_large_set_is_sampled_and_the_report_says_so(scheme, strangers, monkeypatch):
-    monkeypatch.setattr("unbraid.binding.fitting._MOST_ROWS", 300)
+    monkeypatch.setattr("unbraid.calibration.fitting._MOST_ROWS", 300)
     assert quick(scheme, strangers).warnings[0].startswith("Assessment used 300 rows of 600")
 
 

@@ -12,9 +12,9 @@ from distributed import Client, LocalCluster, WorkerPlugin
 
 import unbraid
 from unbraid.data.synthetic import entangled_embeddings
-from unbraid.independence import budget, tiles
-from unbraid.independence.devices import open_device
-from unbraid.independence.pairwise import pairwise_hsic
+from unbraid.independence.hsic import budget, tiles
+from unbraid.independence.hsic.devices import open_device
+from unbraid.independence.hsic.pairwise import pairwise_hsic
 from unbraid.report.page import page_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::unbraid.UnbraidWarning")

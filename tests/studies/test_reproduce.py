@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 from unbraid.data.synthetic import independent_embeddings
-from unbraid.data.veins import write_veins
+from unbraid.imaging.fingers.synthetic import write_veins
 from unbraid.recognition.evaluation import cosine_eer
-from unbraid.studies import reproduce as study
-from unbraid.studies import reproduce_stages
-from unbraid.studies.reproduce_paper import METHODS, authors_pairs
+from unbraid.studies.reproduce import stages as reproduce_stages
+from unbraid.studies.reproduce import study
+from unbraid.studies.reproduce.paper import METHODS, authors_pairs
 
 QUICK = ("--preset", "tiny", "--epochs", 4, "--width", 16, "--ica-width", 6)
 
@@ -61,7 +61,7 @@ def test_the_protocol_runs_and_a_rerun_continues(cli, veins, tmp_path, monkeypat
     assert "Figure 5" in (folder / "report.html").read_text()
 
     monkeypatch.setattr(reproduce_stages, "fit_model", None)
-    monkeypatch.setattr("unbraid.studies.compare.measure_row", None)
+    monkeypatch.setattr("unbraid.studies.compare.study.measure_row", None)
     (folder / "embeddings.npz").unlink()
     assert json.loads(cli(*command, "--json", "-").out) == report
 

@@ -12,8 +12,9 @@ import safetensors.numpy
 
 from unbraid import InputError, load_transform, make_transform
 from unbraid.data.synthetic import entangled_embeddings
+from unbraid.transforms.base import transform_to_bytes
 from unbraid.transforms.factory import AUTOENCODERS, DEEP_METHODS, METHODS
-from unbraid.transforms.storage import transform_from_bytes, transform_to_bytes
+from unbraid.transforms.storage import transform_from_bytes
 
 FROZEN = Path(__file__).parents[1] / "frozen" / "transforms-v1"
 DATA = entangled_embeddings(60, 3, 8, sources=5)

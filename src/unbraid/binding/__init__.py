@@ -1,1 +1,1 @@
-"""Key binding: the zero-leakage cryptosystem of the paper's section 4, made deployable."""
+"""What enrolling and verifying need, and nothing else."""

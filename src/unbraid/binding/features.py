@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy.special import ndtr
 
-from unbraid.binding.arrays import Reals, with_length
-from unbraid.binding.scatter import product
+from unbraid.calibration.scatter import product
+from unbraid.support.arrays import Reals, with_length
+from unbraid.support.compiled import compiled
 
 # Noise added at enrolment. It spreads any atom of a feature, which would reveal its symbol.
 DITHER = 0.05
@@ -76,7 +76,7 @@ def fit_knots(values: Reals, identities: int) -> Reals:
     return knots
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def gaussianise(values: Reals, knots: Reals) -> Reals:
     """Map each column through its knots, linearly between them and with slope 1 outside."""
     mapped = np.empty(values.shape)

@@ -3,9 +3,9 @@
 import struct
 from dataclasses import dataclass, field
 
+from unbraid.binding.formats.envelope import checked_version, read_limited
 from unbraid.binding.keys import MAX_OWN_KEY_BYTES, WRAP_OVERHEAD
-from unbraid.binding.settings import MAX_WIDTH, MIN_WIDTH
-from unbraid.binding.stored import checked_version, read_limited
+from unbraid.binding.limits import MAX_WIDTH, MIN_WIDTH
 from unbraid.support.errors import InputError
 from unbraid.support.files import PathLike, write_bytes
 

@@ -4,10 +4,10 @@ import hashlib
 from functools import cache
 
 import numpy as np
-from numba import njit
 from scipy.special import ndtri
 
-from unbraid.binding.arrays import Reals
+from unbraid.support.arrays import Reals
+from unbraid.support.compiled import compiled
 
 
 @cache
@@ -35,7 +35,7 @@ class Rotation:
         return rotated
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def _reflect(stream: Reals, rows: Reals, inverse: bool) -> None:
     width = rows.shape[1]
     for step in range(width):

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 from cryptography.exceptions import InvalidTag
 
-from unbraid.binding import scheme_file
-from unbraid.binding.arrays import Reals
+from unbraid.binding.formats import scheme_v1 as scheme_file
+from unbraid.binding.formats.envelope import read_limited
 from unbraid.binding.keys import KeySchedule, checked_key
 from unbraid.binding.record import SALT_BYTES, Record, body_of
 from unbraid.binding.rotation import normals
-from unbraid.binding.settings import DEFAULT_GAMMA, Settings
-from unbraid.binding.stored import read_limited
 from unbraid.binding.traits import captures, fused
+from unbraid.calibration.settings import DEFAULT_GAMMA, Settings
+from unbraid.support.arrays import Reals
 from unbraid.support.errors import InputError, NoMatch, UnbraidWarning, warn_of
 from unbraid.support.files import PathLike, write_bytes
 
@@ -64,7 +64,7 @@ class Scheme:
         `rotate=False, whiten=False` is the paper's plain scheme. `width` overrides the safe
         number of whitened directions. `hold_out` is a share of persons kept back for `assess`.
         """
-        from unbraid.binding.fitting import fit_parts
+        from unbraid.calibration.fitting import fit_parts
 
         settings = Settings(
             key_bits, enroll_samples, gamma, rotate, whiten, width, max_frr, hold_out, random_state
@@ -87,7 +87,7 @@ class Scheme:
         self, record: Record, samples: Any, *, passphrase: str | bytes | None = None
     ) -> bytes:
         """The enrolled key, or `NoMatch`. Several captures match more often than one."""
-        model, lock = self._parts.model, self._parts.lock
+        model, codec = self._parts.model, self._parts.codec
         self._check_record(record)
         coordinates = model.coordinates(self._whitened(captures(self._parts.traits, samples)))
         keys = KeySchedule.start(record.salt, passphrase)
@@ -96,7 +96,7 @@ class Scheme:
         )
         helper = np.frombuffer(record.helper, np.uint8).copy()
         digest = hashlib.sha256(body_of(record)).digest()
-        for candidates in lock.candidates(helper, lock.turned(predicted, keys.rotation_seed)):
+        for candidates in codec.candidates(helper, codec.rotated(predicted, keys.rotation_seed)):
             for secret in map(np.ndarray.tobytes, candidates):
                 if hmac.compare_digest(keys.mac(secret, digest), record.mac):
                     return _key_of(record, keys, secret)
@@ -120,7 +120,7 @@ class Scheme:
     @property
     def key_bits(self) -> int:
         """The length of the secret behind each key. `assess` tells what it really protects."""
-        return self._parts.lock.code.secret_bits
+        return self._parts.codec.code.secret_bits
 
     @property
     def width(self) -> int:
@@ -129,7 +129,7 @@ class Scheme:
 
     @property
     def gamma(self) -> float:
-        return self._parts.lock.gamma
+        return self._parts.codec.gamma
 
     @property
     def enroll_samples(self) -> int:
@@ -163,9 +163,9 @@ class Scheme:
         random_bytes: Callable[[int], bytes],
     ) -> tuple[bytes, Record]:
         """`enroll`, with a source of randomness that test vectors can fix."""
-        lock = self._parts.lock
+        codec = self._parts.codec
         own = None if key is None else checked_key(key)
-        if passphrase is not None and not lock.rotate:
+        if passphrase is not None and not codec.rotate:
             raise InputError(
                 "A passphrase needs a scheme with the rotation; without it, a record would let "
                 "the two factors be attacked one at a time."
@@ -180,7 +180,7 @@ class Scheme:
             salt=keys.salt,
             enrolled_samples=count,
             has_passphrase=passphrase is not None,
-            helper=lock.hide(enrolled, lock.code.encode(bits), keys.rotation_seed).tobytes(),
+            helper=codec.hide(enrolled, codec.code.encode(bits), keys.rotation_seed).tobytes(),
             wrapped_key=b"" if own is None else keys.wrap(secret, own),
             mac=b"",
         )

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from unbraid.binding.arrays import Reals, with_length
-from unbraid.binding.settings import MAX_FEATURES, MAX_SAMPLES, MAX_TRAITS
+from unbraid.binding.limits import MAX_FEATURES, MAX_SAMPLES, MAX_TRAITS
 from unbraid.data.templates import Templates, as_templates, encode
+from unbraid.support.arrays import Reals, with_length
 from unbraid.support.errors import InputError
 from unbraid.support.text import listed
 
@@ -92,32 +92,10 @@ def fit_trait(name: str, templates: Templates, transform: Any, seed: int = 0) ->
     length = float(np.median(lengths))
     normalised = np.abs(lengths - length).max() <= _LENGTH_TOLERANCE * length
     if transform is not None:
-        transform = _fitted(transform, templates, seed)
+        from unbraid.transforms.fitting import fitted_transform
+
+        transform = fitted_transform(transform, templates, seed)
     return Trait(name, values.shape[1], length if normalised else 0.0, transform)
-
-
-def _fitted(transform: Any, templates: Templates, seed: int) -> "Transform":
-    from sklearn.base import clone
-
-    from unbraid.transforms.base import Transform
-    from unbraid.transforms.factory import make_transform
-
-    if isinstance(transform, str):
-        transform = make_transform(transform, random_state=seed)
-    if not isinstance(transform, Transform):
-        raise InputError(
-            "transform must come from make_transform or load_transform, so that the scheme file "
-            f"can hold it; a {type(transform).__name__} does not."
-        )
-    fitted: Transform = transform
-    if not transform.__sklearn_is_fitted__():
-        fitted = clone(transform).fit(templates.values, templates.labels, templates.groups)
-    if fitted.n_features_in_ != templates.values.shape[1]:
-        raise InputError(
-            f"The transform takes {fitted.n_features_in_:,} features, but the data has "
-            f"{templates.values.shape[1]:,}. Give the embeddings as they were before it."
-        )
-    return fitted
 
 
 def by_trait(traits: Sequence[Trait], given: Any) -> list[Any]:

@@ -9,9 +9,9 @@ from typing import Annotated
 import typer
 
 from unbraid import __version__
-from unbraid.cli.options import BAD_INPUT, REJECTED, tell, with_shared_options
+from unbraid.cli.options.common import BAD_INPUT, REJECTED, tell, with_shared_options
 from unbraid.cli.stopping import stoppable
-from unbraid.support.errors import InputError, MissingExtra, NoMatch, ResultWarning
+from unbraid.support.errors import InputError, MissingExtra, NoMatch, ResultWarning, naming_flags
 
 COMMANDS = (
     "demo",
@@ -61,7 +61,7 @@ def main(arguments: list[str] | None = None) -> None:
         warnings.simplefilter("ignore", ResultWarning)
         warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
         try:
-            with stoppable():
+            with stoppable(), naming_flags():
                 app(arguments, prog_name="unbraid")
         except NoMatch:
             _fail("No match.", REJECTED)

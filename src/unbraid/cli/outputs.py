@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from unbraid.cli.options import JsonReport
+from unbraid.cli.options.reports import JsonReport
 from unbraid.support.errors import InputError
 from unbraid.support.files import check_target
 

@@ -20,8 +20,9 @@ class Templates:
     """One row a sample, one column a feature.
 
     `values` keeps its own real dtype and may be memory-mapped. `labels` name each row's identity
-    (a finger), and `groups` the person that it belongs to. `notes` tell what was done to the
-    input that its owner should know, such as a column left out.
+    (a finger), and `groups` the person that it belongs to. `sessions` name the sitting in
+    which it was captured. `notes` tell what was done to the input that its owner should know,
+    such as a column left out.
     """
 
     values: NDArray[Any] = field(repr=False)
@@ -29,6 +30,7 @@ class Templates:
     groups: NDArray[Any] | None = None
     feature_names: tuple[str, ...] = field(default=(), repr=False)
     notes: tuple[str, ...] = ()
+    sessions: NDArray[Any] | None = None
     # Saves a pass over a large file at every step. `replace` resets it.
     _checked: bool = field(default=False, init=False, repr=False)
 
@@ -39,6 +41,7 @@ class Templates:
             values=self.values[rows],
             labels=None if self.labels is None else self.labels[rows],
             groups=None if self.groups is None else self.groups[rows],
+            sessions=None if self.sessions is None else self.sessions[rows],
         )
 
     def require_labels(self, purpose: str) -> NDArray[Any]:
@@ -51,8 +54,10 @@ class Templates:
         return self.labels
 
 
-def as_templates(X: Any, labels: Any = None, groups: Any = None, *, min_rows: int = 2) -> Templates:
-    """Check an array, data frame, tensor or `Templates`, with its labels and groups.
+def as_templates(
+    X: Any, labels: Any = None, groups: Any = None, *, sessions: Any = None, min_rows: int = 2
+) -> Templates:
+    """Check an array, data frame, tensor or `Templates`, with its labels, groups and sessions.
 
     With a data frame, `labels` and `groups` may be column names. An array is not copied.
     """
@@ -73,6 +78,12 @@ def as_templates(X: Any, labels: Any = None, groups: Any = None, *, min_rows: in
         _check_rows(len(values), min_rows)
         templates = templates_of(Contents(values, Extras("X")), labels, groups)
     _check_rows(len(templates.values), min_rows)
+    if sessions is None and isinstance(X, Templates) and templates is not X:
+        sessions = X.sessions
+    if sessions is not None:
+        sessions = as_labels(sessions, templates.values.shape, "sessions")
+        templates = replace(templates, sessions=sessions)
+        object.__setattr__(templates, "_checked", True)
     return templates
 
 

@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 
 from unbraid.data.checks import constant_columns
 from unbraid.data.templates import Templates, as_templates, encode
-from unbraid.independence.design import Design, Indices, Shuffler, as_seed
-from unbraid.independence.features import Singles
-from unbraid.independence.kernels import Floats, GaussianMap, Support, principal_axes
-from unbraid.independence.pairwise import MAX_PERMUTATIONS, MIN_ROWS
-from unbraid.independence.trust import LEAST_MOVABLE_SHARE
+from unbraid.independence.hsic.design import Design, Indices, Shuffler
+from unbraid.independence.hsic.features import Singles
+from unbraid.independence.hsic.kernels import Floats, GaussianMap, Support, principal_axes
+from unbraid.independence.hsic.pairwise import MAX_PERMUTATIONS, MIN_ROWS
+from unbraid.independence.hsic.trust import LEAST_MOVABLE_SHARE
+from unbraid.support.checks import as_seed
 from unbraid.support.errors import InputError, UnbraidWarning
 from unbraid.support.workers import spread
 

@@ -8,12 +8,12 @@ the few hard persons shows both a low EER and little spread.
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy.special import betaincinv, ndtri, stdtrit
 
 from unbraid.recognition.rates import Rates, SortedScores, crossing
 from unbraid.recognition.scores import PairScores, Rows, Scores, pairs_among
+from unbraid.support.compiled import compiled
 from unbraid.support.progress import track
 
 CONFIDENCE = 0.95
@@ -129,7 +129,7 @@ def _resampled_eers(
     return crossing(np.take_along_axis(far, around, 0), np.take_along_axis(frr, around, 0))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _tally_genuine(bins: Rows, owners: Rows, draws: Draws, tally: Tally) -> None:
     for pair in range(len(bins)):
         counts, weights = tally[bins[pair]], draws[owners[pair]]
@@ -137,7 +137,7 @@ def _tally_genuine(bins: Rows, owners: Rows, draws: Draws, tally: Tally) -> None
             counts[resample] += weights[resample]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _tally_impostors(
     places: Rows, bins: Rows, row_persons: Rows, column_persons: Rows, draws: Draws, tally: Tally
 ) -> None:

@@ -11,9 +11,9 @@ from unbraid.support.text import counted
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from unbraid.security.guessing import Attack
+    from unbraid.security.attacks.guessing import Attack
     from unbraid.security.intervals import Rate
-    from unbraid.studies.assess import Assessment
+    from unbraid.studies.assess.study import Assessment
 
 
 def page(result: "Assessment") -> Page:

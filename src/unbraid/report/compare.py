@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from unbraid.report.charts import det_chart, ndc_chart
 from unbraid.report.latex import latex_tables
 from unbraid.report.page import Chart, Fact, Page, Section, Table
-from unbraid.studies.compare import BASELINE, NOISE, NOISE_LEVEL, Comparison, Side
-from unbraid.studies.compare_rows import Independence, Row
+from unbraid.studies.compare.rows import Independence, Row
+from unbraid.studies.compare.study import BASELINE, NOISE, NOISE_LEVEL, Comparison, Side
 from unbraid.support.text import counted
 
 if TYPE_CHECKING:

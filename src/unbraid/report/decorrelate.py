@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from unbraid.report.compare import bits_text, joint_fact, method_name, side_text
 from unbraid.report.page import Chart, Fact, Page, Section, Table
-from unbraid.studies.decorrelate import ALPHA, Check, Decorrelation, Figures
+from unbraid.studies.decorrelate.study import ALPHA, Check, Decorrelation, Figures
 from unbraid.support.text import counted, listed
 
 if TYPE_CHECKING:

@@ -1,11 +1,11 @@
 """The demo's summary: one section for each of the four questions."""
 
 from unbraid.report import assessment
-from unbraid.report.audit_charts import heat_map
+from unbraid.report.audit.charts import heat_map
 from unbraid.report.charts import ndc_chart
 from unbraid.report.page import Fact, Page, Section
-from unbraid.studies.audit_result import AuditResult
-from unbraid.studies.demo import Demonstration
+from unbraid.studies.audit.result import AuditResult
+from unbraid.studies.demo.study import Demonstration
 
 
 def page(result: Demonstration) -> Page:

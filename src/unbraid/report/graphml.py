@@ -5,7 +5,7 @@ from xml.sax.saxutils import escape
 
 import numpy as np
 
-from unbraid.studies.audit_result import AuditResult
+from unbraid.studies.audit.result import AuditResult
 from unbraid.support.progress import track
 from unbraid.support.text import printable
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from unbraid.binding.arrays import Indices
-from unbraid.binding.lock import Lock
-from unbraid.binding.trials import opens, seal
+from unbraid.binding.codec import Codec
 from unbraid.security.experiment import Experiment, Stream
 from unbraid.security.intervals import Rate, clustered_rate
+from unbraid.security.trials import enrol, opens
+from unbraid.support.arrays import Indices
 from unbraid.support.workers import checkpoint
 
 _PAIRS_A_PIECE, _PAIRS_AT_ONCE = 256, 64
@@ -27,30 +27,30 @@ class ErrorRates:
     attacked_identities: int
 
 
-def error_rates(experiment: Experiment, locks: Sequence[Lock]) -> list[ErrorRates]:
+def error_rates(experiment: Experiment, codecs: Sequence[Codec]) -> list[ErrorRates]:
     trials, effort = experiment.trials, experiment.effort
     genuine = trials.genuine_pairs(effort.genuine_probes, experiment.rng(Stream.GENUINE))
     plans = []
-    for lock in locks:
-        own = lock is experiment.lock
+    for codec in codecs:
+        own = codec is experiment.codec
         most = effort.impostor_pairs if own else effort.impostor_pairs_elsewhere
         plans.append(_impostor_pairs(experiment, most))
     jobs = [
-        (lock, pairs)
-        for lock, (impostor, _) in zip(locks, plans, strict=True)
+        (codec, pairs)
+        for codec, (impostor, _) in zip(codecs, plans, strict=True)
         for pairs in (genuine, impostor)
     ]
     outcomes = iter(_run_all(experiment, jobs))
     owners = trials.persons[trials.records]
     return [
         ErrorRates(
-            lock.code.secret_bits,
+            codec.code.secret_bits,
             clustered_rate(~next(outcomes), owners[genuine[0]]),
             clustered_rate(next(outcomes), owners[records], trials.persons[rows]),
             complete,
             len(np.unique(records)),
         )
-        for lock, ((records, rows), complete) in zip(locks, plans, strict=True)
+        for codec, ((records, rows), complete) in zip(codecs, plans, strict=True)
     ]
 
 
@@ -64,24 +64,26 @@ def _impostor_pairs(experiment: Experiment, most: int) -> tuple[Pairs, bool]:
     return (records[foreign], rows[foreign]), total <= most
 
 
-def _run_all(experiment: Experiment, jobs: Sequence[tuple[Lock, Pairs]]) -> list[NDArray[np.bool_]]:
+def _run_all(
+    experiment: Experiment, jobs: Sequence[tuple[Codec, Pairs]]
+) -> list[NDArray[np.bool_]]:
     pieces = [
-        (lock, records[start : start + _PAIRS_A_PIECE], rows[start : start + _PAIRS_A_PIECE])
-        for lock, (records, rows) in jobs
+        (codec, records[start : start + _PAIRS_A_PIECE], rows[start : start + _PAIRS_A_PIECE])
+        for codec, (records, rows) in jobs
         for start in range(0, len(rows), _PAIRS_A_PIECE)
     ]
     opened = np.concatenate(experiment.run(_try_pairs, pieces, "Enrolling and verifying"))
     return np.split(opened, np.cumsum([len(rows) for _, (_, rows) in jobs])[:-1])
 
 
-def _try_pairs(experiment: Experiment, piece: tuple[Lock, Indices, Indices]) -> list[bool]:
-    lock, records, rows = piece
+def _try_pairs(experiment: Experiment, piece: tuple[Codec, Indices, Indices]) -> list[bool]:
+    codec, records, rows = piece
     trials, opened = experiment.trials, []
     for record in np.unique(records):
         rng = experiment.rng(Stream.RECORDS, record)
-        sealed = seal(lock, trials.enrolled[trials.records[record]], rng)
+        stored = enrol(codec, trials.enrolled[trials.records[record]], rng)
         probes = rows[records == record]
         for start in range(0, len(probes), _PAIRS_AT_ONCE):
             checkpoint()
-            opened += opens(lock, sealed, trials.predicted[probes[start : start + _PAIRS_AT_ONCE]])
+            opened += opens(codec, stored, trials.predicted[probes[start : start + _PAIRS_AT_ONCE]])
     return opened

@@ -7,10 +7,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from unbraid.binding.arrays import Indices
-from unbraid.binding.lock import Lock
-from unbraid.binding.population import Population, populations
-from unbraid.binding.trials import Trials, opens, seal
+from unbraid.binding.codec import Codec
+from unbraid.security.attacks.population import Population, populations
+from unbraid.security.trials import Trials, enrol, opens
+from unbraid.support.arrays import Indices
 from unbraid.support.workers import spread
 
 Piece = TypeVar("Piece")
@@ -35,7 +35,7 @@ class Effort:
     draws: int
     closest: int
     list_sizes: tuple[int, ...]
-    blind_records: int
+    no_sample_records: int
 
 
 EFFORTS = {
@@ -48,14 +48,14 @@ EFFORTS = {
 class Stream(IntEnum):
     """Keeps apart the random numbers of different measurements."""
 
-    VICTIMS, GENUINE, IMPOSTOR, RECORDS, SAMPLES, BLIND, LINKING, POOL, DRAWS = range(9)
+    VICTIMS, GENUINE, IMPOSTOR, RECORDS, SAMPLES, NO_SAMPLE, LINKING, POOL, DRAWS = range(9)
 
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
     """`models[folds[row]]` is a thief's population model that never saw that row's person."""
 
-    lock: Lock
+    codec: Codec
     trials: Trials
     models: list[Population]
     folds: Indices
@@ -65,12 +65,14 @@ class Experiment:
 
     @classmethod
     def prepare(
-        cls, lock: Lock, trials: Trials, effort: Effort, seed: int, scheduler: str | None
+        cls, codec: Codec, trials: Trials, effort: Effort, seed: int, scheduler: str | None
     ) -> "Experiment":
         # The first use compiles the decoder, which Ctrl-C can stop only on this thread.
-        opens(lock, seal(lock, trials.enrolled[0], np.random.default_rng(0)), trials.predicted[:1])
+        opens(
+            codec, enrol(codec, trials.enrolled[0], np.random.default_rng(0)), trials.predicted[:1]
+        )
         models, folds = populations(trials.enrolled, trials.persons)
-        return cls(lock, trials, models, folds, effort, seed, scheduler)
+        return cls(codec, trials, models, folds, effort, seed, scheduler)
 
     @property
     def victims(self) -> Indices:

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv, stdtrit
 
-from unbraid.binding.arrays import Indices, Reals
 from unbraid.data.templates import encode
+from unbraid.support.arrays import Indices, Reals
 
 _TAIL = 0.025
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc
 
-from unbraid.binding.arrays import Bytes
-from unbraid.binding.blind import PREDICTION_TOLERANCE, PREDICTORS
-from unbraid.binding.modulation import CELLS
+from unbraid.coding.modulation import CELLS
+from unbraid.security.attacks.no_sample import NoSampleTrial
+from unbraid.security.attacks.predictors import PREDICTION_TOLERANCE, PREDICTORS
 from unbraid.security.experiment import Experiment
 from unbraid.security.intervals import clustered_mean
-from unbraid.security.no_sample import BlindTrial
+from unbraid.support.arrays import Bytes
 
 _UNIFORMITY_LEVEL = 1e-3
 _BINS = 32
@@ -47,10 +47,10 @@ class Leakage:
     n_records: int
 
 
-def leakage(experiment: Experiment, blind: Sequence[BlindTrial]) -> Leakage:
-    rows = np.array([trial.row for trial in blind])
+def leakage(experiment: Experiment, no_sample: Sequence[NoSampleTrial]) -> Leakage:
+    rows = np.array([trial.row for trial in no_sample])
     persons = experiment.trials.persons[rows]
-    hits = np.array([trial.hits for trial in blind])
+    hits = np.array([trial.hits for trial in no_sample])
     predictions = []
     for index, predictor in enumerate(PREDICTORS):
         accuracy, (low, high) = clustered_mean(hits[:, index, 0], persons)
@@ -68,8 +68,8 @@ def leakage(experiment: Experiment, blind: Sequence[BlindTrial]) -> Leakage:
             )
         )
     one_a_person = np.unique(persons, return_index=True)[1]
-    helpers = np.array([blind[index].helper for index in one_a_person])
-    p_value = uniformity(helpers, experiment.lock.code.used_bits)
+    helpers = np.array([no_sample[index].helper for index in one_a_person])
+    p_value = uniformity(helpers, experiment.codec.code.used_bits)
     uniform = p_value >= _UNIFORMITY_LEVEL
     saved = [
         model.saved_bits(experiment.trials.enrolled[experiment.folds == fold])
@@ -81,7 +81,7 @@ def leakage(experiment: Experiment, blind: Sequence[BlindTrial]) -> Leakage:
         uniformity_p_value=p_value,
         predictions=tuple(predictions),
         dependence_bits=max(float(np.concatenate(saved).mean()), 0.0),
-        n_records=len(blind),
+        n_records=len(no_sample),
     )
 
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unbraid.binding.arrays import Indices, Reals, with_length
-from unbraid.binding.modulation import CELLS
-from unbraid.binding.trials import seal
+from unbraid.coding.modulation import CELLS
 from unbraid.security.experiment import Experiment, Stream
+from unbraid.security.trials import enrol
+from unbraid.support.arrays import Indices, Reals, with_length
 
 LINKABLE_EXCESS = 0.1
 
@@ -79,14 +79,14 @@ def _shares(ordered: Reals, edges: Reals) -> Reals:
 
 def _traces(experiment: Experiment, row: int) -> tuple[Reals, Reals]:
     """What each of one identity's records shows of it, to a thief who knows the salts."""
-    lock, trials = experiment.lock, experiment.trials
+    codec, trials = experiment.codec, experiment.trials
     rng = experiment.rng(Stream.LINKING, 1, row)
     own = np.flatnonzero(trials.identities == trials.identities[row])
     phases, estimates = [], []
     for start in np.arange(_RECORDS_EACH) * len(own) // _RECORDS_EACH:
-        record = seal(lock, trials.enrolled[own[start]], rng)
-        angles = 2 * np.pi / CELLS * record.helper * 2.0**lock.code.used_bits
+        record = enrol(codec, trials.enrolled[own[start]], rng)
+        angles = 2 * np.pi / CELLS * record.helper * 2.0**codec.code.used_bits
         phases.append(np.concatenate([np.cos(angles), np.sin(angles)]))
-        estimate = lock.modem.expected(record.helper, lock.code.used_symbols)
-        estimates.append(lock.turned(estimate, record.seed, inverse=True))
+        estimate = codec.modem.expected(record.helper, codec.code.used_symbols)
+        estimates.append(codec.rotated(estimate, record.seed, inverse=True))
     return np.array(phases), np.array(estimates)

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unbraid.binding.arrays import Bytes, Reals
-from unbraid.binding.capacity import capacity_curve, privacy
-from unbraid.binding.lock import Lock
-from unbraid.binding.modulation import CELLS, modem
-from unbraid.binding.polar import allowed_symbols
+from unbraid.binding.codec import Codec
+from unbraid.coding.modulation import CELLS, modem
+from unbraid.coding.polar import allowed_symbols
 from unbraid.data.templates import Templates
+from unbraid.security.capacity import capacity_curve, privacy
+from unbraid.support.arrays import Bytes, Reals
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,17 +35,17 @@ class Tradeoff:
     guessed_privacy: Reals
 
 
-def tradeoff(lock: Lock, features: Templates, whitened: Templates) -> Tradeoff:
-    gammas = sorted({*(np.arange(11) / 10).tolist(), lock.gamma})
+def tradeoff(codec: Codec, features: Templates, whitened: Templates) -> Tradeoff:
+    gammas = sorted({*(np.arange(11) / 10).tolist(), codec.gamma})
     given, turned = (capacity_curve(each, each, gammas) for each in (features, whitened))
-    own, used = gammas.index(lock.gamma), lock.code.used_bits
+    own, used = gammas.index(codec.gamma), codec.code.used_bits
     return Tradeoff(
         gammas=np.array(gammas),
         capacity=given,
         capacity_whitened=turned,
         summed_bits=float(given[own] * features.values.shape[1]),
         joint_bits=float(turned[own] * whitened.values.shape[1]),
-        privacy=np.array([privacy(gamma, lock.code.order) for gamma in gammas]),
+        privacy=np.array([privacy(gamma, codec.code.order) for gamma in gammas]),
         feature_privacy=np.array([feature_privacy(gamma, used) for gamma in gammas]),
         guessed_privacy=np.array(
             [feature_privacy(gamma, np.minimum(used, used.max() - 1)) for gamma in gammas]

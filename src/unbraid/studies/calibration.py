@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from unbraid.binding.calibration import Findings
-from unbraid.binding.fitting import reserved_rows, transforms_by_trait
 from unbraid.binding.scheme import Scheme, parts_of
-from unbraid.binding.settings import Settings
 from unbraid.binding.traits import labelled_traits
+from unbraid.calibration.fitting import reserved_rows, transforms_by_trait
+from unbraid.calibration.search import Findings
+from unbraid.calibration.settings import Settings
 from unbraid.data.templates import Templates
 from unbraid.studies.result import Result
 
@@ -32,8 +32,8 @@ class Calibration(Result):
             "frr": scheme.expected_frr[scheme.key_bits],
             "width": scheme.width,
             "gamma": scheme.gamma,
-            "rotate": parts.lock.rotate,
-            "psk_order": parts.lock.code.order,
+            "rotate": parts.codec.rotate,
+            "psk_order": parts.codec.code.order,
             "enroll_samples": scheme.enroll_samples,
             "traits": scheme.traits,
             "transforms": [trait.transform and trait.transform.method for trait in parts.traits],
@@ -66,8 +66,8 @@ def calibration(traits: Mapping[str, Templates], transform: Any, settings: Setti
 
 def _best_transform(templates: Templates, settings: Settings) -> tuple[Any, tuple[str, ...]]:
     """The transform that gives the longest key, or None if that is the input's; and warnings."""
-    from unbraid.studies.compare import BASELINE
-    from unbraid.studies.decorrelate import decorrelate
+    from unbraid.studies.compare.study import BASELINE
+    from unbraid.studies.decorrelate.study import decorrelate
 
     found = decorrelate(
         templates,

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from unbraid.data.images import ImageSet, find_images
-from unbraid.data.images_pixels import Pixels, digest, note_duplicates, stream_images, survey
+from unbraid.imaging.decoding import Pixels, digest, note_duplicates, stream_images, survey
+from unbraid.imaging.sets.finding import ImageSet, find_images
 from unbraid.studies.result import Result
 from unbraid.support.errors import InputError, require_extra, warn_of
 from unbraid.support.files import PathLike, atomic_file, check_target
@@ -18,7 +18,7 @@ from unbraid.support.text import counted
 if TYPE_CHECKING:
     import pandas as pd
 
-    from unbraid.networks.model_file import Model
+    from unbraid.networks.extractor.model_file import Model
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ def embed(
 def open_model(path: Path, device: str) -> "Model":
     """Load a model onto a device."""
     from unbraid.networks.devices import pick_device
-    from unbraid.networks.model_file import load_model
+    from unbraid.networks.extractor.model_file import load_model
 
     place = pick_device(device)
     model = load_model(path)

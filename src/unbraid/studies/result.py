@@ -1,10 +1,16 @@
 """What every result can do."""
 
 from abc import ABC, abstractmethod
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+def report_module(name: str) -> Any:
+    """The one door from results up to their renderers, which import the results in turn."""
+    return import_module(f"unbraid.report.{name}")
 
 
 class Result(ABC):
@@ -26,18 +32,14 @@ class Result(ABC):
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` writes, as plain Python values."""
-        from unbraid.report.json import document
-
-        return document(self.kind, self._figures(), self.warnings)
+        document: dict[str, Any] = report_module("json").document(
+            self.kind, self._figures(), self.warnings
+        )
+        return document
 
     def to_html(self) -> str:
         """What `--html` writes: one self-contained page."""
-        from unbraid.report.html import render
-        from unbraid.report.page import page_of
-
-        return render(page_of(self))
+        return str(report_module("html").render(report_module("page").page_of(self)))
 
     def _repr_html_(self) -> str:
-        from unbraid.report.html import framed
-
-        return framed(self.to_html())
+        return str(report_module("html").framed(self.to_html()))

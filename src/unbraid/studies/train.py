@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from unbraid.data.images import ImageSet, find_images, natural_order
-from unbraid.data.images_pixels import digest, note_duplicates, read_images, stream_images, survey
 from unbraid.data.splits import split_by_person
 from unbraid.data.templates import encode
-from unbraid.networks.recipes import RANDOM, Recipe
+from unbraid.imaging.decoding import digest, note_duplicates, read_images, stream_images, survey
+from unbraid.imaging.sets.finding import ImageSet, find_images, natural_order
+from unbraid.networks.extractor.recipes import RANDOM, Recipe
 from unbraid.recognition.evaluation import Recognition, can_evaluate, evaluate
 from unbraid.studies.embed import Census, embed_images, take_census
 from unbraid.studies.result import Result
@@ -24,7 +24,7 @@ from unbraid.support.text import counted
 if TYPE_CHECKING:
     import pandas as pd
 
-    from unbraid.networks.model_file import Model
+    from unbraid.networks.extractor.model_file import Model
 
 # A batch this large costs the paper's backbones tens of gigabytes.
 _HEAVY_BATCH_PIXELS = 4_000_000
@@ -135,8 +135,8 @@ def fit_model(
         )
 
     from unbraid.networks.devices import pick_device
-    from unbraid.networks.extractor_training import fit_extractor
-    from unbraid.networks.model_file import Model, save_model
+    from unbraid.networks.extractor.model_file import Model, save_model
+    from unbraid.networks.extractor.training import fit_extractor
 
     place = pick_device(device)
     check_weights(recipe, output)
@@ -166,7 +166,7 @@ def fit_model(
 
 def check_weights(recipe: Recipe, model: Path) -> None:
     """Refuse, before any long work, first weights that are needed and cannot be had."""
-    from unbraid.networks.weights import find_weights
+    from unbraid.networks.extractor.weights import find_weights
 
     if not checkpoint_of(model).exists():
         find_weights(recipe.backbone, recipe.weights)

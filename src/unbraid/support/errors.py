@@ -6,7 +6,15 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
-_EXTRAS = {"deep": ("torch", "timm"), "cluster": ("distributed",)}
+_EXTRAS = {
+    "deep": ("torch", "timm"),
+    "cluster": ("distributed",),
+    "onnx": ("onnxruntime",),
+    "pkcs11": ("pkcs11",),
+}
+# Python's names, where the command line has another word.
+_FLAGS = {"random_state": "--seed", "n_components": "--width", "overwrite=True": "--force"}
+_on_command_line = False
 
 
 class InputError(ValueError):
@@ -15,6 +23,21 @@ class InputError(ValueError):
 
 class NoMatch(Exception):
     """The sample did not open the record, whatever the cause."""
+
+
+class BadCapture(InputError):
+    """A capture that must not be used.
+
+    `index` counts the captures from 0, or is None if no single one is at fault. `reason` can be
+    shown to the person at the sensor, and says what to do.
+    """
+
+    def __init__(self, reason: str, index: int | None = None) -> None:
+        super().__init__(reason, index)
+        self.reason, self.index = reason, index
+
+    def __str__(self) -> str:
+        return self.reason if self.index is None else f"Capture {self.index + 1}: {self.reason}"
 
 
 class UnbraidWarning(UserWarning):
@@ -27,6 +50,28 @@ class ResultWarning(UnbraidWarning):
 
 class MissingExtra(ImportError):
     """An optional dependency is not installed."""
+
+
+def option(argument: str, flag: str | None = None) -> str:
+    """What the caller calls an option: `argument` in Python, and `flag` on the command line.
+
+    By default the flag is the argument's own name, as --key-bits is key_bits.
+    """
+    if not _on_command_line:
+        return argument
+    usual = f"--{argument.replace('_', '-')}" if argument.isidentifier() else argument
+    return flag or _FLAGS.get(argument, usual)
+
+
+@contextmanager
+def naming_flags() -> Iterator[None]:
+    """Within the block, on every thread, messages speak to a user of the command line."""
+    global _on_command_line
+    _on_command_line = True
+    try:
+        yield
+    finally:
+        _on_command_line = False
 
 
 def warn_of(messages: Iterable[str]) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from unbraid.support.errors import InputError
+from unbraid.support.errors import InputError, option
 
 PathLike = str | os.PathLike[str]
 
@@ -21,8 +21,8 @@ def check_target(path: PathLike, *, overwrite: bool) -> None:
         raise InputError(f"The folder {target.parent} does not exist; create it first.")
     if not overwrite and os.path.lexists(target):
         raise InputError(
-            f"{target} already exists. Choose another name, or replace it with --force "
-            "(overwrite=True in Python)."
+            f"{target} already exists. Choose another name, or replace it with "
+            f"{option('overwrite=True')}."
         )
 
 

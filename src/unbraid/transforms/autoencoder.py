@@ -9,11 +9,12 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from unbraid.data.templates import Templates, encode
+from unbraid.support.checks import real_number, whole_number
 from unbraid.support.errors import InputError, UnbraidWarning, require_torch
 from unbraid.support.progress import track
-from unbraid.transforms.base import Matrix, Transform, check_number
+from unbraid.transforms.base import Matrix, Transform
 from unbraid.transforms.principal import WIDEST_DEFAULT, require_variation
-from unbraid.transforms.validation import FEWEST_IDENTITIES, hold_out, quality
+from unbraid.transforms.validation import MIN_VALIDATION_IDENTITIES, hold_out, quality
 
 _BATCH_SIZE = 128
 _BETA_FACTORS = (0.1, 1.0, 10.0)
@@ -105,11 +106,11 @@ class Autoencoder(Transform):
 
     def _checked_width(self, values: Matrix) -> int:
         check_preset(self.preset)
-        check_number("max_eer_ratio", self.max_eer_ratio, 0)
+        real_number("max_eer_ratio", self.max_eer_ratio, 0)
         if self.beta is not None:
-            check_number("beta", self.beta, 0)
+            real_number("beta", self.beta, 0)
         if self.steps is not None:
-            check_number("steps", self.steps, 1, whole=True)
+            whole_number("steps", self.steps, 1)
         require_variation(values)
         features = int(values.shape[1])
         width = int(self.n_components or min(max(features // 2, 1), WIDEST_DEFAULT))
@@ -127,8 +128,8 @@ class Autoencoder(Transform):
         sides = hold_out(templates, self.random_state)
         if sides is None:
             raise InputError(
-                f"The search over beta needs about {4 * FEWEST_IDENTITIES} identities with two or "
-                "more rows each. Use --no-search (search=False in Python)."
+                f"The search over beta needs about {4 * MIN_VALIDATION_IDENTITIES} identities with "
+                "two or more rows each. Use --no-search (search=False in Python)."
             )
         training, validation = sides
         # An input that makes no error would otherwise allow the code none either.
@@ -152,7 +153,7 @@ class Autoencoder(Transform):
         return best["beta"], best["rho"]
 
     def _train(self, values: Matrix, width: int, beta: float, rho: float) -> None:
-        from unbraid.networks.dccae_training import Recipe, train_encoder
+        from unbraid.networks.autoencoder.training import Recipe, train_encoder
 
         preset = PRESETS[self.preset]
         recipe = Recipe(
@@ -177,7 +178,7 @@ class Autoencoder(Transform):
 
     def _apply(self, values: Matrix) -> Matrix:
         require_torch(f"A {self.method} transform")
-        from unbraid.networks.dccae_training import run_encoder
+        from unbraid.networks.autoencoder.training import run_encoder
 
         pieces = np.split(values, range(_ROWS_AT_ONCE, len(values), _ROWS_AT_ONCE))
         codes = [run_encoder(self.weights_, (piece - self.mean_) / self.scale_) for piece in pieces]
@@ -229,7 +230,7 @@ class KLDAutoencoder(Autoencoder):
     def _rhos(self) -> tuple[float, ...]:
         if self.rho is None:
             return (0.1, 0.03, 0.3)
-        check_number("rho", self.rho, 0.001, 0.999)
+        real_number("rho", self.rho, 0.001, 0.999)
         return (self.rho,)
 
 

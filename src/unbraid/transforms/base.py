@@ -1,6 +1,6 @@
 """What every transform shares: input checks, the scikit-learn interface, and saving."""
 
-from numbers import Integral, Real
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,8 +9,10 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from unbraid.data.templates import Templates, as_templates
+from unbraid.support.checks import whole_number
 from unbraid.support.errors import InputError
 from unbraid.support.files import PathLike, write_bytes
+from unbraid.transforms import format_v1
 
 Matrix = NDArray[np.float64]
 
@@ -55,9 +57,9 @@ class Transform(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             labels = X.labels if labels is None else labels
             groups = X.groups if groups is None else groups
         if self.n_components is not None:
-            check_number("n_components", self.n_components, 1, whole=True)
+            whole_number("n_components", self.n_components, 1)
         if self.random_state is not None:
-            check_number("random_state", self.random_state, 0, 2**32 - 1, whole=True)
+            whole_number("random_state", self.random_state, 0, 2**32 - 1)
         values = self._checked(X, fitting=True).astype(np.float64, copy=False)
         if self.needs_labels and labels is None:
             raise InputError(
@@ -87,8 +89,6 @@ class Transform(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
         """Write a file that `load_transform` opens. It holds no training rows."""
-        from unbraid.transforms.storage import transform_to_bytes
-
         write_bytes(path, transform_to_bytes(self), overwrite=overwrite)
 
     def settings(self) -> dict[str, Any]:
@@ -132,12 +132,24 @@ class Transform(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return tags
 
 
-def check_number(
-    name: str, value: object, low: float, high: float = np.inf, *, whole: bool = False
-) -> None:
-    """Refuse a parameter that is not a finite number from `low` to `high`."""
-    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
-    number: Any = value
-    if not (is_number and low <= number <= high and number != np.inf):
-        span = f"of at least {low}" if high == np.inf else f"from {low} to {high}"
-        raise InputError(f"{name} must be a {'whole ' * whole}number {span}, not {value!r}.")
+def transform_to_bytes(transform: Transform) -> bytes:
+    """The transform's file. A mapping of arrays is stored as the arrays `attribute/key`."""
+    check_is_fitted(transform)
+    arrays, plain = {}, {}
+    for attribute in transform._stored:
+        value = getattr(transform, attribute)
+        if isinstance(value, np.ndarray):
+            arrays[attribute] = value
+        elif isinstance(value, Mapping) and any(isinstance(v, np.ndarray) for v in value.values()):
+            arrays |= {f"{attribute}/{key}": item for key, item in value.items()}
+        else:
+            plain[attribute] = value
+    header = {
+        "method": transform.method,
+        "parameters": transform.get_params(),
+        "n_features": transform.n_features_in_,
+        "n_components": transform.n_components_,
+        "feature_names": list(getattr(transform, "feature_names_in_", ())),
+        "fitted": plain,
+    }
+    return format_v1.pack(header, arrays)

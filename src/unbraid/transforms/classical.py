@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from unbraid.data.templates import Templates
+from unbraid.support.checks import whole_number
 from unbraid.support.progress import progress
-from unbraid.transforms.base import Matrix, Transform, check_number
+from unbraid.transforms.base import Matrix, Transform
 from unbraid.transforms.principal import principal_axes
 
 _ICA_ROUND = 20
@@ -58,7 +59,7 @@ class ICA(PCAWhitening):
     def _fit(self, templates: Templates) -> None:
         from sklearn.decomposition import FastICA
 
-        check_number("max_iter", self.max_iter, 1, whole=True)
+        whole_number("max_iter", self.max_iter, 1)
         super()._fit(templates)
         white = self._apply(templates.values)
         width = white.shape[1]

@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from unbraid.data.templates import Templates, encode
+from unbraid.support.checks import real_number, whole_number
 from unbraid.support.errors import UnbraidWarning, require_torch
 from unbraid.support.progress import track
-from unbraid.transforms.base import Matrix, check_number
+from unbraid.transforms.base import Matrix
 from unbraid.transforms.linear import LinearStart, Start, linear_start
 from unbraid.transforms.principal import principal_axes
-from unbraid.transforms.validation import FEWEST_IDENTITIES, Quality, hold_out, quality
+from unbraid.transforms.validation import MIN_VALIDATION_IDENTITIES, Quality, hold_out, quality
 
 Weights = dict[str, NDArray[Any]]
 
@@ -77,9 +78,9 @@ class HSICTransform(LinearStart):
         self.max_eer_ratio = max_eer_ratio
 
     def _fit(self, templates: Templates) -> None:
-        check_number("beta", self.beta, 0)
-        check_number("max_steps", self.max_steps, 1, whole=True)
-        check_number("max_eer_ratio", self.max_eer_ratio, 0)
+        real_number("beta", self.beta, 0)
+        whole_number("max_steps", self.max_steps, 1)
+        real_number("max_eer_ratio", self.max_eer_ratio, 0)
         require_torch("The method hsic (unlike its untrained start, linear)")
         start = self._fit_start(templates)
         self.weights_: Weights = {}
@@ -102,8 +103,8 @@ class HSICTransform(LinearStart):
         sides = hold_out(templates, self.random_state)
         if sides is None:
             warnings.warn(
-                f"hsic needs about {4 * FEWEST_IDENTITIES} identities with two or more rows to "
-                "validate its training, so it keeps its linear start.",
+                f"hsic needs about {4 * MIN_VALIDATION_IDENTITIES} identities with two or more "
+                "rows to validate its training, so it keeps its linear start.",
                 UnbraidWarning,
                 stacklevel=4,
             )
@@ -143,7 +144,7 @@ class HSICTransform(LinearStart):
                 yield step, stage
 
     def _stages(self, templates: Templates, start: Start) -> Iterator[_Stage]:
-        from unbraid.networks.hsic_training import Problem, descend
+        from unbraid.networks.hsic.training import Problem, descend
 
         inputs = slice(_INPUTS_PER_OUTPUT * start.width)
         start = replace(start, projection=start.projection[:, inputs].copy())
@@ -167,7 +168,7 @@ def _centred(stage: _Stage, values: Matrix) -> _Stage:
 
 
 def _correction(weights: Weights, projected: Matrix) -> Matrix:
-    """`networks.hsic_training.Correction` in NumPy, so that a saved transform needs no PyTorch."""
+    """`networks.hsic.training.Correction` in NumPy, so that a saved transform needs no PyTorch."""
     hidden = inputs = projected * weights["gain"]
     for layer in ("first", "second"):
         hidden = hidden @ weights[f"{layer}.weight"].T + weights[f"{layer}.bias"]

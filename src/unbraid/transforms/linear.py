@@ -5,13 +5,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from unbraid.data.centres import identity_centres
+from unbraid.data.identities import identity_centres
 from unbraid.data.splits import person_folds
 from unbraid.data.templates import Templates, encode
+from unbraid.support.checks import real_number
 from unbraid.support.progress import track
-from unbraid.transforms.base import Matrix, Transform, check_number
+from unbraid.transforms.base import Matrix, Transform
 from unbraid.transforms.principal import PrincipalAxes, principal_axes
-from unbraid.transforms.validation import FEWEST_IDENTITIES, repeated_identities
+from unbraid.transforms.validation import MIN_VALIDATION_IDENTITIES, repeated_identities
 
 USUAL_SHRINKAGE = 2.0
 USUAL_WHITENING = 0.1
@@ -115,9 +116,9 @@ class LinearStart(Transform):
 
     def _fit_start(self, templates: Templates) -> Start:
         if self.shrinkage is not None:
-            check_number("shrinkage", self.shrinkage, 1e-6)
+            real_number("shrinkage", self.shrinkage, 1e-6)
         if self.whitening is not None:
-            check_number("whitening", self.whitening, 0, 0.5)
+            real_number("whitening", self.whitening, 0, 0.5)
         principal = principal_axes(templates.values)
         width = principal.width(self.n_components)
         self.shrinkage_, self.whitening_ = self._settings(templates, principal, width)
@@ -139,7 +140,7 @@ class LinearStart(Transform):
         principal = principal.leading(max(width, _MOST_AXES))
         for fold in track(range(_FOLDS if errors.size > 1 else 0), "Tuning the linear start"):
             training, validation = templates.take(folds != fold), templates.take(folds == fold)
-            if min(map(repeated_identities, (training, validation))) >= FEWEST_IDENTITIES:
+            if min(map(repeated_identities, (training, validation))) >= MIN_VALIDATION_IDENTITIES:
                 errors += _errors(training, validation, principal, width, shrinkages, whitenings)
         best = np.unravel_index(errors.argmin(), errors.shape)
         row, column = best if errors[best] < _CLEAR_GAIN * errors[0, 0] else (0, 0)

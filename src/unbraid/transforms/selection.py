@@ -5,10 +5,11 @@ from numpy.typing import NDArray
 
 from unbraid.data.checks import constant_columns
 from unbraid.data.templates import Templates, encode
-from unbraid.independence.clique import max_clique
-from unbraid.independence.pairwise import MIN_ROWS, pairwise_hsic
+from unbraid.independence.graph.clique.search import max_clique
+from unbraid.independence.hsic.pairwise import MIN_ROWS, pairwise_hsic
+from unbraid.support.checks import real_number
 from unbraid.support.errors import InputError
-from unbraid.transforms.base import Matrix, Transform, check_number
+from unbraid.transforms.base import Matrix, Transform
 
 Vector = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -48,7 +49,7 @@ class FeatureSelector(Transform):
         self.random_state = random_state
 
     def _fit(self, templates: Templates) -> None:
-        check_number("power_weight", self.power_weight, 0, 1)
+        real_number("power_weight", self.power_weight, 0, 1)
         columns = np.delete(np.arange(self.n_features_in_), constant_columns(templates.values))
         if len(columns) < (self.n_components or 1):
             raise InputError(

@@ -8,7 +8,7 @@ from unbraid.data.splits import split_by_person
 from unbraid.data.templates import Templates, encode
 from unbraid.transforms.base import Matrix
 
-FEWEST_IDENTITIES = 8
+MIN_VALIDATION_IDENTITIES = 8
 _TRAINING_SHARE = 0.7
 _MOST_VALIDATION_ROWS = 4000
 
@@ -29,7 +29,7 @@ def hold_out(templates: Templates, random_state: int | None) -> tuple[Templates,
     share = max(_TRAINING_SHARE, 1 - _MOST_VALIDATION_ROWS / len(labels))
     training = split_by_person(labels, templates.groups, fit_share=share, random_state=random_state)
     sides = templates.take(training), templates.take(~training)
-    return sides if min(map(repeated_identities, sides)) >= FEWEST_IDENTITIES else None
+    return sides if min(map(repeated_identities, sides)) >= MIN_VALIDATION_IDENTITIES else None
 
 
 def repeated_identities(templates: Templates) -> int:
@@ -41,7 +41,7 @@ def repeated_identities(templates: Templates) -> int:
 
 def quality(features: Matrix, validation: Templates) -> Quality:
     """Measure the features of the validation rows."""
-    from unbraid.independence.pairwise import pairwise_hsic
+    from unbraid.independence.hsic.pairwise import pairwise_hsic
     from unbraid.recognition.evaluation import cosine_eer
 
     labels = validation.require_labels("Validation")

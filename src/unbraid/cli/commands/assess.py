@@ -5,8 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
-from unbraid.cli.key_options import SchemeFile, Traits
-from unbraid.cli.options import Reports, Scheduler, Seed, close_gate
+from unbraid.cli.options.common import Scheduler, Seed, close_gate
+from unbraid.cli.options.keys import SchemeFile, Traits
+from unbraid.cli.options.reports import Reports
 from unbraid.cli.outputs import check_outputs
 from unbraid.support.errors import InputError
 
@@ -35,7 +36,7 @@ def assess(
 ) -> None:
     """Measure what a scheme protects, on people that it was not calibrated on."""
     from unbraid.binding.scheme import Scheme
-    from unbraid.studies import assess as study
+    from unbraid.studies.assess import study
 
     if min_bits is not None and not 0 <= min_bits < math.inf:
         raise InputError(f"--min-bits is a number of bits, 0 or more, not {min_bits:g}.")

@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from unbraid.cli.options import Reports, Scheduler, Seed, Source, check_report_target, close_gate
+from unbraid.cli.options.common import Scheduler, Seed, close_gate
+from unbraid.cli.options.reading import Source
+from unbraid.cli.options.reports import Reports, check_report_target
 from unbraid.support.errors import InputError
 
 if TYPE_CHECKING:
-    from unbraid.studies.audit_result import AuditResult
+    from unbraid.studies.audit.result import AuditResult
 
 _GATE = "Gate (exit status 3 if it fails)"
 
@@ -52,7 +54,7 @@ def audit(
     ] = None,
 ) -> None:
     """Measure how dependent the features of an embeddings file are."""
-    from unbraid.studies.audit import audit as run_audit
+    from unbraid.studies.audit.study import audit as run_audit
 
     if graphml is not None:
         check_report_target(graphml, ".graphml")

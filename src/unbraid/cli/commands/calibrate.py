@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from unbraid.binding.settings import DEFAULT_GAMMA, Settings
-from unbraid.cli.key_options import Traits, named
-from unbraid.cli.options import Force, Reports, Seed, tell
+from unbraid.calibration.settings import DEFAULT_GAMMA, Settings
+from unbraid.cli.options.common import Force, Seed, tell
+from unbraid.cli.options.keys import Traits, named
+from unbraid.cli.options.reports import Reports
 from unbraid.cli.outputs import check_outputs
 from unbraid.support.errors import InputError
 

@@ -5,9 +5,11 @@ from typing import Annotated
 
 from typer import Option
 
-from unbraid.cli.options import Force, Reports, Seed, Source
+from unbraid.cli.options.common import Force, Seed
+from unbraid.cli.options.reading import Source
+from unbraid.cli.options.reports import Reports
+from unbraid.cli.options.transforms import EnrollSamples, Frr, Width, method_names
 from unbraid.cli.outputs import check_outputs
-from unbraid.cli.transform_options import EnrollSamples, Frr, Width, method_names
 from unbraid.support.files import write_bytes
 
 
@@ -50,7 +52,7 @@ def compare(
     force: Force = False,
 ) -> None:
     """Measure the input and each method side by side, on held-out identities."""
-    from unbraid.studies import compare as study
+    from unbraid.studies.compare import study
     from unbraid.transforms.factory import AUTOENCODERS
 
     # A .csv may be somebody's data and a .tex their paper, so these are not replaced unasked.

@@ -5,9 +5,11 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from unbraid.cli.options import Force, Reports, Seed, Source, tell
+from unbraid.cli.options.common import Force, Seed, tell
+from unbraid.cli.options.reading import Source
+from unbraid.cli.options.reports import Reports
+from unbraid.cli.options.transforms import EnrollSamples, Frr, Width, method_names
 from unbraid.cli.outputs import check_outputs
-from unbraid.cli.transform_options import EnrollSamples, Frr, Width, method_names
 
 
 def _tuning(*flags: str, help: str) -> Any:
@@ -55,7 +57,7 @@ def decorrelate(
     force: Force = False,
 ) -> None:
     """Fit a transform that makes features less dependent, and check it on unseen identities."""
-    from unbraid.studies import decorrelate as study
+    from unbraid.studies.decorrelate import study
 
     check_outputs([output], source.paths, reports, overwrite=force)
     method = method.strip().lower()

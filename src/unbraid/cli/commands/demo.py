@@ -5,7 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from unbraid.cli.options import Reports, tell
+from unbraid.cli.options.common import tell
+from unbraid.cli.options.reports import Reports
 from unbraid.support.errors import require_extra
 from unbraid.support.files import write_bytes
 
@@ -20,7 +21,7 @@ def demo(
     ] = False,
 ) -> None:
     """Audit, decorrelate, enrol, verify and assess on built-in synthetic data."""
-    from unbraid.studies import demo as study
+    from unbraid.studies.demo import study
     from unbraid.transforms.output import write_features
 
     if images:

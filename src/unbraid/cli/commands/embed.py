@@ -5,8 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
-from unbraid.cli.image_options import Device, Images
-from unbraid.cli.options import Force, JsonReport
+from unbraid.cli.options.common import Force
+from unbraid.cli.options.images import Device, Images
+from unbraid.cli.options.reports import JsonReport
 from unbraid.cli.outputs import check_outputs
 
 

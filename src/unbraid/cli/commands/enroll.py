@@ -5,14 +5,15 @@ from typing import Annotated
 
 from typer import Option
 
-from unbraid.cli.key_options import (
+from unbraid.cli.options.common import Force, tell
+from unbraid.cli.options.keys import (
     Captures,
     KeyOut,
     Passphrase,
     SchemeFile,
     write_outputs,
 )
-from unbraid.cli.options import Force, JsonReport, tell
+from unbraid.cli.options.reports import JsonReport
 from unbraid.cli.outputs import check_outputs
 from unbraid.support.errors import kept_warnings
 from unbraid.support.text import counted

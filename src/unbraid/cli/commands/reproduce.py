@@ -5,8 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
-from unbraid.cli.image_options import Device, Images, RecipeChanges
-from unbraid.cli.options import Reports, Seed, tell
+from unbraid.cli.options.common import Seed, tell
+from unbraid.cli.options.images import Device, Images, RecipeChanges
+from unbraid.cli.options.reports import Reports
 from unbraid.support.errors import InputError
 from unbraid.support.files import write_bytes
 
@@ -36,7 +37,7 @@ def reproduce(
 ) -> None:
     """Run the paper's protocol on images, beside its published values. A rerun continues."""
     from unbraid.report.reproduce import latex
-    from unbraid.studies import reproduce as study
+    from unbraid.studies.reproduce import study
 
     if output.exists() and not output.is_dir():
         raise InputError(f"{output} is not a folder; --output names one for this command.")

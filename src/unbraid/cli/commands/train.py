@@ -5,8 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
-from unbraid.cli.image_options import Device, Images, RecipeChanges
-from unbraid.cli.options import Force, Reports, Seed, tell
+from unbraid.cli.options.common import Force, Seed, tell
+from unbraid.cli.options.images import Device, Images, RecipeChanges
+from unbraid.cli.options.reports import Reports
 from unbraid.cli.outputs import check_outputs
 
 
@@ -32,7 +33,7 @@ def train(
     force: Force = False,
 ) -> None:
     """Train a feature extractor on images. The same command resumes a run that was stopped."""
-    from unbraid.networks.recipes import make_recipe
+    from unbraid.networks.extractor.recipes import make_recipe
     from unbraid.studies import train as study
 
     check_outputs([output], [images, changes.weights], reports, overwrite=force)

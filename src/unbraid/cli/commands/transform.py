@@ -5,7 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
-from unbraid.cli.options import Force, JsonReport, Source, tell
+from unbraid.cli.options.common import Force, tell
+from unbraid.cli.options.reading import Source
+from unbraid.cli.options.reports import JsonReport
 from unbraid.cli.outputs import check_outputs
 from unbraid.support.errors import InputError
 from unbraid.support.text import counted

@@ -1,0 +1,1 @@
+"""The bytes of records and schemes, one module a version. docs/formats.md specifies them."""

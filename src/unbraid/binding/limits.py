@@ -1,0 +1,7 @@
+"""The largest and smallest schemes that the formats hold."""
+
+MIN_KEY_BITS, MAX_KEY_BITS = 8, 1024
+MIN_WIDTH, MAX_WIDTH = 4, 1024
+MAX_FEATURES = 16_384
+MAX_TRAITS = 16
+MAX_SAMPLES = 255

@@ -1,0 +1,85 @@
+"""Options that say where a report goes."""
+
+import json
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from unbraid.cli.options.common import panel_option, tell
+from unbraid.support.errors import InputError
+from unbraid.support.files import check_target, write_bytes
+
+if TYPE_CHECKING:
+    from unbraid.studies.result import Result
+
+
+@dataclass(frozen=True)
+class JsonReport:
+    """Where a report goes, for commands that have nothing to draw."""
+
+    json: Annotated[
+        Path | None, panel_option("Output", "FILE", "Write JSON here; - is standard output.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.json is not None and not self.json_is_stdout:
+            check_report_target(self.json, ".json")
+
+    @property
+    def json_is_stdout(self) -> bool:
+        return str(self.json) == "-"
+
+    def write_json(self, document: dict[str, Any]) -> None:
+        text = json.dumps(document, indent=2, allow_nan=False) + "\n"
+        if self.json_is_stdout:
+            sys.stdout.write(text)
+        elif self.json is not None:
+            write_bytes(self.json, text.encode(), overwrite=True)
+
+    def emit(self, result: "Result") -> None:
+        """Write the files that were asked for, and print the summary unless JSON is printed."""
+        from unbraid.report.page import page_of
+        from unbraid.report.terminal import show
+
+        if self.json is not None:
+            self.write_json(result.to_dict())
+        if self.json_is_stdout:
+            for warning in result.warnings:
+                tell(f"Warning: {warning}")
+        else:
+            show(page_of(result))
+
+
+@dataclass(frozen=True)
+class Reports(JsonReport):
+    """Where a report goes."""
+
+    html: Annotated[
+        Path | None, panel_option("Output", "FILE", "Write a self-contained HTML page here.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.html is not None:
+            check_report_target(self.html, ".html")
+            if self.html == self.json:
+                raise InputError("--json and --html name the same file; give each its own.")
+
+    def emit(self, result: "Result") -> None:
+        if self.html is not None:
+            write_bytes(self.html, result.to_html().encode(), overwrite=True)
+        super().emit(result)
+
+
+def check_report_target(path: Path, suffix: str) -> None:
+    """A report replaces an earlier report, but never what may be data, a key or a record."""
+    check_target(path, overwrite=True)
+    if not (path.exists() and path.stat().st_size):
+        return
+    if path.suffix.lower() != suffix:
+        raise InputError(f"{path} exists and is not a {suffix} file. Choose another name.")
+    # Labels come as JSON too.
+    with path.open("rb") as stream:
+        if suffix == ".json" and b'"unbraid_version"' not in stream.read(256):
+            raise InputError(f"{path} exists and is not a report of unbraid. Choose another name.")

@@ -1,0 +1,1 @@
+"""From a raw finger image to a map of its veins."""

@@ -1,0 +1,1 @@
+"""The bounded search for a maximum clique."""

@@ -1,0 +1,60 @@
+"""Where the audit's matrix products run: in NumPy, or on a PyTorch device."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from unbraid.independence.hsic.features import Singles
+from unbraid.support.errors import InputError, require_torch
+
+
+class Device:
+    """NumPy. Arrays that `put` returns support slicing, `.T`, `@` and `+=`."""
+
+    def put(self, array: Singles) -> Any:
+        return array
+
+    def fetch(self, array: Any) -> Singles:
+        return np.asarray(array)
+
+
+class _TorchDevice(Device):
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def put(self, array: Singles) -> Any:
+        import torch
+
+        return torch.from_numpy(array).to(self._name)
+
+    def fetch(self, array: Any) -> Singles:
+        return np.asarray(array.cpu())
+
+
+@contextmanager
+def open_device(name: str) -> Iterator[Device]:
+    """`cpu` is NumPy; `cuda`, `cuda:N` and `torch:cpu` go through PyTorch."""
+    if name == "cpu":
+        yield Device()
+        return
+    if not re.fullmatch(r"cuda(:\d+)?|torch:cpu", name):
+        raise InputError(f"device must be cpu, cuda, cuda:N or torch:cpu, not {name!r}.")
+    require_torch(f"The device {name}")
+    import torch
+
+    if name != "torch:cpu" and int(name.partition(":")[2] or 0) >= torch.cuda.device_count():
+        raise InputError(f"PyTorch finds no GPU {name} on this machine. Use the device cpu.")
+    # TF32 and bfloat16 products keep three digits, which would move decisions.
+    backends: Any = torch.backends
+    switches = [backends.cuda.matmul, backends.mkldnn.matmul]
+    before = [switch.fp32_precision for switch in switches]
+    try:
+        for switch in switches:
+            switch.fp32_precision = "ieee"
+        yield _TorchDevice(name.removeprefix("torch:"))
+    finally:
+        for switch, setting in zip(switches, before, strict=True):
+            switch.fp32_precision = setting

@@ -1,0 +1,1 @@
+"""The CNN that embeds images, and its training."""

@@ -1,0 +1,1 @@
+"""The HSIC penalty, and the network that is trained on it."""

@@ -1,0 +1,1 @@
+"""How dependent are these features?"""

@@ -1,0 +1,87 @@
+"""Finished work of a comparison, kept in a folder so that a rerun continues.
+
+A file's name holds a digest of all that went into it, so a stale one is never read.
+"""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unbraid import __version__
+from unbraid.data.checks import row_chunks
+from unbraid.data.templates import Templates, encode
+from unbraid.recognition.evaluation import Recognition
+from unbraid.studies.compare.rows import Independence, Row
+from unbraid.support.errors import InputError
+from unbraid.support.files import PathLike, write_bytes
+from unbraid.transforms.base import Transform
+from unbraid.transforms.storage import load_transform
+
+
+class Shelf:
+    """With no folder it keeps nothing. A file that cannot be read is made again."""
+
+    def __init__(
+        self, folder: PathLike | None, templates: Templates, fit_rows: NDArray[np.bool_]
+    ) -> None:
+        self._folder = None if folder is None else Path(folder)
+        self._data = hashlib.sha256(f"{__version__} {templates.values.shape}".encode())
+        if self._folder is None:
+            return
+        self._folder.mkdir(parents=True, exist_ok=True)
+        for _, chunk in row_chunks(templates.values):
+            self._data.update(chunk.tobytes())
+        for names in (templates.labels, templates.groups, fit_rows):
+            self._data.update(b"" if names is None else encode(names).tobytes())
+
+    def fitted(self, transform: Transform, fitting: Templates) -> Transform:
+        path = self._path(transform.method, transform.get_params(), ".transform")
+        if path is None:
+            return transform.fit(fitting)
+        try:
+            return load_transform(path)
+        except InputError:
+            transform.fit(fitting).save(path, overwrite=True)
+            return transform
+
+    def row(self, method: str, settings: object, measure: Callable[[], Row]) -> Row:
+        path = self._path(method, settings, ".json")
+        if path is None:
+            return measure()
+        try:
+            return _row_from(json.loads(path.read_bytes()))
+        except (FileNotFoundError, KeyError, TypeError, ValueError):
+            row = measure()
+        write_bytes(path, _as_json(dataclasses.asdict(row)), overwrite=True)
+        return row
+
+    def _path(self, method: str, settings: object, suffix: str) -> Path | None:
+        digest = self._data.copy()
+        digest.update(_as_json(settings))
+        return self._folder and self._folder / f"{method}-{digest.hexdigest()[:16]}{suffix}"
+
+
+def _as_json(value: object) -> bytes:
+    return json.dumps(value, default=lambda array: array.tolist()).encode()
+
+
+def _row_from(fields: dict[str, Any]) -> Row:
+    recognition = fields["recognition"]
+    interval = recognition["eer_interval"]
+    recognition["eer_interval"] = interval and tuple(interval)
+    recognition["frr_at_far"] = {float(far): frr for far, frr in recognition["frr_at_far"].items()}
+    fields["recognition"] = Recognition(**_with_arrays(recognition))
+    for null in ("paper", "grouped"):
+        fields[null] = Independence(**_with_arrays(fields[null]))
+    fields["notes"] = tuple(fields["notes"])
+    return Row(**_with_arrays(fields))
+
+
+def _with_arrays(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: np.array(v) if isinstance(v, list) else v for name, v in fields.items()}

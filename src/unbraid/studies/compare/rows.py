@@ -1,0 +1,175 @@
+"""One row of a comparison: every figure of one representation, on held-out identities."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unbraid.data.checks import constant_columns
+from unbraid.data.templates import Templates
+from unbraid.independence.dimension import effective_dimension
+from unbraid.independence.graph.clique.search import max_clique
+from unbraid.independence.hsic.pairwise import pairwise_hsic
+from unbraid.recognition.evaluation import Recognition, evaluate
+from unbraid.support.errors import InputError, UnbraidWarning, kept_warnings
+from unbraid.transforms.base import Transform
+
+GAMMAS = tuple(step / 10 for step in range(11))
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """How every row is measured."""
+
+    alpha: float
+    frr: float
+    enroll_samples: int
+    clique_seconds: float
+    random_state: int
+
+
+@dataclass(frozen=True, eq=False)
+class Independence:
+    """The graph's figures under one null. `nmcs` is `clique_size` over the varying features."""
+
+    nec: float
+    nmcs: float
+    clique_size: int
+    clique_proven: bool
+    ndc: NDArray[np.float64]
+    mean_effect_size: float
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """`paper` uses the gamma null, which takes rows as independent; `grouped` respects identities.
+
+    `capacity` is in mean bits a feature, for each of `GAMMAS`. `key_bits` is the longest key at
+    the protocol's FRR: 0 if there is none, None if the data are too few to tell. `joint_p_value`
+    is given for a selection. `settings` are what the method fixed or chose.
+    """
+
+    method: str
+    width: int
+    paper: Independence
+    grouped: Independence
+    participation_ratio: float
+    components_99: int
+    recognition: Recognition
+    capacity: NDArray[np.float64]
+    key_bits: int | None
+    joint_p_value: float | None
+    settings: dict[str, Any]
+    notes: tuple[str, ...] = ()
+
+
+def measure_row(
+    method: str,
+    fitting: Templates,
+    measuring: Templates,
+    transform: Transform | None,
+    protocol: Protocol,
+    settings: dict[str, Any],
+) -> Row:
+    """Both sides are as they were before `transform`; `fitting` calibrates the binding."""
+    from unbraid.security.capacity import capacity_curve
+
+    with kept_warnings() as notes:
+        key_bits = key_length(
+            fitting,
+            measuring,
+            transform,
+            frr=protocol.frr,
+            enroll_samples=protocol.enroll_samples,
+            random_state=protocol.random_state,
+        )
+    if transform is not None:
+        fitting, measuring = transformed(transform, fitting), transformed(transform, measuring)
+    values = measuring.values
+    dimension = effective_dimension(values)
+    return Row(
+        method=method,
+        width=values.shape[1],
+        paper=_independence(measuring, "gamma", protocol),
+        grouped=_independence(measuring, "grouped", protocol),
+        participation_ratio=float(dimension.participation_ratio),
+        components_99=int(dimension.components_99),
+        recognition=evaluate(
+            values, measuring.labels, measuring.groups, random_state=protocol.random_state
+        ),
+        capacity=np.asarray(capacity_curve(fitting, measuring, GAMMAS)),
+        key_bits=key_bits,
+        joint_p_value=joint_p_value(measuring, protocol.random_state)
+        if method == "select"
+        else None,
+        settings=settings,
+        notes=tuple(notes),
+    )
+
+
+def key_length(
+    fitting: Templates, measuring: Templates, transform: Transform | None, **protocol: Any
+) -> int | None:
+    """The longest key at this FRR, or None and a warning where no scheme can be calibrated."""
+    from unbraid.calibration.key_length import key_length_at_frr
+
+    try:
+        return key_length_at_frr(fitting, measuring, transform=transform, **protocol)
+    except InputError as error:
+        warnings.warn(f"No key length was measured. {error}", UnbraidWarning, stacklevel=2)
+        return None
+
+
+def joint_p_value(unseen: Templates, random_state: int) -> float | None:
+    """The joint test of all the features, or None if there is only one."""
+    from unbraid.independence.joint import joint_test
+
+    if unseen.values.shape[1] < 2:
+        return None
+    found = joint_test(
+        unseen.values, unseen.labels, groups=unseen.groups, random_state=random_state
+    )
+    return float(found.p_value)
+
+
+def affordable(templates: Templates, random_state: int) -> Templates:
+    """The templates or, if there are very many, a sample of identities with a note of that."""
+    from unbraid.calibration.fitting import affordable_rows
+
+    rows, features = templates.values.shape
+    everyone = np.arange(rows)
+    labelled = replace(templates, labels=everyone) if templates.labels is None else templates
+    chosen = affordable_rows(labelled, everyone, features, random_state)
+    if len(chosen) == rows:
+        return templates
+    note = f"A random sample of {len(chosen):,} of the {rows:,} rows was used."
+    return replace(templates.take(chosen), notes=(*templates.notes, note))
+
+
+def with_values(templates: Templates, values: NDArray[Any]) -> Templates:
+    """The same rows with other features."""
+    return replace(templates, values=values, feature_names=tuple(map(str, range(values.shape[1]))))
+
+
+def transformed(transform: Transform, templates: Templates) -> Templates:
+    return with_values(templates, transform.transform(templates))
+
+
+def _independence(measuring: Templates, null: str, protocol: Protocol) -> Independence:
+    tests = pairwise_hsic(
+        measuring.values, measuring.labels, groups=measuring.groups, null=null, alpha=protocol.alpha
+    )
+    clique = max_clique(
+        tests.adjacency, seconds=protocol.clique_seconds, random_state=protocol.random_state
+    )
+    varying = measuring.values.shape[1] - len(constant_columns(measuring.values))
+    return Independence(
+        nec=float(tests.nec),
+        nmcs=clique.size / varying,
+        clique_size=int(clique.size),
+        clique_proven=bool(clique.proven),
+        ndc=np.asarray(tests.ndc),
+        mean_effect_size=float(tests.mean_effect_size),
+    )

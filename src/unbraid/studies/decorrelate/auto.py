@@ -1,0 +1,153 @@
+"""The method "auto": the transform and width that give the longest key on validation identities."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from unbraid.data.templates import Templates
+from unbraid.studies.compare.rows import key_length
+from unbraid.studies.compare.study import BASELINE, installed_methods
+from unbraid.support.checks import real_number, whole_number
+from unbraid.support.errors import InputError, UnbraidWarning, kept_warnings
+from unbraid.support.progress import progress
+from unbraid.transforms.base import Transform
+from unbraid.transforms.factory import make_transform, transform_class
+from unbraid.transforms.principal import principal_axes
+from unbraid.transforms.validation import MIN_VALIDATION_IDENTITIES, hold_out, quality
+
+# A scheme whitens its input, which undoes ICA's rotation, and an autoencoder would need PyTorch
+# at every verification. So those are tried only on request.
+USUAL_METHODS = ("linear", "pca", "select", "hsic")
+_QUICK_METHODS = ("linear", "pca")
+_VARIANCE_SHARES = (0.9, 0.99, 0.999, 0.9999)
+_WIDEST = 1024
+# Training slows with the width, and has more to learn from the same few identities.
+_WIDEST_TRAINED = 256
+# The key length of a few dozen identities is noisy, and the best of many is partly luck.
+_CLEAR_GAIN = 1.1
+# Decompositions this small gain nothing from threads, which stall them on a busy machine.
+_NARROW = 512
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A method at one width, on the validation identities. `key_bits` is 0 if no key is had.
+
+    The method "baseline" is the input as it is, for comparison; it is never chosen.
+    """
+
+    method: str
+    width: int
+    key_bits: int
+    nec: float
+    eer: float
+    chosen: bool = False
+
+
+def choose(
+    templates: Templates,
+    *,
+    methods: Sequence[str] | None,
+    width: int | None,
+    frr: float,
+    enroll_samples: int,
+    random_state: int,
+) -> tuple[Candidate, ...]:
+    """Try the quick methods at several widths, then the others at the best one."""
+    real_number("frr", frr, 0.001, 0.9)
+    whole_number("enroll_samples", enroll_samples, 1)
+    names, notes = installed_methods(methods, USUAL_METHODS)
+    if not [transform_class(name) for name in names]:
+        raise InputError("Name at least one method for auto to choose among.")
+    trials = _Trials(templates, frr, enroll_samples, random_state)
+    widths = [width] if width else trials.widths()
+    quick = [name for name in _QUICK_METHODS if name in names] or names[:1]
+    others = [name for name in names if name not in quick]
+    with (
+        threadpool_limits(1 if templates.values.shape[1] <= _NARROW else None, user_api="blas"),
+        progress("Choosing a method", len(quick) * len(widths) + len(others)) as advance,
+    ):
+        for name in quick:
+            for each in widths:
+                trials.add(name, each)
+                advance(1)
+        best_width = min(best_of(trials.candidates).width, _WIDEST_TRAINED)
+        for name in others:
+            trials.add(name, width or (None if name == "select" else best_width))
+            advance(1)
+    best = best_of(trials.candidates)
+    baseline = trials.measure(None)
+    if baseline.key_bits > _CLEAR_GAIN * best.key_bits:
+        notes.append(
+            "The input as it is carries a longer key than any transform tried: "
+            f"{baseline.key_bits} bits against {best.key_bits}. To bind keys, calibrate without "
+            "a transform."
+        )
+    elif not best.key_bits:
+        notes += [
+            f"No method reached any key at {frr:.0%} FRR on the validation identities, so the "
+            "lowest EER decided. More identities, or more enrolment samples, may help.",
+            *trials.notes[:1],
+        ]
+    for note in notes:
+        warnings.warn(note, UnbraidWarning, stacklevel=2)
+    return tuple(replace(c, chosen=c is best) for c in (baseline, *trials.candidates))
+
+
+def best_of(candidates: Sequence[Candidate]) -> Candidate:
+    """The longest key; of equals, the narrowest, then the lowest EER.
+
+    Other methods must beat "linear" clearly, since it keeps recognition best. Where no key is had,
+    the EER decides.
+    """
+
+    def merit(candidate: Candidate) -> tuple[float, ...]:
+        handicap = 1 if candidate.method == "linear" else _CLEAR_GAIN
+        width = candidate.width if candidate.key_bits else 0
+        return candidate.key_bits / handicap, -width, -candidate.eer * handicap
+
+    return max(candidates, key=merit)
+
+
+class _Trials:
+    def __init__(
+        self, templates: Templates, frr: float, enroll_samples: int, random_state: int
+    ) -> None:
+        templates.require_labels("The method auto (unlike --method pca)")
+        sides = hold_out(templates, random_state)
+        if sides is None:
+            raise InputError(
+                f"The method auto needs about {4 * MIN_VALIDATION_IDENTITIES} identities with "
+                "two or more rows each, to validate on. With fewer, use --method linear."
+            )
+        self._training, self._validation = sides
+        self._protocol = {"frr": frr, "enroll_samples": enroll_samples}
+        self._random_state = random_state
+        self.candidates: list[Candidate] = []
+        self.notes: list[str] = []
+
+    def widths(self) -> list[int]:
+        variances = principal_axes(np.asarray(self._training.values, np.float64)).variances
+        counts = np.searchsorted(np.cumsum(variances) / variances.sum(), _VARIANCE_SHARES) + 1
+        return sorted({int(min(count, _WIDEST)) for count in counts})
+
+    def add(self, method: str, width: int | None) -> None:
+        with kept_warnings() as notes:
+            transform = make_transform(method, width, self._random_state).fit(self._training)
+        self.notes += notes
+        self.candidates.append(self.measure(transform))
+
+    def measure(self, transform: Transform | None) -> Candidate:
+        training, validation = self._training, self._validation
+        with kept_warnings() as notes:
+            bits = key_length(
+                training, validation, transform, random_state=self._random_state, **self._protocol
+            )
+        self.notes += notes
+        features = validation.values if transform is None else transform.transform(validation)
+        found = quality(features, validation)
+        method = BASELINE if transform is None else transform.method
+        return Candidate(method, features.shape[1], bits or 0, found.nec, found.eer)

@@ -1,0 +1,200 @@
+"""The paper's whole protocol on a folder of images, beside its published values."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unbraid.imaging.decoding import note_duplicates, survey
+from unbraid.imaging.sets.finding import ImageSet, find_images, natural_order
+from unbraid.networks.extractor.recipes import PRESETS, PRETRAINED, RANDOM, Recipe, make_recipe
+from unbraid.studies.compare.study import Comparison, compare
+from unbraid.studies.reproduce import paper
+from unbraid.studies.reproduce.stages import Stages, content_digest, file_digests
+from unbraid.studies.result import Result
+from unbraid.studies.train import check_weights, note_random_weights
+from unbraid.support.errors import InputError, require_extra, warn_of
+from unbraid.support.files import PathLike
+from unbraid.transforms.factory import AUTOENCODERS
+from unbraid.transforms.principal import principal_axes
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MIN_IDENTITIES_A_SIDE = 4
+_TINY_STEPS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """One extractor's results. `authors_eer` is by method, over the authors' counts of pairs."""
+
+    recipe: Recipe
+    comparison: Comparison
+    authors_eer: dict[str, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Reproduction(Result):
+    """`networks` is by preset. `authors_pairs` counts the genuine pairs, then the impostor ones."""
+
+    kind: ClassVar[str] = "reproduce"
+
+    layout: str
+    test_persons: tuple[str, ...]
+    training_persons: tuple[str, ...]
+    authors_pairs: tuple[int, int]
+    networks: dict[str, Network]
+    warnings: tuple[str, ...]
+
+    def _figures(self) -> dict[str, Any]:
+        return {
+            "layout": self.layout,
+            "test_persons": self.test_persons,
+            "training_persons": self.training_persons,
+            "authors_pairs": dict(zip(("genuine", "impostor"), self.authors_pairs, strict=True)),
+            "networks": {
+                name: {
+                    "recipe": network.recipe,
+                    "ica_width": network.comparison.rows["ica"].width,
+                    "authors_eer": network.authors_eer,
+                    "comparison": network.comparison.to_dict(),
+                }
+                for name, network in self.networks.items()
+            },
+            "published": paper.PUBLISHED,
+        }
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One line for each network and method, with the paper's values. Rates are fractions."""
+        import pandas as pd
+
+        frames = {}
+        for name, network in self.networks.items():
+            frame = network.comparison.to_frame()
+            frame["eer_authors_pairs"] = pd.Series(network.authors_eer)
+            for source, rows in paper.PUBLISHED.items():
+                values = pd.DataFrame(map(asdict, rows.values()), list(rows))
+                frame = frame.join(values.add_prefix(f"published_{source}_"))
+            frames[name] = frame
+        return pd.concat(frames, names=["network"])
+
+
+def reproduce(
+    source: PathLike,
+    output: PathLike,
+    *,
+    preset: str = "fast",
+    changes: Mapping[str, Any] | None = None,
+    ica_width: int | None = None,
+    device: str = "auto",
+    random_state: int = 0,
+    overwrite: bool = False,
+) -> Reproduction:
+    """Train on the second half of the persons, and compare the paper's methods on the first.
+
+    The preset "paper" runs both of its networks. `changes` go to `make_recipe`. Finished stages
+    are kept under `output`; `overwrite` lets them be lost if they are of another run.
+    """
+    require_extra("deep", "Reproducing the paper")
+    recipes = _recipes(preset, changes or {})
+    if ica_width is not None and not 2 <= ica_width <= min(r.width for r in recipes.values()):
+        raise InputError(f"--ica-width must be from 2 to the embedding's width, not {ica_width}.")
+    images = find_images(source)
+    test, training = _halves(images)
+    fitting = np.isin(images.persons("Reproducing"), training)
+    _check_sides(images, fitting)
+    stages = {name: Stages(Path(output) / name, r, random_state) for name, r in recipes.items()}
+    _check_networks(stages.values(), device)
+    survey(images.paths)
+
+    digests = file_digests(images)
+    for kept in stages.values():
+        kept.claim(content_digest(images, digests), overwrite=overwrite)
+    pairs = paper.authors_pairs(images.identities("Reproducing")[~fitting], random_state)
+    notes = [*images.notes, *note_duplicates(images.names, digests), *_note_other_data(images)]
+    networks = {}
+    for name, kept in stages.items():
+        embeddings = kept.embed(images, fitting, device)
+        if ica_width is not None:
+            _check_ica_width(ica_width, embeddings[fitting])
+        comparison = compare(
+            embeddings,
+            images.labels,
+            groups=images.groups,
+            methods=paper.METHODS,
+            n_components={"ica": ica_width},
+            preset="paper" if name in paper.NETWORKS else "fast",
+            options={m: {"steps": _TINY_STEPS} for m in AUTOENCODERS if name == "tiny"},
+            fit_rows=fitting,
+            keep=kept.methods,
+            random_state=random_state,
+        )
+        eers = {method: pairs.eer(values) for method, values in comparison.features.items()}
+        networks[name] = Network(kept.recipe, comparison, eers)
+        prefix = f"{name}: " if len(stages) > 1 else ""
+        notes += [prefix + n for n in (*note_random_weights(kept.recipe), *comparison.warnings)]
+    counts = (len(pairs.genuine), len(pairs.impostor))
+    return Reproduction(images.layout, test, training, counts, networks, warn_of(notes))
+
+
+def _recipes(preset: str, changes: Mapping[str, Any]) -> dict[str, Recipe]:
+    if preset not in ("paper", *PRESETS):
+        raise InputError(f"--preset must be one of paper, {', '.join(PRESETS)}, not {preset!r}.")
+    if preset != "paper":
+        return {preset: make_recipe(preset, **changes)}
+    if "backbone" in changes or changes.get("weights", RANDOM) not in (PRETRAINED, RANDOM):
+        raise InputError(
+            "--preset paper trains two networks, so one backbone or weights file cannot serve. "
+            f"Run --preset {' and --preset '.join(paper.NETWORKS)}, each with its own."
+        )
+    return {name: make_recipe(name, **changes) for name in paper.NETWORKS}
+
+
+def _halves(images: ImageSet) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """On SDUMLA-HMT these are the authors' 001-053 and 054-106."""
+    persons = tuple(sorted(set(images.persons("Reproducing").tolist()), key=natural_order))
+    return persons[: len(persons) // 2], persons[len(persons) // 2 :]
+
+
+def _check_sides(images: ImageSet, fitting: NDArray[np.bool_]) -> None:
+    labels = images.identities("Reproducing")
+    for half, rows in (("first", ~fitting), ("second", fitting)):
+        repeated = int((np.unique(labels[rows], return_counts=True)[1] > 1).sum())
+        if repeated < _MIN_IDENTITIES_A_SIDE:
+            raise InputError(
+                f"Each half of the persons needs at least {_MIN_IDENTITIES_A_SIDE} identities "
+                f"with two or more images; the {half} half has {repeated}."
+            )
+
+
+def _check_networks(stages: Iterable[Stages], device: str) -> None:
+    from unbraid.networks.devices import pick_device
+
+    pick_device(device)
+    for kept in stages:
+        if not kept.model.exists():
+            check_weights(kept.recipe, kept.model)
+
+
+def _check_ica_width(width: int, fitting: NDArray[np.float32]) -> None:
+    """ICA's own error advises `--width`, which here would train the network again."""
+    rank = len(principal_axes(fitting.astype(np.float64)).variances)
+    if width > rank:
+        raise InputError(
+            f"The training half's embeddings vary in only {rank:,} directions. Run again with an "
+            "--ica-width of that or less; the finished stages are kept."
+        )
+
+
+def _note_other_data(images: ImageSet) -> tuple[str, ...]:
+    shape = (images.layout, len(np.unique(images.persons("Reproducing"))), len(images))
+    if shape == ("sdumla", paper.SDUMLA_PERSONS, paper.SDUMLA_IMAGES):
+        return ()
+    return (
+        f"These are not SDUMLA-HMT's {paper.SDUMLA_IMAGES:,} images of {paper.SDUMLA_PERSONS} "
+        "persons, so the published values are for orientation only.",
+    )

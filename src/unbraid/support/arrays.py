@@ -1,0 +1,17 @@
+"""Array types, and scaling vectors."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Reals = NDArray[np.floating[Any]]
+Bytes = NDArray[np.uint8]
+Indices = NDArray[np.intp]
+
+
+def with_length(vectors: Reals, length: float | Reals) -> Reals:
+    """Scale along the last axis to a Euclidean length. A zero vector stays zero."""
+    norms = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    scaled: Reals = vectors / np.maximum(norms, 1e-150) * length
+    return scaled
