@@ -1,6 +1,7 @@
 """What a file or a data frame holds, and which parts of it are features, labels and groups."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from unbraid.data.checks import row_chunks
 from unbraid.data.labels import as_labels, encode, first_straddler, is_missing
 from unbraid.data.names import Role, find, role_of, role_of_array, stem_of
-from unbraid.data.values import gather
+from unbraid.data.values import take_columns
 from unbraid.support.errors import InputError
 from unbraid.support.text import listed
 
@@ -42,19 +43,26 @@ class Extras:
         column = self.columns[name].reshape(-1)
         return len(set(column.tolist())) < len(column)
 
-    def choose_labels(self, shape: tuple[int, ...], taken: str | None) -> str | None:
-        """The name that holds the identities, going by the names. `taken` holds the groups."""
+    def choose_labels(self, shape: tuple[int, ...], *taken: str | None) -> str | None:
+        """The name that holds the identities, going by the names that are not `taken`."""
         ids = self.with_role(Role.ID)
         repeating = [name for name in ids if self.repeats(name)]
         for found in (self.with_role(Role.IDENTITY) + repeating, self.with_role(Role.PERSON), ids):
-            if names := [name for name in found if name != taken]:
+            if names := [name for name in found if name not in taken]:
                 return self._the_one(names, shape, "identities", "--label-column")
         return None
 
-    def choose_groups(self, shape: tuple[int, ...], taken: str | None) -> str | None:
-        """The name that holds the persons. `taken` holds the labels."""
-        names = [name for name in self.with_role(Role.GROUP, Role.PERSON) if name != taken]
+    def choose_groups(self, shape: tuple[int, ...], *taken: str | None) -> str | None:
+        """The name that holds the persons, of those that are not `taken`."""
+        names = [name for name in self.with_role(Role.GROUP, Role.PERSON) if name not in taken]
         return self._the_one(names, shape, "persons", "--group-column") if names else None
+
+    def choose_sessions(self, shape: tuple[int, ...], *taken: str | None) -> str | None:
+        """The name that holds the sessions. Work can go on without, so a doubt is no error."""
+        if names := [name for name in self.with_role(Role.SESSION) if name not in taken]:
+            with suppress(InputError):
+                return self._the_one(names, shape, "sessions", "--session-column")
+        return None
 
     def _the_one(self, names: list[str], shape: tuple[int, ...], what: str, option: str) -> str:
         codes = [encode(self.labels(name, shape)) for name in names]
@@ -76,6 +84,7 @@ class Contents:
     is_table: bool = False
     keys: NDArray[Any] | None = None
     notes: list[str] = field(default_factory=list)
+    has_header: bool = False
 
     def __post_init__(self) -> None:
         self.names = self.names or [str(index) for index in range(self.values.shape[1])]
@@ -138,9 +147,8 @@ class Contents:
             return
         for place in places:
             self.extras.columns[self.names[place]] = np.array(self.values[:, place])
-        kept = np.delete(np.arange(len(self.names)), places)
-        chunks = (chunk[:, kept] for _, chunk in row_chunks(self.values))
-        self.values = gather(chunks, self.extras.source)
+        kept = np.delete(np.arange(len(self.names)), places).tolist()
+        self.values = take_columns(self.values, kept, self.extras.source)
         self.names = [self.names[place] for place in kept]
 
 

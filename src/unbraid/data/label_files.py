@@ -93,7 +93,7 @@ class LabelFile:
         repeating = [name for name in names if table.repeats(name)]
         if name and (name not in table.with_role(Role.ID) or name in repeating or not repeating):
             return name
-        if not repeating and set(names) <= set(table.with_role(Role.SAMPLE)):
+        if not repeating and set(names) <= set(table.with_role(Role.SAMPLE, Role.SESSION)):
             raise InputError(
                 f"{table.source} only names the samples. Add a {table.noun} called "
                 f"'{'person' if persons else 'label'}', or choose one with {option} NAME."

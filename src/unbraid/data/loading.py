@@ -29,29 +29,32 @@ def load(
     label_column: str | None = None,
     groups: PathLike | None = None,
     group_column: str | None = None,
+    session_column: str | None = None,
     array: str | None = None,
 ) -> Templates:
     """Read embeddings with their labels and groups. A large file is mapped, not read into memory.
 
     `labels` and `groups` are second files. `label_column` and `group_column` name a column or an
-    array, in those files where given and else in `path`. `array` names the array or sheet that
-    holds the embeddings.
+    array, in those files where given and else in `path`. `session_column` names the sessions, in
+    the file of labels or in `path`. `array` names the array or sheet that holds the embeddings.
     """
     path = Path(path)
     beside = path.parent / "utt2spk"
     found = labels is None and path.suffix.lower() in formats.KALDI and beside.is_file()
     labels = beside if found else labels
-    named = [name for name in (label_column, group_column) if name]
+    named = [name for name in (label_column, group_column, session_column) if name]
     label_file = None if labels is None else read_label_file(Path(labels), named)
     group_file = None if groups is None else read_label_file(Path(groups), named)
     if not group_file and label_file and find(group_column or "", label_file.table.columns):
         group_file = label_file
-    asked = ((label_column, label_file), (group_column, group_file))
+    has_sessions = label_file and find(session_column or "", label_file.table.columns)
+    asked = ((label_column, label_file), (group_column, group_file), (session_column, has_sessions))
     contents = _read(path, array, [name for name, file in asked if name and not file], label_file)
 
     shape = contents.values.shape
     identities: Any = label_column
     persons: Any = group_column
+    sessions: Any = session_column
     if label_file:
         label_file.align(contents)
         name = label_file.pick(label_column, shape, persons=False)
@@ -60,11 +63,13 @@ def load(
             own := label_file.table.choose_groups(shape, name)
         ):
             persons = label_file.table.labels(own, shape)
+        if own := has_sessions if session_column else label_file.table.choose_sessions(shape, name):
+            sessions = label_file.table.labels(own, shape)
     if group_file:
         if group_file is not label_file:
             group_file.align(contents, _identities(contents, identities))
         persons = group_file.table.labels(group_file.pick(group_column, shape, persons=True), shape)
-    return templates_of(contents, identities, persons)
+    return templates_of(contents, identities, persons, sessions)
 
 
 def _identities(contents: Contents, given: Any) -> NDArray[Any] | None:

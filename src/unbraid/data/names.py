@@ -10,6 +10,7 @@ class Role(Enum):
     # A person is the label where nothing finer is given, and else the group.
     PERSON = "person"
     GROUP = "group"
+    SESSION = "session"
     # Either an identity or a sample's own name; repeats tell which.
     ID = "id"
     SAMPLE = "sample"
@@ -20,9 +21,10 @@ _WORDS = {
     "participant finger utt2spk",
     Role.PERSON: "person",
     Role.GROUP: "group",
+    Role.SESSION: "session",
     Role.ID: "id name",
     Role.SAMPLE: "index idx row no sample image img file path filepath imagepath utt utterance "
-    "key session frame level0 indexlevel0 unnamed0 unnamed01",
+    "key frame level0 indexlevel0 unnamed0 unnamed01",
 }
 _ROLES = {word: role for role, words in _WORDS.items() for word in words.split()}
 _FILLER = re.compile(r"(?<=.)(id|no|nr|num|number|name|index|idx|code)s?$")
@@ -49,6 +51,8 @@ def role_of_array(name: str) -> Role | None:
     words = set(re.split(r"[\W_]+", last.casefold()))
     if words & {"y", "label", "labels"}:
         return Role.IDENTITY
+    if "sessions" in words:
+        return Role.SESSION
     return Role.GROUP if "groups" in words else role_of(last)
 
 

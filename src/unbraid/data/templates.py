@@ -1,14 +1,15 @@
 """Embeddings with their labels, checked once for every later step."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from numpy.typing import NDArray
 
-from unbraid.data.contents import Contents, Extras
+from unbraid.data.contents import Contents, Extras, quoted
 from unbraid.data.labels import as_labels, check_groups, doubts_about, encode
 from unbraid.data.readers.frames import frame_contents, is_frame
-from unbraid.data.values import as_matrix, check_finite
+from unbraid.data.values import as_matrix, check_finite, take_columns
 from unbraid.support.errors import InputError
 from unbraid.support.text import counted
 
@@ -22,7 +23,7 @@ class Templates:
     `values` keeps its own real dtype and may be memory-mapped. `labels` name each row's identity
     (a finger), and `groups` the person that it belongs to. `sessions` name the sitting in
     which it was captured. `notes` tell what was done to the input that its owner should know,
-    such as a column left out.
+    such as a column left out. Unless `named`, `feature_names` are only the columns' positions.
     """
 
     values: NDArray[Any] = field(repr=False)
@@ -31,6 +32,7 @@ class Templates:
     feature_names: tuple[str, ...] = field(default=(), repr=False)
     notes: tuple[str, ...] = ()
     sessions: NDArray[Any] | None = None
+    named: bool = field(default=True, repr=False)
     # Saves a pass over a large file at every step. `replace` resets it.
     _checked: bool = field(default=False, init=False, repr=False)
 
@@ -42,6 +44,33 @@ class Templates:
             labels=None if self.labels is None else self.labels[rows],
             groups=None if self.groups is None else self.groups[rows],
             sessions=None if self.sessions is None else self.sessions[rows],
+        )
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        """The names that the features came with, or none if they are known only by position."""
+        return self.feature_names if self.named else ()
+
+    def in_order(self, names: Sequence[str], fitted: str = "The transform") -> "Templates":
+        """The features in the order of `names`, the `column_names` that `fitted` was fitted with.
+
+        Columns go by position if either side has no names, or merely numbers other columns.
+        """
+        own, names = self.column_names, tuple(names)
+        if not own or not names or own == names:
+            return self
+        places = {name: place for place, name in enumerate(own)}
+        if places.keys() == set(names):
+            values = take_columns(self.values, [places[name] for name in names], "X")
+            return replace(self, values=values, feature_names=names)
+        if any(side == tuple(map(str, range(len(side)))) for side in (own, names)):
+            return self
+        missing, known = [name for name in names if name not in places], set(names)
+        raise InputError(
+            f"{fitted} was fitted on other columns than this table has. "
+            f"Missing: {quoted(missing) or 'none'}. "
+            f"Unknown: {quoted([name for name in own if name not in known]) or 'none'}. Give the "
+            "same columns in any order, or an array without names to match them by position."
         )
 
     def require_labels(self, purpose: str) -> NDArray[Any]:
@@ -57,73 +86,69 @@ class Templates:
 def as_templates(
     X: Any, labels: Any = None, groups: Any = None, *, sessions: Any = None, min_rows: int = 2
 ) -> Templates:
-    """Check an array, data frame, tensor or `Templates`, with its labels, groups and sessions.
+    """Check `X`: an array, data frame, tensor or `Templates` of at least `min_rows` rows.
 
-    With a data frame, `labels` and `groups` may be column names. An array is not copied.
+    `labels`, `groups` and `sessions` have one entry a row, or name columns of a data frame.
+    An array is not copied.
     """
-    if isinstance(X, Templates):
-        templates = X
-        if not X._checked or labels is not None or groups is not None:
-            labels = X.labels if labels is None else labels
-            groups = X.groups if groups is None else groups
-            values = as_matrix(X.values, "X")
-            templates = _checked(values, labels, groups, X.feature_names, X.notes, "X")
-    elif is_frame(X):
-        wanted = [name for name in (labels, groups) if isinstance(name, str)]
-        templates = templates_of(frame_contents(X, wanted), labels, groups)
+    given = {"labels": labels, "groups": groups, "sessions": sessions}
+    wanted = [name for name in given.values() if isinstance(name, str)]
+    if is_frame(X):
+        X = templates_of(frame_contents(X, wanted), labels, groups, sessions)
+    elif wanted:
+        raise InputError("Only a data frame has named columns; give labels as a list or array.")
+    elif isinstance(X, Templates):
+        changes = {name: column for name, column in given.items() if column is not None}
+        if changes or not X._checked:
+            X = _checked(replace(X, values=as_matrix(X.values, "X"), **changes), "X")
     else:
-        if isinstance(labels, str) or isinstance(groups, str):
-            raise InputError("Only a data frame has named columns; give labels as a list or array.")
         values = as_matrix(X, "X")
         _check_rows(len(values), min_rows)
-        templates = templates_of(Contents(values, Extras("X")), labels, groups)
+        X = templates_of(Contents(values, Extras("X")), labels, groups, sessions)
+    templates: Templates = X
     _check_rows(len(templates.values), min_rows)
-    if sessions is None and isinstance(X, Templates) and templates is not X:
-        sessions = X.sessions
-    if sessions is not None:
-        sessions = as_labels(sessions, templates.values.shape, "sessions")
-        templates = replace(templates, sessions=sessions)
-        object.__setattr__(templates, "_checked", True)
     return templates
 
 
-def templates_of(contents: Contents, labels: Any, groups: Any) -> Templates:
-    """Settle what is what. `labels` and `groups` are each an array, a name, or None to look."""
+def templates_of(contents: Contents, labels: Any, groups: Any, sessions: Any) -> Templates:
+    """Settle what is what. The last three arguments are each an array, a name, or None to look."""
     extras, shape = contents.extras, contents.values.shape
-    label_name = contents.claim(labels) if isinstance(labels, str) else None
-    group_name = contents.claim(groups) if isinstance(groups, str) else None
+    label_name, group_name, session_name = (
+        contents.claim(given) if isinstance(given, str) else None
+        for given in (labels, groups, sessions)
+    )
     if labels is None:
-        label_name = extras.choose_labels(shape, group_name)
+        label_name = extras.choose_labels(shape, group_name, session_name)
     if groups is None and (labels is not None or label_name):
-        group_name = extras.choose_groups(shape, label_name)
+        group_name = extras.choose_groups(shape, label_name, session_name)
+    if sessions is None:
+        session_name = extras.choose_sessions(shape, label_name, group_name)
     labels = extras.labels(label_name, shape) if label_name else labels
     groups = extras.labels(group_name, shape) if group_name else groups
+    sessions = extras.labels(session_name, shape) if session_name else sessions
     contents.set_aside_strays()
     # A column of ids that never repeat is taken for want of better, so the hint still helps.
     labelled = extras.repeats(label_name) if label_name else labels is not None
-    contents.note_unused({label_name, group_name}, labelled=labelled)
+    contents.note_unused({label_name, group_name, session_name}, labelled=labelled)
     names, notes = tuple(contents.names), tuple(contents.notes)
-    return _checked(contents.values, labels, groups, names, notes, extras.source)
+    found = Templates(contents.values, labels, groups, names, notes, sessions, contents.has_header)
+    return _checked(found, extras.source)
 
 
-def _checked(
-    values: NDArray[Any],
-    labels: Any,
-    groups: Any,
-    names: tuple[str, ...],
-    notes: tuple[str, ...],
-    source: str,
-) -> Templates:
-    if len(names) != values.shape[1]:
-        names = tuple(map(str, range(values.shape[1])))
-    if labels is not None:
-        labels = as_labels(labels, values.shape, "labels")
-        notes = tuple(dict.fromkeys([*notes, *doubts_about(labels)]))
-    if groups is not None:
-        groups = as_labels(groups, values.shape, "groups")
-        check_groups(labels, groups)
-    check_finite(values, names, source)
-    templates = Templates(values, labels, groups, names, notes)
+def _checked(given: Templates, source: str) -> Templates:
+    shape = given.values.shape
+    if len(given.feature_names) != shape[1]:
+        given = replace(given, feature_names=tuple(map(str, range(shape[1]))), named=False)
+    columns: dict[str, Any] = {
+        name: as_labels(column, shape, name)
+        for name in ("labels", "groups", "sessions")
+        if (column := getattr(given, name)) is not None
+    }
+    doubts = doubts_about(columns["labels"]) if "labels" in columns else []
+    templates = replace(given, notes=tuple(dict.fromkeys([*given.notes, *doubts])), **columns)
+    if templates.groups is not None:
+        check_groups(templates.labels, templates.groups)
+    check_finite(templates.values, templates.feature_names, source)
     object.__setattr__(templates, "_checked", True)
     return templates
 

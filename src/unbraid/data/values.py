@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unbraid.data.checks import chunk_rows, first_non_finite
+from unbraid.data.checks import chunk_rows, first_non_finite, row_chunks
 from unbraid.data.limits import check_fits_whole, check_shape
 from unbraid.support.errors import InputError
 from unbraid.support.progress import track
@@ -133,6 +133,11 @@ def gather(chunks: Iterable[NDArray[Any]], source: str, dtype: Any = None) -> ND
         if spill is None:
             return np.frombuffer(held, dtype).reshape(rows, width)
         return np.memmap(spill, np.dtype(dtype), "r", shape=(rows, width))
+
+
+def take_columns(values: NDArray[Any], places: list[int], source: str) -> NDArray[Any]:
+    """`values[:, places]`, for a matrix that may not fit in memory."""
+    return gather((chunk[:, places] for _, chunk in row_chunks(values)), source)
 
 
 def no_room(source: str) -> InputError:

@@ -20,9 +20,9 @@ def check_format(path: Path) -> None:
 
 
 def write_features(path: Path, features: Matrix, source: Templates, *, overwrite: bool) -> None:
-    """Write `features` with the labels and groups of `source`, readable by their owner alone."""
+    """Write `features` with the labels, groups and sessions of `source`, for their owner alone."""
     check_format(path)
-    names = {"label": source.labels, "group": source.groups}
+    names = {"label": source.labels, "group": source.groups, "session": source.sessions}
     columns = {name: _without_objects(v) for name, v in names.items() if v is not None}
     with atomic_file(path, overwrite=overwrite, private=True) as stream:
         if path.suffix.lower() == ".npz":

@@ -29,6 +29,9 @@ class Reading:
     group_column: Annotated[
         str | None, panel_option("Input", "NAME", "The column or array that holds the persons.")
     ] = None
+    session_column: Annotated[
+        str | None, panel_option("Input", "NAME", "The column or array that holds the sessions.")
+    ] = None
     array: Annotated[
         str | None, panel_option("Input", "NAME", "The array or sheet that holds the embeddings.")
     ] = None
@@ -42,6 +45,7 @@ class Reading:
             label_column=self.label_column,
             groups=self.groups,
             group_column=self.group_column,
+            session_column=self.session_column,
             array=self.array,
         )
 

@@ -156,7 +156,7 @@ def _beside(arrays: dict[str, Stored], chosen: str, rows: int) -> set[str]:
     """The vectors that may go with the matrix `chosen`."""
     fitting = {name for name, stored in arrays.items() if stored.axes < 2 and stored.size == rows}
     beside = {name for name in fitting if not arrays[name].dtype.hasobject}
-    for roles in ((Role.IDENTITY,), (Role.GROUP, Role.PERSON), (Role.ID,)):
+    for roles in ((Role.IDENTITY,), (Role.GROUP, Role.PERSON), (Role.ID,), (Role.SESSION,)):
         named = {name for name in arrays if role_of_array(name) in roles}
         # Labels of the wrong length are kept if there are no others, to be refused by name.
         found = named & fitting or (set() if Role.ID in roles else named)

@@ -72,7 +72,8 @@ def _contents(
         if not wanted:
             columns = _with_text_labels(columns, table.notes, source)
     names = [] if layout.vectors else [layout.names[place] for place in layout.features]
-    return Contents(values, Extras(source, columns), names, not layout.vectors, notes=table.notes)
+    headed = bool(names and layout.header)
+    return Contents(values, Extras(source, columns), names, bool(names), None, table.notes, headed)
 
 
 def _with_text_labels(

@@ -94,7 +94,7 @@ def contents_of_frames(frames: Iterable[Any], wanted: Sequence[str], source: str
     extras = Extras(source, {names[i]: np.concatenate(parts) for i, parts in others.items()})
     if vectors:
         return Contents(values, extras)
-    return Contents(values, extras, [names[i] for i in features], is_table=True)
+    return Contents(values, extras, [names[i] for i in features], is_table=True, has_header=True)
 
 
 def _holds_vectors(column: Any) -> bool:

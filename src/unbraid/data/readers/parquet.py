@@ -44,7 +44,7 @@ def parquet_contents(files: Sequence[Path], wanted: Sequence[str], source: str) 
     values = unpacked(columns, len(bands), table.rows * len(kept) * dtype.itemsize, source)
     rest = [name for name in names if name not in features]
     extras = Extras(source, dict(zip(rest, table.columns(rest), strict=True)))
-    return Contents(values.T, extras, distinct_names(kept), is_table=True)
+    return Contents(values.T, extras, distinct_names(kept), is_table=True, has_header=True)
 
 
 def parquet_columns(path: Path) -> dict[str, NDArray[Any]]:
