@@ -5,7 +5,7 @@ from PIL import Image
 from unbraid import InputError
 from unbraid.imaging.decoding import read_images
 from unbraid.imaging.fingers.synthetic import write_veins
-from unbraid.imaging.sets import finding
+from unbraid.imaging.sets import image_set
 from unbraid.imaging.sets.finding import find_images
 
 
@@ -78,7 +78,7 @@ def test_loose_images_have_no_labels(tmp_path):
     ],
 )
 def test_unusable_folders_are_refused(tmp_path, monkeypatch, names, message):
-    monkeypatch.setattr(finding, "MAX_IMAGES", 3)
+    monkeypatch.setattr(image_set, "MAX_IMAGES", 3)
     with pytest.raises(InputError, match=message):
         find_images(put(tmp_path, *names))
 

@@ -3,19 +3,21 @@
 import hashlib
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
+from unbraid.imaging.pictures import LUMA, MAX_PIXELS, Picture, planes_of
 from unbraid.support.errors import InputError
+from unbraid.support.files import PathLike
 from unbraid.support.progress import track
 from unbraid.support.text import counted, listed
 from unbraid.support.workers import spread
 
-MAX_PIXELS = 80_000_000
 MAX_HELD_BYTES = 16 * 2**30
 WHITE = 65535
 
@@ -24,9 +26,9 @@ Pixels = NDArray[np.uint16]
 
 # Pillow goes by a file's content, not its name, and hands some other formats to outside programs.
 _FORMATS = ("BMP", "GIF", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF", "WEBP")
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _EXIF_ORIENTATION = 0x0112
 _QUARTER_TURNS = (5, 6, 7, 8)
+_TIFF_BITS, _TIFF_PHOTOMETRIC, _WHITE_IS_ZERO = 258, 262, 0
 
 
 class _Unreadable(InputError):
@@ -57,13 +59,20 @@ def survey(paths: Sequence[Path]) -> NDArray[np.float64]:
     return np.array(shapes)
 
 
-def read_image(path: Path, size: Size) -> Pixels:
+def decode(source: PathLike | Image.Image) -> tuple[NDArray[Any], int]:
+    """The upright pixels of `source` as (height, width[, channels]), and the value of white."""
+    with _opened(source) as image:
+        image.load()
+        values, white = _values(image)
+        # Only now, since Pillow turns a TIFF as it loads, and then drops the tag.
+        return _upright(values, image.getexif().get(_EXIF_ORIENTATION)), white
+
+
+def read_image(picture: Picture, size: Size) -> Pixels:
     """One image as (channels, height, width). Grey that is stored as RGB has one channel."""
-    with _opened(path) as image:
-        ImageOps.exif_transpose(image, in_place=True)
-        bands, white = _bands(image)
-        planes = np.stack([_resized(band, size) for band in bands]) * (WHITE / white)
-    return np.asarray(np.rint(planes).clip(0, WHITE), np.uint16)
+    planes, white = planes_of(picture)
+    resized = np.stack([_resized(plane, size) for plane in planes]) * (WHITE / white)
+    return np.asarray(np.rint(resized).clip(0, WHITE), np.uint16)
 
 
 def read_images(paths: Sequence[Path], size: Size) -> Pixels:
@@ -86,7 +95,7 @@ def stream_images(paths: Sequence[Path], size: Size, task: str) -> Iterator[Pixe
 def with_channels(image: Pixels, channels: int) -> Pixels:
     """Grey as colour, or colour as grey."""
     if len(image) > channels:
-        return np.asarray(np.rint(np.tensordot(_LUMA, image, 1)[None]), np.uint16)
+        return np.asarray(np.rint(np.tensordot(LUMA, image, 1)[None]), np.uint16)
     return np.broadcast_to(image, (channels, *image.shape[1:]))
 
 
@@ -112,40 +121,55 @@ def note_duplicates(names: Iterable[str], digests: Iterable[bytes]) -> tuple[str
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(source: PathLike | Image.Image) -> Iterator[Image.Image]:
     too_large = f"over the limit of {MAX_PIXELS:,} pixels"
+    name = "a PIL image" if isinstance(source, Image.Image) else source
     try:
-        if not path.is_file():
-            raise ValueError("not a file" if path.exists() else "missing")
-        with Image.open(path, formats=_FORMATS) as image:
+        with ExitStack() as stack:
+            image = source if isinstance(source, Image.Image) else _open_file(Path(source), stack)
             if image.width * image.height > MAX_PIXELS:
                 raise ValueError(f"{image.width:,} × {image.height:,} is {too_large}")
             yield image
     except Image.DecompressionBombError as error:
-        raise _Unreadable([f"{path} ({too_large})"]) from error
+        raise _Unreadable([f"{name} ({too_large})"]) from error
     except UnidentifiedImageError as error:
-        raise _Unreadable([f"{path} (damaged, or not an image)"]) from error
+        raise _Unreadable([f"{name} (damaged, or not an image)"]) from error
     except (OSError, ValueError, SyntaxError, EOFError) as error:
-        raise _Unreadable([f"{path} ({getattr(error, 'strerror', None) or error})"]) from error
+        raise _Unreadable([f"{name} ({getattr(error, 'strerror', None) or error})"]) from error
 
 
-def _bands(image: Image.Image) -> tuple[Sequence[Image.Image], int]:
-    """The image's planes, and the value of white in them."""
-    if image.mode == "F" or image.mode.startswith("I"):
-        # Pillow's own conversion to 8 bits clips these instead of scaling them.
-        values, white = np.asarray(image, np.float32), 1 if image.mode == "F" else WHITE
-        if not (values.min() >= 0 and values.max() <= white):
-            raise ValueError(f"its values lie outside 0 to {white}")
-        return [Image.fromarray(values)], white
+def _open_file(path: Path, stack: ExitStack) -> Image.Image:
+    if not path.is_file():
+        raise ValueError("not a file" if path.exists() else "missing")
+    # Given a name, Pillow maps an uncompressed TIFF with the width that it has once turned.
+    return stack.enter_context(Image.open(stack.enter_context(path.open("rb")), formats=_FORMATS))
+
+
+def _values(image: Image.Image) -> tuple[NDArray[Any], int]:
     if image.mode == "L":
-        return [image], 255
-    bands = image.convert("RGBA" if image.mode == "P" else "RGB").split()[:3]
-    grey = all(np.array_equal(np.asarray(band), np.asarray(bands[0])) for band in bands[1:])
-    return (bands[:1] if grey else bands), 255
+        return np.asarray(image), 255
+    if image.mode != "F" and not image.mode.startswith("I"):
+        return np.asarray(image.convert("RGBA" if image.mode == "P" else "RGB")), 255
+    # Pillow's own conversion to 8 bits clips these, and it heeds neither TIFF tag for them.
+    tags = getattr(image, "tag_v2", {})
+    white = 1 if image.mode == "F" else min(2 ** tags.get(_TIFF_BITS, (16,))[0] - 1, WHITE)
+    values = np.asarray(image, np.float32)
+    if not (values.min() >= 0 and values.max() <= white):
+        raise ValueError(f"its values lie outside 0 to {white}")
+    return (white - values if tags.get(_TIFF_PHOTOMETRIC) == _WHITE_IS_ZERO else values), white
 
 
-def _resized(band: Image.Image, size: Size) -> NDArray[np.float32]:
-    return np.asarray(band.convert("F").resize(size[::-1], Image.Resampling.BILINEAR))
+def _upright(values: NDArray[Any], orientation: object) -> NDArray[Any]:
+    """Pillow's `exif_transpose` also writes the other tags anew, and fails on a mistyped one."""
+    if orientation in _QUARTER_TURNS:
+        values = values.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        values = values[:, ::-1]
+    return values[::-1] if orientation in (3, 4, 7, 8) else values
+
+
+def _resized(plane: NDArray[np.float32], size: Size) -> NDArray[np.float32]:
+    return np.asarray(Image.fromarray(plane).resize(size[::-1], Image.Resampling.BILINEAR))
 
 
 def _room_for(count: int, shape: tuple[int, ...]) -> Pixels:

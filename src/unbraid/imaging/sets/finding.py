@@ -4,68 +4,20 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from unbraid.imaging.pictures import SUFFIXES
+from unbraid.imaging.sets.image_set import ImageSet, check_count, natural_order
 from unbraid.support.errors import InputError
 from unbraid.support.files import PathLike
 from unbraid.support.text import counted, listed
-
-MAX_IMAGES = 2_000_000
-SUFFIXES = (
-    *(".bmp", ".gif", ".jp2", ".jpeg", ".jpg", ".pgm"),
-    *(".png", ".ppm", ".tif", ".tiff", ".webp"),
-)
 
 _CLUTTER = (".", "__MACOSX", "@eaDir")
 _SDUMLA = re.compile(
     r"(?:.*/)?([^/]+)/(left|right)/(thumb|index|middle|ring|little)_\d+\.\w+", re.IGNORECASE
 )
-
-
-@dataclass(frozen=True, eq=False)
-class ImageSet:
-    """Image files, named relative to `root`, with each one's identity and person where known."""
-
-    root: Path
-    names: NDArray[np.str_]
-    labels: NDArray[np.str_] | None
-    groups: NDArray[np.str_] | None
-    layout: str
-    notes: tuple[str, ...] = ()
-
-    def __len__(self) -> int:
-        return len(self.names)
-
-    @property
-    def paths(self) -> list[Path]:
-        return [self.root / name for name in self.names.tolist()]
-
-    def identities(self, purpose: str) -> NDArray[np.str_]:
-        """The labels, or an error that says how to give them."""
-        if self.labels is None:
-            raise InputError(
-                f"{purpose} needs to know whose images these are. Put each identity's images in "
-                "a folder of its own, or list them in a manifest with path and identity columns."
-            )
-        return self.labels
-
-    def persons(self, purpose: str) -> NDArray[np.str_]:
-        """What a split keeps together: the groups where known, else the identities."""
-        return self.identities(purpose) if self.groups is None else self.groups
-
-    def take(self, rows: NDArray[Any]) -> "ImageSet":
-        """The images picked by an index array or a mask."""
-        return replace(
-            self,
-            names=self.names[rows],
-            labels=None if self.labels is None else self.labels[rows],
-            groups=None if self.groups is None else self.groups[rows],
-        )
 
 
 def find_images(source: PathLike) -> ImageSet:
@@ -80,18 +32,6 @@ def find_images(source: PathLike) -> ImageSet:
     from unbraid.imaging.sets.manifest import read_manifest
 
     return read_manifest(path)
-
-
-def natural_order(name: str) -> tuple[list[str | int], str]:
-    """A sort key that puts s2 before s10, the same on every file system."""
-    parts = re.split(r"([0-9]+)", name.casefold())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
-
-
-def check_count(count: int, source: Path) -> None:
-    """Refuse a set past the stated limit."""
-    if count > MAX_IMAGES:
-        raise InputError(f"{source} has more than {MAX_IMAGES:,} images; work on it in parts.")
 
 
 def _in_folder(root: Path) -> ImageSet:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.data.readers.delimited import read_text_table
-from unbraid.imaging.sets.finding import ImageSet, check_count
+from unbraid.imaging.sets.image_set import ImageSet, check_count
 from unbraid.support.errors import InputError
 from unbraid.support.text import listed
 
