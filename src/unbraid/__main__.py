@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 
 from unbraid.cli.stopping import INTERRUPTED
 
@@ -18,8 +19,10 @@ def run() -> None:
         if end.code != INTERRUPTED:
             raise
     # Files are cleared away by now, and a normal exit would wait for every busy thread.
-    sys.stdout.flush()
-    sys.stderr.flush()
+    for stream in (sys.stdout, sys.stderr):
+        # After SIGHUP the terminal is gone.
+        with suppress(OSError):
+            stream.flush()
     os._exit(INTERRUPTED)
 
 

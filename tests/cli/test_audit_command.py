@@ -60,6 +60,13 @@ def test_a_report_never_replaces_the_data(cli, dependent, option):
     assert dependent.read_bytes() == before
 
 
+def test_the_graph_needs_a_file_of_its_own(cli, dependent, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "not to standard output" in cli("audit", dependent, "--graphml", "-").err
+    outcome = cli("audit", dependent, "--graphml", "both", "--html", tmp_path / "both")
+    assert "named twice" in outcome.err
+
+
 def test_missing_file_and_folder_are_named(cli, dependent, tmp_path):
     assert "nothing.npz does not exist" in cli("audit", tmp_path / "nothing.npz").err
     outcome = cli("audit", dependent, "--html", tmp_path / "nowhere" / "page.html")

@@ -102,6 +102,31 @@ run()
     assert (done.returncode, done.stderr) == (130, b"")
 
 
+@pytest.mark.parametrize("stop", ["SIGHUP", "SIGQUIT", "SIGTERM", "SIGKILL"])
+def test_a_signal_during_a_write_leaves_no_hidden_file(tmp_path, stop):
+    if stop == "SIGKILL" and not hasattr(os, "O_TMPFILE"):
+        pytest.skip("this system has no unnamed files")
+    program = f"""
+import os, signal, time
+from unbraid.__main__ import run
+from unbraid.cli.app import app
+from unbraid.support.files import atomic_file
+if "{stop}" != "SIGKILL":
+    signal.signal(signal.{stop}, signal.SIG_DFL)
+    vars(os).pop("O_TMPFILE", None)
+@app.command()
+def work():
+    with atomic_file("embeddings.npz") as stream:
+        stream.write(bytes(100_000))
+        os.kill(os.getpid(), signal.{stop})
+        time.sleep(60)
+run()
+"""
+    done = subprocess.run([sys.executable, "-c", program, "work"], cwd=tmp_path, timeout=60)
+    assert done.returncode == (-signal.SIGKILL if stop == "SIGKILL" else 130)
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_a_write_that_fails_keeps_the_old_report(cli, embeddings):
     report = embeddings.with_name("report.html")
     assert cli("audit", embeddings, "--html", report).status == 0

@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM, which must stop a command whatever library they land in."""
+"""Ctrl-C and its like, which must stop a command whatever library they land in."""
 
 import signal
 import sys
@@ -9,11 +9,12 @@ from typing import NoReturn
 
 INTERRUPTED = 130
 _RETRY_SECONDS = 0.1
+_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")]
 
 
 @contextmanager
 def stoppable() -> Iterator[None]:
-    """Either signal raises KeyboardInterrupt, which clears away half-written files."""
+    """Each of them raises KeyboardInterrupt, which clears away half-written files."""
     asked = False
 
     def stop(*_: object) -> NoReturn:
@@ -29,8 +30,8 @@ def stoppable() -> Iterator[None]:
             report(lost)
 
     report, sys.unraisablehook = sys.unraisablehook, dropped
-    # A shell has its background jobs ignore Ctrl-C.
-    signals = [s for s in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(s) != signal.SIG_IGN]
+    # A shell has its background jobs ignore Ctrl-C, and nohup a closed terminal.
+    signals = [s for s in _SIGNALS if signal.getsignal(s) != signal.SIG_IGN]
     before = {number: signal.signal(number, stop) for number in signals}
     try:
         yield

@@ -8,6 +8,7 @@ from typer import Option
 from unbraid.cli.options.common import Scheduler, Seed, close_gate
 from unbraid.cli.options.reading import Source
 from unbraid.cli.options.reports import Reports, check_report_target
+from unbraid.cli.outputs import check_outputs
 from unbraid.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -56,10 +57,9 @@ def audit(
     """Measure how dependent the features of an embeddings file are."""
     from unbraid.studies.audit.study import audit as run_audit
 
+    check_outputs([graphml], source.paths, reports, overwrite=True)
     if graphml is not None:
         check_report_target(graphml, ".graphml")
-        if graphml in (reports.json, reports.html):
-            raise InputError("--graphml names the same file as a report; give each its own.")
     for option, limit, top in (("--min-nec", min_nec, 1), ("--max-eer", max_eer, 0.5)):
         if limit is not None and not 0 <= limit <= top:
             raise InputError(f"{option} is a fraction from 0 to {top} (1% is 0.01), not {limit:g}.")
