@@ -80,3 +80,12 @@ def test_columns_go_by_position_without_names_and_other_names_are_refused(sample
     sample.check(as_templates(sample.frame()).in_order(()), labels=False)
     with pytest.raises(InputError, match=r"Missing: 'g'. Unknown: 'f0'"):
         as_templates(sample.frame()).in_order(names)
+
+
+def test_other_columns_stay_with_their_rows(sample):
+    sample.frame(file=[f"{row}.png" for row in range(12)]).to_csv("e.csv", index=False)
+    pd.DataFrame({"label": sample.labels, "split": SESSIONS}).to_csv("l.csv", index=False)
+    columns = load("e.csv", labels="l.csv").take(np.array([3, 0])).columns
+    assert (columns["file"].tolist(), columns["split"].tolist()) == (["3.png", "0.png"], [2, 1])
+    np.savez("e.npz", **{f"utt{row}": vector for row, vector in enumerate(sample.values)})
+    assert load("e.npz").columns["key"][11] == "utt11"

@@ -76,7 +76,10 @@ class Extras:
 
 @dataclass
 class Contents:
-    """A matrix and what lies beside it. `keys` name the rows, where the format does so."""
+    """A matrix and what lies beside it. `keys` name the rows, where the format does so.
+
+    `joined` holds the columns of second files, in the order of the rows.
+    """
 
     values: NDArray[Any]
     extras: Extras
@@ -85,6 +88,7 @@ class Contents:
     keys: NDArray[Any] | None = None
     notes: list[str] = field(default_factory=list)
     has_header: bool = False
+    joined: dict[str, NDArray[Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.names = self.names or [str(index) for index in range(self.values.shape[1])]
@@ -100,6 +104,12 @@ class Contents:
             f"{self.extras.source} has no column or array named '{wanted}'. It has "
             f"{quoted([*self.extras.columns, *self.names])}."
         )
+
+    def row_columns(self) -> dict[str, NDArray[Any]]:
+        """All that has one entry a row and is not a feature."""
+        keys = {} if self.keys is None else {"key": self.keys}
+        columns = self.joined | keys | self.extras.columns
+        return {name: c.reshape(-1) for name, c in columns.items() if c.size == len(self.values)}
 
     def set_aside_strays(self) -> None:
         """Find columns of whole numbers that look like labels or an index, whatever their name.

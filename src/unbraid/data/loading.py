@@ -57,6 +57,7 @@ def load(
     sessions: Any = session_column
     if label_file:
         label_file.align(contents)
+        contents.joined = label_file.table.columns
         name = label_file.pick(label_column, shape, persons=False)
         identities = label_file.table.labels(name, shape)
         if not (group_file or group_column) and (

@@ -1,6 +1,6 @@
 """Embeddings with their labels, checked once for every later step."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -24,6 +24,7 @@ class Templates:
     (a finger), and `groups` the person that it belongs to. `sessions` name the sitting in
     which it was captured. `notes` tell what was done to the input that its owner should know,
     such as a column left out. Unless `named`, `feature_names` are only the columns' positions.
+    `columns` holds whatever else the input said of each row, such as its file name, by name.
     """
 
     values: NDArray[Any] = field(repr=False)
@@ -33,6 +34,7 @@ class Templates:
     notes: tuple[str, ...] = ()
     sessions: NDArray[Any] | None = None
     named: bool = field(default=True, repr=False)
+    columns: Mapping[str, NDArray[Any]] = field(default_factory=dict, repr=False)
     # Saves a pass over a large file at every step. `replace` resets it.
     _checked: bool = field(default=False, init=False, repr=False)
 
@@ -44,6 +46,7 @@ class Templates:
             labels=None if self.labels is None else self.labels[rows],
             groups=None if self.groups is None else self.groups[rows],
             sessions=None if self.sessions is None else self.sessions[rows],
+            columns={name: column[rows] for name, column in self.columns.items()},
         )
 
     @property
@@ -132,7 +135,7 @@ def templates_of(contents: Contents, labels: Any, groups: Any, sessions: Any) ->
     contents.note_unused({label_name, group_name, session_name}, labelled=labelled)
     names, notes = tuple(contents.names), tuple(contents.notes)
     found = Templates(contents.values, labels, groups, names, notes, sessions, contents.has_header)
-    return _checked(found, extras.source)
+    return _checked(replace(found, columns=contents.row_columns()), extras.source)
 
 
 def _checked(given: Templates, source: str) -> Templates:
