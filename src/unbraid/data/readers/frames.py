@@ -21,7 +21,7 @@ def is_frame(given: Any) -> bool:
     """Whether this is a pandas, Polars or Arrow table, or a NumPy record array."""
     if isinstance(given, np.ndarray):
         return given.dtype.names is not None
-    return hasattr(given, "columns")
+    return hasattr(given, "columns") and not hasattr(given, "feature_names")
 
 
 def frame_contents(given: Any, wanted: Sequence[str], source: str = "X") -> Contents:
