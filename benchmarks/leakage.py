@@ -12,7 +12,6 @@ import numpy as np
 from common import standard_split
 
 import unbraid
-from unbraid.binding.scheme import parts_of
 from unbraid.binding.traits import fused
 from unbraid.data.synthetic import independent_embeddings
 from unbraid.data.templates import encode
@@ -43,7 +42,7 @@ def report(name, scheme, *measuring):
 
 def true_rotation_wins(scheme, values, labels, count=2000):
     """How often the true rotation fits a population model better than a wrong one; chance is ½."""
-    parts, rng, identities = parts_of(scheme), np.random.default_rng(0), encode(labels)
+    parts, rng, identities = scheme._parts, np.random.default_rng(0), encode(labels)
     codec, whitened = parts.codec, parts.model.whitened(fused(parts.traits, [values]))
     trials = trials_of(parts.model, whitened, identities, identities, 3, rng)
     models, folds = populations(trials.enrolled, identities)

@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 
 from unbraid import InputError, NoMatch, Record, Scheme
-from unbraid.binding.scheme import parts_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::unbraid.UnbraidWarning", "error::RuntimeWarning")
 
@@ -88,7 +87,7 @@ def test_forged_schemes_are_refused_or_work(name):
         with contextlib.suppress(InputError, NoMatch):
             scheme = Scheme.from_bytes(forged(stored, rng))
             loaded += 1
-            rows = {t.name: rng.standard_normal((3, t.n_features)) for t in parts_of(scheme).traits}
+            rows = {t.name: rng.standard_normal((3, t.n_features)) for t in scheme._parts.traits}
             key, record = scheme.enroll(rows)
             assert scheme.verify(record, rows) == key
     assert RUNS / 20 < loaded < RUNS * 0.8

@@ -8,9 +8,9 @@ import pytest
 from scipy import stats
 
 from unbraid import InputError, NoMatch, Record, Scheme, UnbraidWarning, make_transform
-from unbraid.binding.scheme import parts_of
 from unbraid.data.synthetic import entangled_embeddings, independent_embeddings
 from unbraid.data.templates import Templates
+from unbraid.transforms.storage import transform_from_bytes
 
 pytestmark = pytest.mark.filterwarnings("ignore::unbraid.UnbraidWarning")
 
@@ -170,9 +170,9 @@ def test_a_key_too_long_is_refused_with_the_feasible_length(fitting):
 
 
 def test_only_keys_below_64_bits_are_warned_of(scheme):
-    assert any("below 64 bits" in warning for warning in parts_of(scheme).findings.warnings)
+    assert any("below 64 bits" in warning for warning in scheme._parts.findings["warnings"])
     long = Scheme.fit(independent_embeddings(150, 4, 64, correlation=0.97), key_bits=64)
-    assert parts_of(long).findings.warnings == ()
+    assert long._parts.findings["warnings"] == []
 
 
 @pytest.mark.parametrize(
@@ -220,7 +220,7 @@ def test_the_rehearsal_catches_records_that_open_with_no_sample():
     data = entangled_embeddings(200, 4, 128, sources=12)
     with pytest.warns(UnbraidWarning, match="unsafe"):
         unwhitened = Scheme.fit(data, key_bits=24, whiten=False)
-    assert parts_of(unwhitened).findings.blind_openings > 10
+    assert unwhitened._parts.findings["blind_openings"] > 10
 
 
 def test_the_rehearsal_catches_whitened_faces_at_full_width(real_data):
@@ -262,7 +262,7 @@ def test_any_fused_trait_may_bring_the_groups(fitting):
         "right": Templates(right, groups=fitting.labels // 2, labels=fitting.labels),
     }
     fused = Scheme.fit(traits, fitting.labels, key_bits=24)
-    assert parts_of(fused).findings.n_persons == 75
+    assert fused._parts.findings["n_persons"] == 75
 
 
 def test_constant_features_do_not_count_towards_a_width(fitting):
@@ -273,7 +273,7 @@ def test_constant_features_do_not_count_towards_a_width(fitting):
 
 def test_a_named_transform_is_fitted_with_the_schemes_seed(fitting):
     seeded = Scheme.fit(fitting, key_bits=24, transform="pca", random_state=5)
-    assert parts_of(seeded).traits[0].transform.random_state == 5
+    assert transform_from_bytes(seeded._parts.traits[0].transform.data).random_state == 5
 
 
 def test_a_scheme_keeps_its_transform_and_warns_of_optimism(fitting, people):

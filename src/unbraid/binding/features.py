@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
 
-from unbraid.calibration.scatter import product
+from unbraid.data.checks import row_chunks
 from unbraid.support.arrays import Reals, with_length
 from unbraid.support.compiled import compiled
 
@@ -65,17 +64,6 @@ class FeatureModel:
         return spread
 
 
-def fit_knots(values: Reals, identities: int) -> Reals:
-    """Each column's quantiles when standardised, shrunk to the Gaussian's (James and Stein)."""
-    standard = (values - values.mean(axis=0)) / values.std(axis=0)
-    levels = ndtr(KNOT_TARGETS)
-    departures = np.quantile(standard, levels, axis=0).T - KNOT_TARGETS
-    chance = levels * (1 - levels) * 2 * np.pi * np.exp(KNOT_TARGETS**2) / identities
-    trust = 1 - 1 / np.maximum((departures**2 / chance).mean(axis=1, keepdims=True), 1)
-    knots: Reals = KNOT_TARGETS + np.minimum(trust, 0.999) * departures
-    return knots
-
-
 @compiled(error_model="numpy")
 def gaussianise(values: Reals, knots: Reals) -> Reals:
     """Map each column through its knots, linearly between them and with slope 1 outside."""
@@ -92,3 +80,8 @@ def gaussianise(values: Reals, knots: Reals) -> Reals:
                 beyond *= rise / (knots[column, knot + 1] - knots[column, knot])
             mapped[row, column] = KNOT_TARGETS[knot] + beyond
     return mapped
+
+
+def product(rows: Reals, matrix: Reals) -> Reals:
+    """rows @ matrix, in steps short enough to interrupt."""
+    return np.concatenate([chunk @ matrix for _, chunk in row_chunks(rows)])

@@ -11,13 +11,12 @@ from typing import Any
 import numpy as np
 from cryptography.exceptions import InvalidTag
 
-from unbraid.binding.formats import scheme_v1 as scheme_file
+from unbraid.binding.formats import scheme_v1
 from unbraid.binding.formats.envelope import read_limited
 from unbraid.binding.keys import KeySchedule, checked_key
 from unbraid.binding.record import SALT_BYTES, Record, body_of
 from unbraid.binding.rotation import normals
 from unbraid.binding.traits import captures, fused
-from unbraid.calibration.settings import DEFAULT_GAMMA, Settings
 from unbraid.support.arrays import Reals
 from unbraid.support.errors import InputError, NoMatch, UnbraidWarning, warn_of
 from unbraid.support.files import PathLike, write_bytes
@@ -33,7 +32,7 @@ class Scheme:
     """
 
     def __init__(self, data: bytes, name: str = "The data") -> None:
-        self._parts = scheme_file.unpack(data, name)
+        self._parts = scheme_v1.unpack(data, name)
         self._data = bytes(data)
 
     @classmethod
@@ -44,34 +43,28 @@ class Scheme:
         *,
         key_bits: int | None,
         groups: Any = None,
-        enroll_samples: int = 3,
         transform: Any = None,
-        gamma: float = DEFAULT_GAMMA,
-        rotate: bool = True,
-        whiten: bool = True,
-        width: int | None = None,
-        max_frr: float = 0.1,
-        hold_out: float = 0.0,
-        random_state: int = 0,
+        **options: Any,
     ) -> "Scheme":
-        """Calibrate on labelled embeddings of people that the embedding network did not train on.
+        """Calibrate on labelled samples of people that the embedding network did not train on.
 
-        `X` has one row a sample, or maps each trait's name to such rows to fuse them.
+        `X` has one row a sample, or maps each trait's name to such rows to fuse them. `labels`
+        name each row's identity, and `groups` its person.
         `key_bits` is the length of the secret; None takes the longest within `max_frr`. Above
         `max_frr` false rejections there is a warning, and above one half an `InputError`.
-        `transform` is a method's name or a transform, fitted or not; the scheme keeps it.
-        `gamma` is the raised cosine's roll-off: more hides more and carries less.
-        `rotate=False, whiten=False` is the paper's plain scheme. `width` overrides the safe
-        number of whitened directions. `hold_out` is a share of persons kept back for `assess`.
-        """
-        from unbraid.calibration.fitting import fit_parts
+        `transform` is "auto", a method's name, or a transform, fitted or not; the scheme keeps it.
 
-        settings = Settings(
-            key_bits, enroll_samples, gamma, rotate, whiten, width, max_frr, hold_out, random_state
-        )
-        parts = fit_parts(X, labels, groups, transform, settings)
-        warn_of(parts.findings.warnings)
-        return cls(scheme_file.pack(parts))
+        The other `options` are those of `unbraid calibrate`. `enroll_samples` is how many captures
+        an enrolment will have. `gamma` is the raised cosine's roll-off: more hides more and carries
+        less. `rotate=False, whiten=False` is the paper's plain scheme. `width` overrides the safe
+        number of whitened directions. `hold_out` is a share of persons kept back for `assess`.
+        `random_state` seeds the calibration.
+        """
+        from unbraid.studies.calibration import calibration
+
+        result = calibration(X, labels, groups, transform, key_bits=key_bits, **options)
+        warn_of(result.warnings)
+        return cls(result.scheme.to_bytes())
 
     def enroll(
         self, samples: Any, *, key: bytes | None = None, passphrase: str | bytes | None = None
@@ -115,7 +108,7 @@ class Scheme:
 
     @classmethod
     def load(cls, path: PathLike) -> "Scheme":
-        return cls(read_limited(path, scheme_file.MAX_BYTES), str(path))
+        return cls(read_limited(path, scheme_v1.MAX_BYTES), str(path))
 
     @property
     def key_bits(self) -> int:
@@ -144,13 +137,12 @@ class Scheme:
     @property
     def expected_frr(self) -> dict[int, float]:
         """Calibration's false-rejection rate at this key length and some others."""
-        findings = self._parts.findings
-        return dict(zip(findings.key_lengths, findings.expected_frr, strict=True))
+        return self._parts.expected_frr
 
     @property
     def fingerprint(self) -> bytes:
         """The SHA-256 that ends the scheme's file, and that each of its records names."""
-        return self._data[-scheme_file.DIGEST_BYTES :]
+        return self._data[-scheme_v1.DIGEST_BYTES :]
 
     def __repr__(self) -> str:
         return f"<Scheme {self.fingerprint.hex()[:12]}: {self.key_bits} bits, width {self.width}>"
@@ -233,13 +225,6 @@ class Scheme:
                 "This record was made with another scheme, or is damaged: it names "
                 f"{record.fingerprint.hex()[:12]}, and this is {self.fingerprint.hex()[:12]}."
             )
-
-
-def parts_of(scheme: Scheme) -> scheme_file.Parts:
-    """What a scheme is made of, for the studies."""
-    if not isinstance(scheme, Scheme):
-        raise InputError(f"scheme must be a Scheme, not {type(scheme).__name__}; see Scheme.load.")
-    return scheme._parts
 
 
 def _key_of(record: Record, keys: KeySchedule, secret: bytes) -> bytes:

@@ -1,26 +1,21 @@
 """A scheme's inputs: one trait or several to fuse, each perhaps behind a transform."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from unbraid.binding.limits import MAX_FEATURES, MAX_SAMPLES, MAX_TRAITS
-from unbraid.data.templates import Templates, as_templates, encode
+from unbraid.binding.limits import MAX_SAMPLES
+from unbraid.data.templates import Templates, as_templates
 from unbraid.support.arrays import Reals, with_length
-from unbraid.support.errors import InputError
+from unbraid.support.errors import InputError, option
 from unbraid.support.text import listed
-
-if TYPE_CHECKING:
-    from unbraid.transforms.base import Transform
+from unbraid.transforms.stored import StoredTransform
 
 # The name of the trait of a scheme that was fitted on a bare array.
 UNNAMED = ""
 
-_MAX_NAME_LENGTH = 200
-_LENGTH_TOLERANCE = 0.01
 _LARGEST_VALUE = 1e30
 
 
@@ -31,11 +26,11 @@ class Trait:
     name: str
     n_features: int
     length: float
-    transform: "Transform | None" = None
+    transform: StoredTransform | None = None
 
     @property
     def n_outputs(self) -> int:
-        return self.n_features if self.transform is None else self.transform.n_components_
+        return self.n_features if self.transform is None else self.transform.n_components
 
     def features(self, values: Reals) -> Reals:
         what = f"The trait {self.name!r}" if self.name else "A sample"
@@ -47,7 +42,7 @@ class Trait:
         values = as_doubles(values)
         if self.length:
             values = with_length(values, self.length)
-        return values if self.transform is None else _transformed(self.transform, values)
+        return values if self.transform is None else self.transform.apply(values)
 
 
 def as_doubles(values: Reals) -> Reals:
@@ -55,47 +50,6 @@ def as_doubles(values: Reals) -> Reals:
     if np.abs(doubles).max() > _LARGEST_VALUE:
         raise InputError(f"Feature values must lie within ±{_LARGEST_VALUE:g}.")
     return doubles
-
-
-def _transformed(transform: "Transform", values: Reals) -> Reals:
-    with warnings.catch_warnings():
-        # A scheme takes features by position, whatever the transform was fitted on.
-        warnings.filterwarnings("ignore", "X does not have valid feature names")
-        return transform.transform(values)
-
-
-def labelled_traits(X: Any, labels: Any, groups: Any, purpose: str) -> dict[str, Templates]:
-    """Each trait's checked rows. The first trait's labels and groups stand for all."""
-    given = X if isinstance(X, Mapping) else {UNNAMED: X}
-    if not 0 < len(given) <= MAX_TRAITS:
-        raise InputError(f"A scheme fuses 1 to {MAX_TRAITS} traits, not {len(given)}.")
-    if not all(isinstance(name, str) and len(name) <= _MAX_NAME_LENGTH for name in given):
-        raise InputError(f"Traits must be named by text of up to {_MAX_NAME_LENGTH} characters.")
-    traits = {name: as_templates(values, labels, groups) for name, values in given.items()}
-    _require_equal_rows([trait.values for trait in traits.values()])
-    first, *others = traits.values()
-    identities = encode(first.require_labels(purpose))
-    for other in others:
-        if other.labels is not None and not np.array_equal(encode(other.labels), identities):
-            raise InputError("Fused traits must list the same identities in the same order.")
-    if first.groups is None and (grouped := [each for each in others if each.groups is not None]):
-        traits[next(iter(traits))] = as_templates(first, None, grouped[0].groups)
-    if (count := sum(trait.values.shape[1] for trait in traits.values())) > MAX_FEATURES:
-        raise InputError(f"A scheme takes up to {MAX_FEATURES:,} features, not {count:,}.")
-    return traits
-
-
-def fit_trait(name: str, templates: Templates, transform: Any, seed: int = 0) -> Trait:
-    """`transform` is None, a method's name, or a transform; it is fitted here if need be."""
-    values = as_doubles(templates.values)
-    lengths = np.linalg.norm(values, axis=1)
-    length = float(np.median(lengths))
-    normalised = np.abs(lengths - length).max() <= _LENGTH_TOLERANCE * length
-    if transform is not None:
-        from unbraid.transforms.fitting import fitted_transform
-
-        transform = fitted_transform(transform, templates, seed)
-    return Trait(name, values.shape[1], length if normalised else 0.0, transform)
 
 
 def by_trait(traits: Sequence[Trait], given: Any) -> list[Any]:
@@ -110,14 +64,14 @@ def by_trait(traits: Sequence[Trait], given: Any) -> list[Any]:
             "This scheme fuses no traits: it takes one array, or files without NAME=."
             if names == [UNNAMED]
             else f"This scheme takes exactly these traits: {listed(names, 16)}. Give each as "
-            "NAME=FILE (a mapping in Python)."
+            f"{option('an entry of a mapping', 'NAME=FILE')}."
         )
     return [given[name] for name in names]
 
 
 def fused(traits: Sequence[Trait], matrices: Sequence[Reals]) -> Reals:
     """The traits' features side by side."""
-    _require_equal_rows(matrices)
+    require_equal_rows(matrices)
     return np.hstack([trait.features(rows) for trait, rows in zip(traits, matrices, strict=True)])
 
 
@@ -142,7 +96,7 @@ def _is_vector(given: Any) -> bool:
     return getattr(given, "ndim", None) == 1
 
 
-def _require_equal_rows(matrices: Sequence[Reals]) -> None:
+def require_equal_rows(matrices: Sequence[Reals]) -> None:
     if len(counts := {len(rows) for rows in matrices}) > 1:
         raise InputError(
             f"Fused traits must have equally many rows, not {listed(sorted(counts))}: "

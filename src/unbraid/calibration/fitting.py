@@ -1,59 +1,73 @@
 """From a user's labelled traits to the parts of a scheme."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from unbraid.binding.formats.scheme_v1 import Parts
-from unbraid.binding.traits import UNNAMED, Trait, fit_trait, labelled_traits
-from unbraid.calibration.scaling import common_scale
+from unbraid.binding.parts import Parts
+from unbraid.binding.traits import Trait
+from unbraid.calibration.row_digests import identity_digests
+from unbraid.calibration.scaling import Scaling, common_scale
 from unbraid.calibration.search import calibrate
-from unbraid.calibration.settings import MIN_PERSONS, Settings
+from unbraid.calibration.settings import Settings
+from unbraid.calibration.traits import fit_trait
 from unbraid.calibration.width import Split
 from unbraid.data.identities import rows_by_code
 from unbraid.data.splits import person_folds, split_by_person
 from unbraid.data.templates import Templates, encode
-from unbraid.security.calibration_rows import identity_marks
-from unbraid.support.arrays import Indices
+from unbraid.support.arrays import Indices, Reals
 from unbraid.support.errors import InputError
+
+MIN_PERSONS = 10
 
 _FOLDS, _FOLDS_WHEN_LARGE, _LARGE_CELLS = 10, 5, 2**21
 _MOST_ROWS, _MOST_CELLS, _MOST_ROWS_AN_IDENTITY = 40_000, 2**25, 50
 
 
-def fit_parts(X: Any, labels: Any, groups: Any, transform: Any, settings: Settings) -> Parts:
-    given = labelled_traits(X, labels, groups, "Calibration")
-    transforms = transforms_by_trait(transform, given)
-    first = next(iter(given.values()))
-    reserved = reserved_rows(first, settings)
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """The rows that calibration uses, and their features: transformed, scaled and side by side."""
+
+    rows: Indices
+    split: Split
+    traits: tuple[Trait, ...]
+    values: Reals
+    scaling: Scaling
+
+
+def prepare(
+    given: Mapping[str, Templates], transforms: Mapping[str, Any], settings: Settings
+) -> Prepared:
+    first, seed = next(iter(given.values())), settings.random_state
     features = sum(templates.values.shape[1] for templates in given.values())
-    rows = affordable_rows(first, np.flatnonzero(~reserved), features, settings.random_state)
+    rows = affordable_rows(first, np.flatnonzero(~reserved_rows(first, settings)), features, seed)
     fitting = {name: templates.take(rows) for name, templates in given.items()}
-    split = split_of(next(iter(fitting.values())), features, settings.random_state)
-    traits = tuple(
-        fit_trait(name, fitting[name], transforms.get(name), settings.random_state)
-        for name in fitting
-    )
-    values, scaling = common_scale(traits, [each.values for each in fitting.values()], settings)
-    model, codec, findings = calibrate(values, split, settings)
-    notes = [
-        *(note for templates in given.values() for note in templates.notes),
-        *findings.warnings,
-        *_transform_notes(traits, transforms),
-    ]
-    if len(rows) < (available := (~reserved).sum()):
-        notes.append(f"Calibration used {len(rows):,} rows of {available:,}, which is ample.")
+    split = split_of(next(iter(fitting.values())), features, seed)
+    traits = tuple(fit_trait(name, fitting[name], transforms.get(name), seed) for name in fitting)
+    inputs = [templates.values for templates in fitting.values()]
+    return Prepared(rows, split, traits, *common_scale(traits, inputs, settings))
+
+
+def fit_parts(
+    given: Mapping[str, Templates], transforms: Mapping[str, Any], settings: Settings
+) -> Parts:
+    first, data = next(iter(given.values())), prepare(given, transforms, settings)
+    model, codec, findings = calibrate(data.values, data.split, settings)
+    reserved = int(reserved_rows(first, settings).sum())
+    notes = [note for templates in given.values() for note in templates.notes]
+    notes += [*findings.warnings, *_transform_notes(transforms)]
+    if len(data.rows) < (available := len(first.values) - reserved):
+        notes.append(f"Calibration used {len(data.rows):,} rows of {available:,}, which is ample.")
+    findings = replace(findings, n_reserved_samples=reserved, warnings=tuple(dict.fromkeys(notes)))
     return Parts(
-        traits=traits,
-        model=scaling.before(model),
+        traits=data.traits,
+        model=data.scaling.before(model),
         codec=codec,
         enroll_samples=settings.enroll_samples,
-        findings=replace(
-            findings, n_reserved_samples=int(reserved.sum()), warnings=tuple(dict.fromkeys(notes))
-        ),
-        marks=identity_marks(fitting[traits[0].name].values, split.identities),
+        findings=asdict(findings),
+        row_digests=identity_digests(first.values[data.rows], data.split.identities),
     )
 
 
@@ -90,21 +104,6 @@ def split_of(templates: Templates, features: int, seed: int) -> Split:
     return Split(identities, persons, person_folds(persons, folds=folds, random_state=seed))
 
 
-def transforms_by_trait(transform: Any, traits: Mapping[str, Templates]) -> dict[str, Any]:
-    """The transform of each trait that has one. A lone trait's needs no name."""
-    if transform is None:
-        return {}
-    given = dict(transform) if isinstance(transform, Mapping) else {UNNAMED: transform}
-    if len(traits) == 1 and list(given) == [UNNAMED]:
-        return dict.fromkeys(traits, given[UNNAMED])
-    if not set(given) <= set(traits):
-        raise InputError(
-            "A transform must name its trait, and only fused traits have names: --transform "
-            "NAME=FILE (a mapping in Python)."
-        )
-    return given
-
-
 def reserved_rows(templates: Templates, settings: Settings) -> Any:
     """Marks the rows that `hold_out` keeps back."""
     if not settings.hold_out:
@@ -113,11 +112,10 @@ def reserved_rows(templates: Templates, settings: Settings) -> Any:
     return ~split_by_person(persons_of(templates), fit_share=share, random_state=seed)
 
 
-def _transform_notes(traits: Sequence[Trait], given: Mapping[str, Any]) -> list[str]:
-    transformed = [trait for trait in traits if trait.transform is not None]
-    if not transformed:
+def _transform_notes(transforms: Mapping[str, Any]) -> list[str]:
+    if not (used := [each for each in transforms.values() if each is not None]):
         return []
-    fitted_here = any(trait.transform is not given[trait.name] for trait in transformed)
+    fitted_here = not all(hasattr(each, "n_features_in_") for each in used)
     return [
         f"{'Since' if fitted_here else 'If'} the transform was fitted on these identities, the "
         "expected rates are optimistic. Assess the scheme on identities that neither has seen."

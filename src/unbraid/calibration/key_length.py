@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from unbraid.binding.traits import UNNAMED, fit_trait
-from unbraid.calibration.fitting import affordable_rows, persons_of, split_of
-from unbraid.calibration.scaling import common_scale
+from unbraid.binding.traits import UNNAMED
+from unbraid.calibration.fitting import affordable_rows, persons_of, prepare
 from unbraid.calibration.search import KeyLengths
 from unbraid.calibration.settings import Settings
 from unbraid.calibration.whitening import fit_features
@@ -31,21 +30,18 @@ def key_length_at_frr(
     The length is 0 if there is none, or if there are too few identities to tell.
     """
     settings = Settings(enroll_samples=enroll_samples, max_frr=frr, random_state=random_state)
-    features = fitting.values.shape[1]
-    fitting, measuring = (
-        side.take(affordable_rows(side, np.arange(len(side.values)), features, random_state))
-        for side in (fitting, measuring)
-    )
+    (count, features), seed = measuring.values.shape, settings.random_state
+    measuring = measuring.take(affordable_rows(measuring, np.arange(count), features, seed))
     identities = encode(measuring.require_labels("A key length"))
     if np.bincount(identities).max() < 2:
         return 0
-    trait, rng = fit_trait(UNNAMED, fitting, transform), np.random.default_rng(random_state)
+    rng = np.random.default_rng(seed)
     try:
-        values, scaling = common_scale([trait], [fitting.values], settings)
-        model = fit_features(values, split_of(fitting, features, random_state), settings, rng).model
+        data = prepare({UNNAMED: fitting}, {UNNAMED: transform}, settings)
+        model = fit_features(data.values, data.split, settings, rng).model
     except InputError:
         return 0
-    whitened = scaling.before(model).whitened(trait.features(measuring.values))
+    whitened = data.scaling.before(model).whitened(data.traits[0].features(measuring.values))
     samples = spare_samples(identities, enroll_samples)
     trials = trials_of(model, whitened, identities, persons_of(measuring), samples, rng)
     return KeyLengths(model, trials, settings).longest()

@@ -1,6 +1,6 @@
 """Calibration: the feature model, the key length that it can carry, and a check of its safety."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -161,28 +161,48 @@ def _warnings(
     check: Rehearsal,
     settings: Settings,
     samples: int,
-) -> Sequence[str]:
+) -> Iterator[str]:
     bits, width = codec.code.secret_bits, fitted.model.width
     frr = findings.expected_frr[findings.key_lengths.index(bits)]
-    doubts = {
-        f"This scheme is unsafe: with no sample at all, {check.openings} of {check.records} "
-        f"trial records opened, and symbols were guessed {100 * check.excess:.1f} points above "
-        "chance. Let calibration whiten and choose the width.": not check.passed,
-        f"The width {width} is past the safe width of {fitted.safe_width}. It may reject fewer "
-        "genuine probes, and protect less.": width > fitted.safe_width,
-        f"The {bits}-bit key is expected to reject {frr:.1%} of genuine probes. "
-        + _advice(findings.feasible_key_bits, settings.max_frr): frr > settings.max_frr,
-        f"The {bits}-bit key is below {ADVISED_KEY_BITS} bits, so whoever steals a record can try "
-        "every secret. Add a passphrase, or fuse traits.": bits < ADVISED_KEY_BITS,
-        f"Whitening leaves about {findings.dependence_bits:.0f} bits of dependence, which a thief "
-        "with many people's samples may turn against the key. Calibrating on more identities "
-        "lessens it.": findings.dependence_bits > bits / 2,
-        "Without the rotation, two records of one person are easy to link.": not settings.rotate,
-        f"At γ = {settings.gamma:g}, below 0.2, two records of one person can be linked even "
-        "when rotated.": settings.rotate and settings.gamma < 0.2,
-        f"Too few identities have more than {settings.enroll_samples} samples, so the rates are "
-        f"for enrolment from {samples}, and pessimistic.": samples < settings.enroll_samples,
-        f"With only {findings.n_persons} persons, the whitening and the expected rates are "
-        "rough.": findings.n_persons < _FEW_PERSONS,
-    }
-    return [message for message, applies in doubts.items() if applies]
+    if not check.passed:
+        yield (
+            f"This scheme is unsafe: with no sample at all, {check.openings} of {check.records} "
+            f"trial records opened, and symbols were guessed {100 * check.excess:.1f} points above "
+            "chance. Let calibration whiten and choose the width."
+        )
+    if width > fitted.safe_width:
+        yield (
+            f"The width {width} is past the safe width of {fitted.safe_width}. It may reject fewer "
+            "genuine probes, and protect less."
+        )
+    if frr > settings.max_frr:
+        advice = _advice(findings.feasible_key_bits, settings.max_frr)
+        yield f"The {bits}-bit key is expected to reject {frr:.1%} of genuine probes. {advice}"
+    if bits < ADVISED_KEY_BITS:
+        yield (
+            f"The {bits}-bit key is below {ADVISED_KEY_BITS} bits, so whoever steals a record can "
+            "try every secret. Add a passphrase, or fuse traits."
+        )
+    if findings.dependence_bits > bits / 2:
+        yield (
+            f"Whitening leaves about {findings.dependence_bits:.0f} bits of dependence, which a "
+            "thief with many people's samples may turn against the key. Calibrating on more "
+            "identities lessens it."
+        )
+    if not settings.rotate:
+        yield "Without the rotation, two records of one person are easy to link."
+    elif settings.gamma < 0.2:
+        yield (
+            f"At γ = {settings.gamma:g}, below 0.2, two records of one person can be linked even "
+            "when rotated."
+        )
+    if samples < settings.enroll_samples:
+        yield (
+            f"Too few identities have more than {settings.enroll_samples} samples, so the rates "
+            f"are for enrolment from {samples}, and pessimistic."
+        )
+    if findings.n_persons < _FEW_PERSONS:
+        yield (
+            f"With only {findings.n_persons} persons, the whitening and the expected rates are "
+            "rough."
+        )

@@ -1,47 +1,39 @@
-"""What a calibration is asked for, and the limits on it."""
+"""The options of a calibration. `Scheme.fit` and `unbraid calibrate` both take them from here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
+from typing import Any
 
-from unbraid.binding.limits import (
-    MAX_KEY_BITS,
-    MAX_SAMPLES,
-    MAX_WIDTH,
-    MIN_KEY_BITS,
-    MIN_WIDTH,
-)
-from unbraid.support.checks import real_number, whole_number
+from unbraid.binding.limits import MAX_KEY_BITS, MAX_SAMPLES, MAX_WIDTH, MIN_KEY_BITS, MIN_WIDTH
+from unbraid.support.checks import as_seed, real_number, whole_number
 from unbraid.support.errors import InputError
 
-MIN_PERSONS = 10
 
-DEFAULT_GAMMA = 0.2
+def _option(default: float | None, text: str, *span: float) -> Any:
+    return field(default=default, metadata={"help": text, "span": span})
 
 
 @dataclass(frozen=True)
 class Settings:
-    """The options of `Scheme.fit`, checked."""
-
-    key_bits: int | None = None
-    enroll_samples: int = 3
-    gamma: float = DEFAULT_GAMMA
-    rotate: bool = True
-    whiten: bool = True
-    width: int | None = None
-    max_frr: float = 0.1
-    hold_out: float = 0.0
+    key_bits: int | None = _option(
+        None, "The key's length; by default the longest feasible.", MIN_KEY_BITS, MAX_KEY_BITS
+    )
+    max_frr: float = _option(0.1, "The acceptable false-rejection rate; 10% is 0.1.", 0, 0.5)
+    enroll_samples: int = _option(3, "How many captures an enrolment will have.", 1, MAX_SAMPLES)
+    hold_out: float = _option(0.0, "A share of the persons to keep back for `assess`.", 0, 0.9)
+    gamma: float = _option(0.2, "Roll-off, 0 to 1: more hides more and carries less.", 0, 1)
+    width: int | None = _option(
+        None, "Whitened directions; by default a safe number.", MIN_WIDTH, MAX_WIDTH
+    )
+    rotate: bool = _option(True, "Rotate for each record; the paper does not.")
+    whiten: bool = _option(True, "Whiten the features; the paper does not.")
     random_state: int = 0
 
     def __post_init__(self) -> None:
-        if self.key_bits is not None:
-            self._whole("key_bits", MIN_KEY_BITS, MAX_KEY_BITS)
-        if self.width is not None:
-            self._whole("width", MIN_WIDTH, MAX_WIDTH)
-            if not self.whiten:
-                raise InputError("A width counts whitened directions; give none without whitening.")
-        self._whole("enroll_samples", 1, MAX_SAMPLES)
-        self._whole("random_state", 0, 2**32 - 1)
-        for name, high in (("gamma", 1), ("max_frr", 0.5), ("hold_out", 0.9)):
-            object.__setattr__(self, name, real_number(name, getattr(self, name), 0, high))
-
-    def _whole(self, name: str, low: int, high: int) -> None:
-        object.__setattr__(self, name, whole_number(name, getattr(self, name), low, high))
+        for each in fields(self):
+            value, span = getattr(self, each.name), each.metadata.get("span")
+            if span and not (value is None and each.default is None):
+                check = real_number if each.type is float else whole_number
+                object.__setattr__(self, each.name, check(each.name, value, *span))
+        object.__setattr__(self, "random_state", as_seed(self.random_state))
+        if self.width is not None and not self.whiten:
+            raise InputError("A width counts whitened directions; give none without whitening.")

@@ -10,14 +10,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import isotonic_regression
+from scipy.special import ndtr
 
-from unbraid.binding.features import DITHER, FeatureModel, fit_knots, gaussianise
+from unbraid.binding.features import DITHER, KNOT_TARGETS, FeatureModel, gaussianise, product
 from unbraid.binding.limits import MIN_WIDTH
-from unbraid.calibration.scatter import Scatter, leading_axes, product
 from unbraid.calibration.settings import Settings
 from unbraid.calibration.width import Split, evenness, safe_width
 from unbraid.coding.information import gaussian_information
 from unbraid.data.identities import run_means
+from unbraid.security.scatter import Scatter, leading_axes
 from unbraid.support.arrays import Indices, Reals, with_length
 from unbraid.support.errors import InputError
 from unbraid.support.progress import track
@@ -82,6 +83,17 @@ def dependence_bits(width: int, even: float) -> float:
     return width * float(np.log2(1 / even)) / 4
 
 
+def _fit_knots(values: Reals, identities: int) -> Reals:
+    """Each column's quantiles when standardised, shrunk to the Gaussian's (James and Stein)."""
+    standard = (values - values.mean(axis=0)) / values.std(axis=0)
+    levels = ndtr(KNOT_TARGETS)
+    departures = np.quantile(standard, levels, axis=0).T - KNOT_TARGETS
+    chance = levels * (1 - levels) * 2 * np.pi * np.exp(KNOT_TARGETS**2) / identities
+    trust = 1 - 1 / np.maximum((departures**2 / chance).mean(axis=1, keepdims=True), 1)
+    knots: Reals = KNOT_TARGETS + np.minimum(trust, 0.999) * departures
+    return knots
+
+
 def _useful_directions(correlations: Reals, rotate: bool) -> Indices:
     best_first = np.argsort(-correlations, kind="stable")
     squares = correlations[best_first] ** 2
@@ -131,11 +143,11 @@ class _CrossFit:
         return mapped
 
     def along_noise(self, maps: Sequence[Map]) -> list[Map]:
-        turned: list[Map] = []
+        ordered: list[Map] = []
         for rows, (mean, axes) in zip(track(self.training, "Learning noise"), maps, strict=True):
             noise = Scatter(product(self.values[rows], axes), self.split.identities[rows]).noise
-            turned.append((mean, axes @ leading_axes(noise)[:, ::-1]))
-        return turned
+            ordered.append((mean, axes @ leading_axes(noise)[:, ::-1]))
+        return ordered
 
     def scaled(self, maps: Sequence[Map], samples: int) -> tuple[list[Map], Reals, float]:
         """Maps to unit variance, each direction's correlation, and the bits net of dependence."""
@@ -160,7 +172,7 @@ class _CrossFit:
         for rows, (mean, axes) in zip(self.training, maps, strict=True):
             rows = rows[:: -(-len(rows) // _QUANTILE_ROWS)]
             identities = len(np.unique(self.split.identities[rows]))
-            knots.append(fit_knots(dithered(product(self.values[rows] - mean, axes)), identities))
+            knots.append(_fit_knots(dithered(product(self.values[rows] - mean, axes)), identities))
         held_out = dithered(self.held_out(maps))
         for rows, fold_knots in zip(self.split.fold_rows, knots, strict=False):
             held_out[rows] = gaussianise(held_out[rows], fold_knots)

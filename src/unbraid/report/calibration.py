@@ -1,5 +1,6 @@
 """The report of `unbraid calibrate`."""
 
+from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from unbraid.report.page import Chart, Fact, Page, Section, Table
@@ -22,10 +23,10 @@ def page(result: "Calibration") -> Page:
 
 
 def _lengths(result: "Calibration") -> Section:
-    found, scheme = result.findings, result.scheme
-    marks = {found.feasible_key_bits: "longest feasible", scheme.key_bits: "this scheme"}
+    found, scheme = SimpleNamespace(**result.parts.findings), result.scheme
+    remarks = {found.feasible_key_bits: "longest feasible", scheme.key_bits: "this scheme"}
     rows = [
-        [f"{bits} bits", f"{frr:.1%}", marks.get(bits, "")]
+        [f"{bits} bits", f"{frr:.1%}", remarks.get(bits, "")]
         for bits, frr in scheme.expected_frr.items()
     ]
 
@@ -50,7 +51,7 @@ def _lengths(result: "Calibration") -> Section:
 
 
 def _scheme(result: "Calibration") -> Section:
-    found, figures = result.findings, result.to_dict()
+    found, figures = SimpleNamespace(**result.parts.findings), result.to_dict()
     width_note = (
         found.width_limit if figures["width"] <= found.safe_width else f"{found.safe_width} is safe"
     )

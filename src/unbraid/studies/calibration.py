@@ -1,14 +1,14 @@
 """What calibration found, as a result that can be reported."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from unbraid.binding.scheme import Scheme, parts_of
-from unbraid.binding.traits import labelled_traits
-from unbraid.calibration.fitting import reserved_rows, transforms_by_trait
-from unbraid.calibration.search import Findings
+from unbraid.binding.formats import scheme_v1
+from unbraid.binding.parts import Parts
+from unbraid.binding.scheme import Scheme
+from unbraid.calibration.fitting import fit_parts, reserved_rows
 from unbraid.calibration.settings import Settings
+from unbraid.calibration.traits import labelled_traits, transforms_by_trait
 from unbraid.data.templates import Templates
 from unbraid.studies.result import Result
 
@@ -21,11 +21,11 @@ class Calibration(Result):
     kind: ClassVar[str] = "calibration"
 
     scheme: Scheme
-    findings: Findings
+    parts: Parts
     warnings: tuple[str, ...]
 
     def _figures(self) -> dict[str, Any]:
-        scheme, parts = self.scheme, parts_of(self.scheme)
+        scheme, parts = self.scheme, self.parts
         return {
             "fingerprint": scheme.fingerprint.hex(),
             "key_bits": scheme.key_bits,
@@ -38,7 +38,7 @@ class Calibration(Result):
             "traits": scheme.traits,
             "transforms": [trait.transform and trait.transform.method for trait in parts.traits],
             "n_features": sum(trait.n_features for trait in parts.traits),
-            **{name: value for name, value in asdict(self.findings).items() if name != "warnings"},
+            **{name: value for name, value in parts.findings.items() if name != "warnings"},
         }
 
     def to_frame(self) -> "pd.DataFrame":
@@ -48,20 +48,19 @@ class Calibration(Result):
         return pd.DataFrame({"frr": self.scheme.expected_frr}).rename_axis("key_bits")
 
 
-def calibration(traits: Mapping[str, Templates], transform: Any, settings: Settings) -> Calibration:
-    """`Scheme.fit`, where a transform may also be "auto"."""
-    transforms = transforms_by_trait(transform, traits)
+def calibration(X: Any, labels: Any, groups: Any, transform: Any, **options: Any) -> Calibration:
+    """The work of `Scheme.fit`, which documents the arguments."""
+    settings = Settings(**options)
+    given = labelled_traits(X, labels, groups, "Calibration")
+    transforms, first = transforms_by_trait(transform, given), next(iter(given.values()))
     notes: list[str] = []
-    if automatic := [name for name, given in transforms.items() if given == "auto"]:
-        first = next(iter(labelled_traits(traits, None, None, "Calibration").values()))
-        rows = ~reserved_rows(first, settings)
-        for name in automatic:
-            labelled = Templates(traits[name].values, first.labels, first.groups)
-            transforms[name], remarks = _best_transform(labelled.take(rows), settings)
-            notes += [f"{name}: {remark}" if name else remark for remark in remarks]
-    scheme = Scheme.fit(traits, transform=transforms, **asdict(settings))
-    findings = parts_of(scheme).findings
-    return Calibration(scheme, findings, (*notes, *findings.warnings))
+    for name in [name for name, each in transforms.items() if each == "auto"]:
+        labelled = Templates(given[name].values, first.labels, first.groups)
+        fitting = labelled.take(~reserved_rows(first, settings))
+        transforms[name], remarks = _best_transform(fitting, settings)
+        notes += [f"{name}: {remark}" if name else remark for remark in remarks]
+    parts = fit_parts(given, transforms, settings)
+    return Calibration(Scheme(scheme_v1.pack(parts)), parts, (*notes, *parts.findings["warnings"]))
 
 
 def _best_transform(templates: Templates, settings: Settings) -> tuple[Any, tuple[str, ...]]:

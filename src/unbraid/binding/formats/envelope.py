@@ -1,11 +1,12 @@
-"""The first checks on a stored record or scheme."""
+"""What every version of a record or a scheme starts with: a magic word and the version."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from unbraid.support.errors import InputError, require_file
 from unbraid.support.files import PathLike
 
-_KINDS = {b"UNBRAIDR": "record", b"UNBRAIDS": "scheme"}
+MAGIC = {"record": b"UNBRAIDR", "scheme": b"UNBRAIDS"}
 
 
 def read_limited(path: PathLike, limit: int) -> bytes:
@@ -15,23 +16,23 @@ def read_limited(path: PathLike, limit: int) -> bytes:
         return stream.read(min(limit, Path(path).stat().st_size) + 1)
 
 
-def checked_version(
-    given: object, name: str, kind: str, magic: bytes, version: int, limit: int
-) -> bytes:
-    """The bytes, if they start with this magic and version, and are within the limit."""
+def opened(
+    given: object, name: str, kind: str, versions: Collection[int], limit: int
+) -> tuple[bytes, int]:
+    """The bytes and their version, if they are of this kind, a known version, and not too long."""
     if not isinstance(given, bytes | bytearray | memoryview):
         raise InputError(f"A {kind} is read from bytes, not from {type(given).__name__}.")
     data = bytes(given)
-    if not data.startswith(magic):
-        other = _KINDS.get(data[: len(magic)])
-        raise InputError(f"{name} is not an unbraid {kind}{f', but a {other}' if other else ''}.")
-    if len(data) < len(magic) + 2:
+    if data[:8] != MAGIC[kind]:
+        other = "".join(f", but a {other}" for other in MAGIC if data[:8] == MAGIC[other])
+        raise InputError(f"{name} is not an unbraid {kind}{other}.")
+    if len(data) < 10:
         raise InputError(f"{name} is a {kind} that was cut short.")
-    if (found := int.from_bytes(data[len(magic) : len(magic) + 2], "little")) != version:
+    if (version := int.from_bytes(data[8:10], "little")) not in versions:
         raise InputError(
-            f"{name} is a {kind} of version {found}, and this unbraid reads version {version}. "
-            "It is damaged, or needs a newer unbraid."
+            f"{name} is a {kind} of version {version}, and this unbraid reads up to version "
+            f"{max(versions)}. It is damaged, or needs a newer unbraid."
         )
     if len(data) > limit:
         raise InputError(f"{name} is too large for a {kind}, which has at most {limit:,} bytes.")
-    return data
+    return data, version

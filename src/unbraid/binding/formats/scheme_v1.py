@@ -1,29 +1,25 @@
-"""A scheme's parts, and their bytes. docs/formats.md specifies them."""
+"""Version 1 of the scheme."""
 
-import dataclasses
 import hashlib
 import io
 import json
 import struct
-from dataclasses import dataclass
-from typing import Any, get_args, get_type_hints
+from typing import Any
 
 import numpy as np
 
 from unbraid.binding import limits
 from unbraid.binding.codec import Codec
 from unbraid.binding.features import KNOT_TARGETS, FeatureModel
-from unbraid.binding.formats.envelope import checked_version
+from unbraid.binding.formats import envelope
+from unbraid.binding.parts import ROW_DIGEST_BYTES, Parts
 from unbraid.binding.traits import Trait
-from unbraid.calibration.search import Findings
 from unbraid.coding.polar import MAX_SYMBOL_BITS, PolarCode
-from unbraid.security.calibration_rows import MARK_BYTES
 from unbraid.support.arrays import Reals
 from unbraid.support.checks import real_number, whole_number
 from unbraid.support.errors import InputError
+from unbraid.transforms.stored import StoredTransform
 
-MAGIC = b"UNBRAIDS"
-VERSION = 1
 MAX_BYTES = 2**30
 DIGEST_BYTES = 32
 
@@ -33,27 +29,15 @@ _MAX_ATTEMPTS, _MAX_LIST_SIZE = 8, 4096
 _LARGEST = 1e100
 
 
-@dataclass(frozen=True, eq=False)
-class Parts:
-    """All that a scheme holds. `marks` recognise the identities that it was calibrated on."""
-
-    traits: tuple[Trait, ...]
-    model: FeatureModel
-    codec: Codec
-    enroll_samples: int
-    findings: Findings
-    marks: bytes
-
-
 def pack(parts: Parts) -> bytes:
     model, codec = parts.model, parts.codec
-    transforms = [_transform_bytes(trait) for trait in parts.traits]
+    transforms = [trait.transform.data if trait.transform else b"" for trait in parts.traits]
     header = {
         "attempts": codec.attempts,
-        "calibration": dataclasses.asdict(parts.findings),
+        "calibration": parts.findings,
         "enroll_samples": parts.enroll_samples,
         "gamma": codec.gamma,
-        "marks": len(parts.marks) // MARK_BYTES,
+        "marks": len(parts.row_digests) // ROW_DIGEST_BYTES,
         "rotate": bool(codec.rotate),
         "traits": [
             {"name": t.name, "features": t.n_features, "length": t.length, "transform": len(stored)}
@@ -72,13 +56,13 @@ def pack(parts: Parts) -> bytes:
     )
     body = b"".join(
         [
-            _START.pack(MAGIC, VERSION, len(text)),
+            _START.pack(envelope.MAGIC["scheme"], 1, len(text)),
             text,
             *transforms,
             *(array.astype("<f8").tobytes() for array in reals),
             codec.code.bits.tobytes(),
             codec.code.free.astype(np.uint8).tobytes(),
-            parts.marks,
+            parts.row_digests,
         ]
     )
     return body + hashlib.sha256(body).digest()
@@ -86,7 +70,7 @@ def pack(parts: Parts) -> bytes:
 
 def unpack(given: object, name: str) -> Parts:
     """Undo `pack`, trusting nothing: the digest finds damage, but anybody can recompute it."""
-    data = checked_version(given, name, "scheme", MAGIC, VERSION, MAX_BYTES)
+    data, _ = envelope.opened(given, name, "scheme", [1], MAX_BYTES)
     body = data[:-DIGEST_BYTES]
     if len(body) < _START.size or hashlib.sha256(body).digest() != data[-DIGEST_BYTES:]:
         raise InputError(
@@ -98,14 +82,6 @@ def unpack(given: object, name: str) -> Parts:
         raise InputError(f"{name} is a damaged scheme: {error}") from None
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
         raise InputError(f"{name} is a damaged scheme: its header is malformed.") from None
-
-
-def _transform_bytes(trait: Trait) -> bytes:
-    if trait.transform is None:
-        return b""
-    from unbraid.transforms.base import transform_to_bytes
-
-    return transform_to_bytes(trait.transform)
 
 
 def _require(condition: Any, what: str) -> None:
@@ -133,21 +109,22 @@ class _Reader:
             enroll_samples=whole_number(
                 "enroll_samples", header["enroll_samples"], 1, limits.MAX_SAMPLES
             ),
-            findings=_findings(header["calibration"]),
-            marks=self._take(MARK_BYTES * whole_number("marks", header["marks"], 0, MAX_BYTES)),
+            findings=header["calibration"],
+            row_digests=self._take(
+                ROW_DIGEST_BYTES * whole_number("marks", header["marks"], 0, MAX_BYTES)
+            ),
         )
         _require(not self._stream.read(1), "its length")
-        _require(parts.codec.code.secret_bits in parts.findings.key_lengths, "its key length")
+        _require(parts.codec.code.secret_bits in parts.expected_frr, "its key length")
+        _require(all(0 <= frr <= 1 for frr in parts.expected_frr.values()), "a rate")
         return parts
 
     def _trait(self, entry: dict[str, Any]) -> Trait:
         features = whole_number("features", entry["features"], 1, limits.MAX_FEATURES)
         transform = None
         if stored := self._take(entry["transform"]):
-            from unbraid.transforms.storage import transform_from_bytes
-
-            transform = transform_from_bytes(stored, "What it holds")
-            _require(transform.n_features_in_ == features, "its transform's input")
+            transform = StoredTransform(stored, "What it holds")
+            _require(transform.n_features == features, "its transform's input")
         _require(isinstance(entry["name"], str), "a trait's name")
         length = real_number("length", entry["length"], 0, _LARGEST)
         return Trait(entry["name"], features, length, transform)
@@ -188,14 +165,3 @@ class _Reader:
         scales = self._reals(count)
         _require(((scales > 1e-30) & (scales < 1e30)).all(), "a stored variance")
         return scales
-
-
-def _findings(stored: dict[str, Any]) -> Findings:
-    fields: dict[str, Any] = {}
-    for name, kind in get_type_hints(Findings).items():
-        item_kind = get_args(kind)[:1]
-        fields[name] = tuple(map(item_kind[0], stored[name])) if item_kind else kind(stored[name])
-    findings = Findings(**fields)
-    _require(len(findings.key_lengths) == len(findings.expected_frr), "the table of rates")
-    _require(all(0 <= frr <= 1 for frr in findings.expected_frr), "a rate")
-    return findings

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from unbraid.calibration.scatter import leading_axes, steadied
 from unbraid.data.templates import encode
+from unbraid.security.scatter import leading_axes, steadied
 from unbraid.support.arrays import Indices, Reals
 
 _FOLDS, _INNER_FOLDS = 5, 4

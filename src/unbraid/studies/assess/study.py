@@ -7,26 +7,20 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from unbraid.binding.codec import Codec
-from unbraid.binding.formats.scheme_v1 import Parts
 from unbraid.binding.limits import MAX_KEY_BITS, MIN_KEY_BITS
-from unbraid.binding.scheme import Scheme, parts_of
-from unbraid.binding.traits import by_trait, fused, labelled_traits
-from unbraid.calibration.code_design import design_codec
-from unbraid.calibration.fitting import affordable_rows, persons_of
+from unbraid.binding.scheme import Scheme
 from unbraid.calibration.search import lengths_around
-from unbraid.data.templates import Templates, encode
+from unbraid.calibration.testbed import Testbed, make_testbed
 from unbraid.security.attacks.guessing import Attack, attacks
 from unbraid.security.attacks.no_sample import no_sample_trials
-from unbraid.security.calibration_rows import marked_rows
 from unbraid.security.error_rates import ErrorRates, error_rates
 from unbraid.security.experiment import EFFORTS, Experiment
 from unbraid.security.leakage import Leakage, leakage
 from unbraid.security.linkability import Linkability, linkability
 from unbraid.security.tradeoff import Tradeoff, tradeoff
-from unbraid.security.trials import spare_samples, trials_of
 from unbraid.studies.audit.warnings import MIN_TRUSTED_IDENTITIES
 from unbraid.studies.result import Result
-from unbraid.support.checks import whole_number
+from unbraid.support.checks import as_seed, whole_number
 from unbraid.support.errors import InputError, warn_of
 from unbraid.support.text import counted
 
@@ -122,23 +116,20 @@ def assess(
     "standard" or "full"; the last tries all impostor pairs, up to a million. `scheduler` is a
     Dask address, and does not change the result.
     """
-    parts = parts_of(scheme)
     if not isinstance(effort, str) or effort not in EFFORTS:
         raise InputError(f"effort must be one of {', '.join(EFFORTS)}, not {effort!r}.")
-    seed = whole_number("random_state", random_state, 0, 2**32 - 1)
-    codecs, notes = _codecs(parts, key_lengths, EFFORTS[effort].key_lengths)
-    features, seen = _unseen_features(parts, labelled_traits(X, labels, groups, "Assessment"), seed)
-    identities, persons = encode(features.require_labels("Assessment")), persons_of(features)
-    samples = spare_samples(identities, parts.enroll_samples)
-    enrolled_persons = len(np.unique(persons[np.bincount(identities)[identities] > samples]))
+    seed = as_seed(random_state)
+    testbed = make_testbed(scheme, X, labels, groups, seed)
+    codecs, notes = _codecs(testbed, key_lengths, EFFORTS[effort].key_lengths)
+    trials, seen = testbed.trials, testbed.on_calibration_data
+    identities, persons, samples = trials.identities, trials.persons, trials.samples
+    enrolled_persons = len(np.unique(persons[trials.records]))
     if enrolled_persons < _LEAST_PERSONS:
         raise TooFewIdentities(
             f"Assessment needs at least {_LEAST_PERSONS} new persons with a sample to spare after "
             f"enrolment, and better hundreds; it has {enrolled_persons}."
         )
-    whitened, rng = parts.model.whitened(features.values), np.random.default_rng(seed)
-    trials = trials_of(parts.model, whitened, identities, persons, samples, rng)
-    experiment = Experiment.prepare(parts.codec, trials, EFFORTS[effort], seed, scheduler)
+    experiment = Experiment.prepare(testbed.codec, trials, EFFORTS[effort], seed, scheduler)
     rates = error_rates(experiment, codecs)
     own = next(row for row in rates if row.key_bits == scheme.key_bits)
     no_sample = no_sample_trials(experiment)
@@ -150,13 +141,13 @@ def assess(
         "other people, or calibrate with --hold-out.": seen,
         f"With {counted(enrolled_persons, 'person')} enrolled, rare look-alikes go unseen and "
         "the figures are rough.": enrolled_persons < MIN_TRUSTED_IDENTITIES,
-        f"Too few identities have more than {parts.enroll_samples} samples, so each was enrolled "
-        f"from {samples}.": samples < parts.enroll_samples,
+        f"Too few identities have more than {scheme.enroll_samples} samples, so each was enrolled "
+        f"from {samples}.": samples < scheme.enroll_samples,
         "The helper data leaks the symbols. Calibrate with whitening, a narrower width or more "
         "identities, and on data from the same sensor and network as this.": leaks.fires,
         "Two records of one person can be linked. Use the rotation and a larger γ.": links.linkable,
     }
-    notes += [*features.notes, *(doubt for doubt, applies in doubts.items() if applies)]
+    notes += [*testbed.notes, *(doubt for doubt, applies in doubts.items() if applies)]
     return Assessment(
         security_bits=bits,
         cheapest_attack=cheapest,
@@ -168,11 +159,11 @@ def assess(
         attacks=tuple(tried),
         leakage=leaks,
         linkability=links,
-        tradeoff=tradeoff(parts.codec, features, Templates(whitened, features.labels)),
+        tradeoff=tradeoff(testbed.codec, testbed.features, testbed.whitened),
         fingerprint=scheme.fingerprint.hex(),
         width=scheme.width,
         gamma=scheme.gamma,
-        rotate=parts.codec.rotate,
+        rotate=testbed.codec.rotate,
         enroll_samples=samples,
         n_samples=len(identities),
         n_identities=int(identities.max()) + 1,
@@ -185,52 +176,24 @@ def assess(
     )
 
 
-def _codecs(parts: Parts, asked: Sequence[int] | None, count: int) -> tuple[list[Codec], list[str]]:
+def _codecs(
+    testbed: Testbed, asked: Sequence[int] | None, count: int
+) -> tuple[list[Codec], list[str]]:
     """The scheme's codec, and the codecs that calibration would have made for other lengths."""
-    own = parts.codec
+    own = testbed.codec
     if asked is not None and not np.iterable(asked):
         raise InputError(f"key_lengths must be a list of whole numbers, not {asked!r}.")
     lengths = lengths_around(own.code.secret_bits, count=count) if asked is None else list(asked)
     if len(lengths) > _MOST_KEY_LENGTHS:
         raise InputError(f"Give up to {_MOST_KEY_LENGTHS} key lengths, not {len(lengths):,}.")
     lengths = [whole_number("A key length", bits, MIN_KEY_BITS, MAX_KEY_BITS) for bits in lengths]
-    correlations = parts.model.correlations(parts.enroll_samples)
     codecs, notes = [own], []
     for bits in sorted(set(lengths) - {own.code.secret_bits}):
-        if codec := design_codec(correlations, bits, own.gamma, own.rotate):
+        if codec := testbed.redesign(bits):
             codecs.append(codec)
         elif asked is not None:
-            notes.append(f"{parts.model.width} coefficients cannot hold {bits} bits.")
+            notes.append(f"{len(own.strengths)} coefficients cannot hold {bits} bits.")
     return sorted(codecs, key=lambda codec: codec.code.secret_bits), notes
-
-
-def _unseen_features(
-    parts: Parts, given: dict[str, Templates], seed: int
-) -> tuple[Templates, bool]:
-    """The fused features of the persons that calibration did not see; or of all, and True."""
-    traits: list[Templates] = by_trait(parts.traits, given)
-    labelled = next(iter(given.values()))
-    notes = [note for trait in traits for note in trait.notes]
-    seen = marked_rows(traits[0].values, persons_of(labelled), parts.marks)
-    rows = np.flatnonzero(seen if seen.all() else ~seen)
-    if len(rows) not in (len(seen), parts.findings.n_reserved_samples):
-        notes.append(
-            f"Left out: {counted(int(seen.sum()), 'sample')} of persons that the scheme was "
-            "calibrated on."
-        )
-    available = len(rows)
-    rows = affordable_rows(labelled, rows, sum(trait.n_features for trait in parts.traits), seed)
-    if len(rows) < available:
-        notes.append(
-            f"Assessment used {len(rows):,} rows of {available:,}. The others may hold closer "
-            "look-alikes."
-        )
-    labelled = labelled.take(rows)
-    values = fused(parts.traits, [trait.values[rows] for trait in traits])
-    features = Templates(
-        values, labelled.labels, labelled.groups, notes=tuple(dict.fromkeys(notes))
-    )
-    return features, bool(seen.all())
 
 
 def _cheapest(tried: Sequence[Attack], key_bits: int) -> tuple[float, str | None, bool]:

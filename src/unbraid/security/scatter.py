@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.ndimage import median_filter
 
+from unbraid.binding.features import product
 from unbraid.binding.limits import MAX_WIDTH
 from unbraid.data.checks import row_chunks
 from unbraid.data.identities import identity_centres
@@ -71,8 +72,3 @@ def leading_axes(factor: Reals) -> Reals:
         image = sum(chunk.T @ (chunk @ basis) for _, chunk in row_chunks(factor))
         basis = np.linalg.qr(image)[0]
     return basis @ leading_axes(product(factor, basis))
-
-
-def product(rows: Reals, matrix: Reals) -> Reals:
-    """rows @ matrix, in steps short enough to interrupt."""
-    return np.concatenate([chunk @ matrix for _, chunk in row_chunks(rows)])
