@@ -1,45 +1,90 @@
 """The cryptography of a record: every key that comes from its secret. See docs/formats.md."""
 
+import hashlib
+import struct
 import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
+from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.hmac import HMAC
-from cryptography.hazmat.primitives.kdf.argon2 import Argon2id
 
 from unbraid.support.errors import InputError
 
 KEY_BYTES = 32
 WRAP_OVERHEAD = 16
 MAX_OWN_KEY_BYTES = 4096
-MAX_PASSPHRASE_BYTES = 1024
+MAX_TEXT_BYTES = 1024
 
-# RFC 9106's second recommended setting. It is part of version 1 of the record format.
+# RFC 9106's second recommended setting. It is part of the record format.
 _ARGON2 = {"iterations": 3, "lanes": 4, "memory_cost": 64 * 1024}
 # Each wrapping key is used once, so a fixed nonce is safe.
 _NONCE = bytes(12)
 _HASH = SHA256()
 
 
+class MacKey(Protocol):
+    """What `device_key=` takes: a `DeviceKey`, or anything else with this method."""
+
+    def mac(self, message: bytes, /) -> bytes:
+        """HMAC-SHA256 of `message` under a secret key."""
+
+
+@dataclass(frozen=True, repr=False)
+class Factors:
+    """What a record needs beside a sample. Text is in its stored form; absent text is empty."""
+
+    passphrase: bytes
+    device_key: MacKey | None
+    context: bytes
+
+    @classmethod
+    def of(cls, passphrase: object, device_key: MacKey | None, context: object) -> "Factors":
+        if device_key is not None and not callable(getattr(device_key, "mac", None)):
+            raise InputError(
+                "device_key must be a DeviceKey, or have its method mac(message); see "
+                f"DeviceKey.from_bytes and DeviceKey.open. It is {type(device_key).__name__}."
+            )
+        return cls(_encoded("passphrase", passphrase), device_key, _encoded("context", context))
+
+    @property
+    def flags(self) -> dict[str, bool]:
+        """As a record's fields."""
+        return {
+            "has_passphrase": bool(self.passphrase),
+            "has_device_key": self.device_key is not None,
+            "has_context": bool(self.context),
+        }
+
+
 @dataclass(frozen=True, repr=False)
 class KeySchedule:
-    """What a record's salt and passphrase fix before its secret is known."""
+    """What a record's salt and factors fix before its secret is known."""
 
+    prefix: bytes
     salt: bytes
     stretched: bytes
 
     @classmethod
-    def start(cls, salt: bytes, passphrase: str | bytes | None) -> "KeySchedule":
-        if passphrase is None:
-            return cls(salt, b"")
-        stretch = Argon2id(salt=salt, length=KEY_BYTES, **_ARGON2)  # type: ignore[arg-type]
-        return cls(salt, stretch.derive(_encoded(passphrase)))
+    def start(
+        cls, version: int, fingerprint: bytes, salt: bytes, factors: Factors
+    ) -> "KeySchedule":
+        """For a record of this `version`. A device key is called once."""
+        prefix = b"unbraid/%d/" % version
+        stretched = _argon2id(factors.passphrase, salt) if factors.passphrase else b""
+        if version > 1:
+            message = prefix + b"stretch" + fingerprint + salt
+            for field in (factors.context, stretched):
+                message += struct.pack("<H", len(field)) + field
+            stretched = _keyed_digest(factors.device_key, message)
+        return cls(prefix, salt, stretched)
 
     @property
     def rotation_seed(self) -> bytes:
-        return b"unbraid/1/rotation" + self.salt + self.stretched
+        return self.prefix + b"rotation" + self.salt + self.stretched
 
     def mac(self, secret: bytes, body_digest: bytes) -> bytes:
         """HKDF's expansion is an HMAC of its label, so the label can carry the message."""
@@ -59,7 +104,7 @@ class KeySchedule:
         extraction = self._extraction.copy()
         extraction.update(secret + self.stretched)
         expansion = HMAC(extraction.finalize(), _HASH)
-        expansion.update(b"unbraid/1/" + label + b"\x01")
+        expansion.update(self.prefix + label + b"\x01")
         return expansion.finalize()
 
     @cached_property
@@ -76,12 +121,36 @@ def checked_key(key: object) -> bytes:
     return own
 
 
-def _encoded(passphrase: object) -> bytes:
-    if isinstance(passphrase, str):
+def _encoded(name: str, text: object) -> bytes:
+    if text is None:
+        return b""
+    if isinstance(text, str):
         # Keyboards differ in how they compose accents.
-        passphrase = unicodedata.normalize("NFC", passphrase).encode(errors="surrogatepass")
-    if not isinstance(passphrase, bytes):
-        raise InputError(f"passphrase must be text or bytes, not {type(passphrase).__name__}.")
-    if not 0 < len(passphrase) <= MAX_PASSPHRASE_BYTES:
-        raise InputError(f"A passphrase must have 1 to {MAX_PASSPHRASE_BYTES:,} bytes.")
-    return passphrase
+        text = unicodedata.normalize("NFC", text).encode(errors="surrogatepass")
+    if not isinstance(text, bytes):
+        raise InputError(f"{name} must be text or bytes, not {type(text).__name__}.")
+    if not 0 < len(text) <= MAX_TEXT_BYTES:
+        raise InputError(f"A {name} must have 1 to {MAX_TEXT_BYTES:,} bytes.")
+    return text
+
+
+def _argon2id(passphrase: bytes, salt: bytes) -> bytes:
+    try:
+        from cryptography.hazmat.primitives.kdf.argon2 import Argon2id
+
+        stretch = Argon2id(salt=salt, length=KEY_BYTES, **_ARGON2)  # type: ignore[arg-type]
+    except (ImportError, UnsupportedAlgorithm) as error:
+        raise InputError(
+            "A passphrase needs Argon2id, which this build of cryptography lacks. Install "
+            "version 44 or later from PyPI, or one built on OpenSSL 3.2 or later."
+        ) from error
+    return stretch.derive(passphrase)
+
+
+def _keyed_digest(device_key: MacKey | None, message: bytes) -> bytes:
+    if device_key is None:
+        return hashlib.sha256(message).digest()
+    digest: object = device_key.mac(message)
+    if not isinstance(digest, bytes | bytearray) or len(digest) != KEY_BYTES:
+        raise InputError("A device key's mac(message) must return the 32 bytes of HMAC-SHA256.")
+    return bytes(digest)

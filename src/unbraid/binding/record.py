@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from unbraid.binding.formats import envelope, record_v1
+from unbraid.binding.formats import envelope, record_v1, record_v2
 from unbraid.support.files import PathLike, write_bytes
 
 SALT_BYTES = 32
 
-_FORMATS = {1: record_v1}
+_FORMATS = {1: record_v1, 2: record_v2}
 _MAX_BYTES = max(each.MAX_BYTES for each in _FORMATS.values())
 
 
@@ -23,6 +23,8 @@ class Record:
     wrapped_key: bytes = field(repr=False)
     mac: bytes = field(repr=False)
     version: int = 1
+    has_device_key: bool = False
+    has_context: bool = False
 
     def to_bytes(self) -> bytes:
         """The record as it is stored."""

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from unbraid.data.checks import row_chunks
 from unbraid.data.templates import as_templates, encode
-from unbraid.recognition.interval import eer_interval
+from unbraid.recognition.interval import PairCount, crossed_pairs, eer_interval
 from unbraid.recognition.rates import EER_DEFINITION, Rates, SortedScores
 from unbraid.recognition.scores import SCALE, PairScores, Rows, pairs_among, score_pairs
-from unbraid.support.errors import InputError
+from unbraid.support.errors import InputError, option
 
 DEFAULT_MEMORY = 200 * 2**20
 LEAST_MEMORY = 2**20
+RESAMPLES = 200
 
 _FIXED_FARS = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 _FEWEST_FALSE_ACCEPTS = 3
@@ -56,7 +57,7 @@ def evaluate(
     labels: Any,
     groups: Any = None,
     *,
-    resamples: int = 200,
+    resamples: int = RESAMPLES,
     random_state: int | None = 0,
     memory: int = DEFAULT_MEMORY,
 ) -> Recognition:
@@ -71,6 +72,33 @@ def evaluate(
     rng = np.random.default_rng(random_state)
     memory = max(memory, LEAST_MEMORY)
     pairs = score_pairs(templates.values, identities, memory, rng)
+    everyone = np.ones(len(identities), bool)
+    return recognition_of(
+        pairs,
+        templates.values,
+        persons,
+        crossed_pairs(identities, persons, everyone, everyone),
+        n_pairs=int(pairs_among(np.array(len(identities)))),
+        independent_genuine=len(identities) - int(identities.max()) - 1,
+        resamples=resamples,
+        memory=memory,
+        rng=rng,
+    )
+
+
+def recognition_of(
+    pairs: PairScores,
+    values: NDArray[Any],
+    persons: Rows,
+    impostor_pairs: PairCount,
+    *,
+    n_pairs: int,
+    independent_genuine: int,
+    memory: int,
+    rng: np.random.Generator,
+    resamples: int = RESAMPLES,
+) -> Recognition:
+    """The figures of `pairs` of rows of `values`, out of `n_pairs`; see `eer_interval`."""
     ordered = _in_order(pairs)
     eer, threshold = ordered.equal_error()
     n_genuine, n_impostor = len(ordered.genuine), len(ordered.impostor)
@@ -80,7 +108,14 @@ def evaluate(
         eer=eer,
         eer_threshold=threshold / SCALE,
         eer_interval=eer_interval(
-            pairs, ordered, identities, persons, resamples=resamples, memory=memory // 8, rng=rng
+            pairs,
+            ordered,
+            persons,
+            impostor_pairs,
+            independent_genuine=independent_genuine,
+            resamples=resamples,
+            memory=memory // 8,
+            rng=rng,
         ),
         eer_definition=EER_DEFINITION,
         frr_at_far={
@@ -92,11 +127,11 @@ def evaluate(
         det_frr=det_frr,
         n_genuine=n_genuine,
         n_impostor=n_impostor,
-        sampled=bool(n_genuine + n_impostor < pairs_among(np.array(len(identities)))),
+        sampled=n_genuine + n_impostor < n_pairs,
         score_edges=edges / SCALE,
         genuine_histogram=np.diff(ordered.genuine.searchsorted(edges)),
         impostor_histogram=np.diff(ordered.impostor.searchsorted(edges)),
-        n_zero_vectors=sum(int((~rows.any(1)).sum()) for _, rows in row_chunks(templates.values)),
+        n_zero_vectors=sum(int((~rows.any(1)).sum()) for _, rows in row_chunks(values)),
     )
 
 
@@ -121,7 +156,7 @@ def _in_order(pairs: PairScores) -> SortedScores:
     if not len(ordered.impostor):
         raise InputError(
             "Nearly all rows have one label, so the sampled pairs hold no impostor. "
-            "Check the labels, or raise --memory."
+            f"Check the labels, or raise {option('memory')}."
         )
     return ordered
 

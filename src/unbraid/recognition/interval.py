@@ -7,12 +7,15 @@ The bootstrap gives only the variance. Its percentiles would end too low, since 
 the few hard persons shows both a low EER and little spread.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 from scipy.special import betaincinv, ndtri, stdtrit
 
 from unbraid.recognition.rates import Rates, SortedScores, crossing
-from unbraid.recognition.scores import PairScores, Rows, Scores, pairs_among
+from unbraid.recognition.scores import PairScores, Rows, Scores
 from unbraid.support.compiled import compiled
 from unbraid.support.progress import track
 
@@ -26,19 +29,25 @@ _GENUINE_RUN = 2**18
 
 Draws = NDArray[np.uint8]
 Tally = NDArray[np.int64]
+# The number of impostor pairs, given how often each person was drawn.
+PairCount = Callable[[Draws], float]
 
 
 def eer_interval(
     pairs: PairScores,
     ordered: SortedScores,
-    identities: Rows,
     persons: Rows,
+    impostor_pairs: PairCount,
     *,
+    independent_genuine: int,
     resamples: int,
     memory: int,
     rng: np.random.Generator,
 ) -> tuple[float, float] | None:
-    """The interval, or None with too few persons who have a genuine pair."""
+    """The interval, or None with too few persons who have a genuine pair.
+
+    `persons` has each row's. Of the genuine pairs, `independent_genuine` do not follow from others.
+    """
     owners = persons[pairs.genuine_rows]
     if not resamples or np.count_nonzero(np.bincount(owners)) < FEWEST_PERSONS:
         return None
@@ -53,12 +62,15 @@ def eer_interval(
         draws = np.empty((count, min(batch, resamples - done)), np.uint8)
         for column in draws.T:
             column[:] = np.bincount(rng.integers(count, size=count), minlength=count)
-        expected = len(ordered.impostor) * _impostor_growth(draws, identities, persons)
+        growth = np.array([*map(impostor_pairs, draws.T)]) / impostor_pairs(
+            np.ones(count, np.uint8)
+        )
+        expected = len(ordered.impostor) * growth
         estimates.append(_resampled_eers(pairs, persons, grid, draws, expected))
     low, high = _binomial_bounds(eer, np.concatenate([*estimates, [eer]]).var(), rejections)
     # Resampling cannot show errors that never happened. No error in this many independent
     # genuine comparisons still leaves room for this rate.
-    unseen = 1 - _TAIL ** (1 / (len(identities) - int(identities.max()) - 1))
+    unseen = 1 - _TAIL ** (1 / independent_genuine)
     return float(min(low, eer)), float(max(high, eer, unseen))
 
 
@@ -92,18 +104,27 @@ def _thresholds(ordered: SortedScores, eer: float, persons: int) -> Scores:
     return kept
 
 
-def _impostor_growth(draws: Draws, identities: Rows, persons: Rows) -> Rates:
-    """The number of impostor pairs in each resample, over that in the data."""
-    sizes = np.bincount(persons)
-    genuine = np.bincount(persons, weights=(np.bincount(identities)[identities] - 1) / 2)
-    within = pairs_among(sizes) - genuine
+def crossed_pairs(
+    identities: Rows, persons: Rows, left: NDArray[np.bool_], right: NDArray[np.bool_]
+) -> PairCount:
+    """Counts the impostor pairs of a row marked `left` and a row marked `right`."""
+    lefts, rights = np.bincount(persons, left), np.bincount(persons, right)
+    mated = np.bincount(persons, left * np.bincount(identities, right)[identities])
+    within = lefts * rights - mated
 
-    def impostor_pairs(weights: NDArray[np.uint8]) -> float:
-        rows = (weights * sizes).astype(np.float64)
-        return float((rows.sum() ** 2 - rows @ rows) / 2 + weights @ within)
+    def count(weights: Draws) -> float:
+        one, other = weights * lefts, weights * rights
+        return float(one.sum() * other.sum() - one @ other + weights @ within)
 
-    totals = np.array([impostor_pairs(column) for column in draws.T])
-    return np.asarray(totals / impostor_pairs(np.ones(len(sizes), np.uint8)))
+    return count
+
+
+def listed_pairs(first: Rows, second: Rows, persons: int) -> PairCount:
+    """Counts the impostor pairs of a list, whose i-th is of persons `first[i]` and `second[i]`."""
+    apart = first != second
+    across = csr_array((np.ones(apart.sum()), (first[apart], second[apart])), (persons, persons))
+    within = np.bincount(first[~apart], minlength=persons)
+    return lambda weights: float(weights @ (across @ weights + within))
 
 
 def _resampled_eers(
@@ -114,10 +135,11 @@ def _resampled_eers(
         run = slice(start, start + _GENUINE_RUN)
         bins = grid.searchsorted(pairs.genuine[run], "right")
         _tally_genuine(bins, persons[pairs.genuine_rows[run]], draws, genuine)
-    for rows, columns, scores in track(pairs.blocks, "Resampling persons"):
-        places = np.flatnonzero(scores >= grid[0])
-        bins = grid.searchsorted(scores.take(places), "right")
-        _tally_impostors(places, bins, persons[rows], persons[columns], draws, impostor)
+    for block in track(pairs.blocks, "Resampling persons"):
+        places = np.flatnonzero(block.scores >= grid[0])
+        bins = grid.searchsorted(block.scores.take(places), "right")
+        first, second = block.pairs_at(places)
+        _tally_impostors(bins, persons[first], persons[second], draws, impostor)
 
     usable = genuine.any(axis=0) & (impostor_totals > 0)
     rejected = np.cumsum(genuine[:, usable], axis=0)
@@ -138,13 +160,10 @@ def _tally_genuine(bins: Rows, owners: Rows, draws: Draws, tally: Tally) -> None
 
 
 @compiled()
-def _tally_impostors(
-    places: Rows, bins: Rows, row_persons: Rows, column_persons: Rows, draws: Draws, tally: Tally
-) -> None:
+def _tally_impostors(bins: Rows, firsts: Rows, seconds: Rows, draws: Draws, tally: Tally) -> None:
     once = np.ones(draws.shape[1], np.uint8)
-    for pair in range(len(places)):
-        row, column = divmod(places[pair], len(column_persons))
-        first, second = row_persons[row], column_persons[column]
+    for pair in range(len(bins)):
+        first, second = firsts[pair], seconds[pair]
         counts, left = tally[bins[pair]], draws[first]
         right = once if first == second else draws[second]
         for resample in range(len(counts)):

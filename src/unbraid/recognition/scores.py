@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from unbraid.data.trial_lists import TrialList
 from unbraid.recognition.rates import SortedScores
 from unbraid.support.progress import track
 
@@ -27,14 +28,23 @@ _MOST_SAMPLED_GENUINE = 2**20
 # A score is held twice, in place and sorted; a genuine one also has its rows and its bin.
 _IMPOSTOR_BYTES = 8
 _GENUINE_BYTES = 40
+_CELLS_AT_ONCE = 2**16
 
 
 class Block(NamedTuple):
-    """Scores of `rows` against `columns`: NOT_IMPOSTOR where a pair is genuine or a repeat."""
+    """Scores of `rows` against `columns`: NOT_IMPOSTOR where a pair is genuine or a repeat.
+
+    A matrix has every row against every column, and a vector each against its own.
+    """
 
     rows: Rows
     columns: Rows
     scores: Scores
+
+    def pairs_at(self, places: Rows) -> tuple[Rows, Rows]:
+        """The two rows behind each of these places among the flattened scores."""
+        down, across = divmod(places, len(self.columns)) if self.scores.ndim > 1 else (places,) * 2
+        return self.rows[down], self.columns[across]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +73,7 @@ def score_pairs(
     """Score every pair if the scores fit in `memory` bytes, else as many as fit."""
     count, features = values.shape
     genuine_pairs = int(pairs_among(np.bincount(identities)).sum())
-    # A quarter of the budget is for the tiles in hand, each in float64 and in a few copies.
-    side = int(np.clip(min(memory // (4 * 32 * features), np.sqrt(memory / (4 * 32))), 8, 512))
-    room = memory * 3 // 4
+    side, room = _budget(memory, features)
     cells = count * (count + side) // 2
     if cells <= _MOST_PAIRS and cells * _IMPOSTOR_BYTES + genuine_pairs * _GENUINE_BYTES <= room:
         return _all_pairs(values, identities, side)
@@ -75,6 +83,72 @@ def score_pairs(
     cells = min((room - wanted * _GENUINE_BYTES) // _IMPOSTOR_BYTES, _MOST_PAIRS)
     blocks = _impostor_sample(values, identities, cells, min(side, 256), rng)
     return PairScores(genuine, genuine_rows, blocks)
+
+
+def score_across(
+    values: NDArray[Any],
+    identities: Rows,
+    enrolling: NDArray[np.bool_],
+    memory: int,
+    rng: np.random.Generator,
+) -> PairScores:
+    """As `score_pairs`, for the pairs of one `enrolling` row and one other."""
+    side, room = _budget(memory, values.shape[1])
+    references, probes = np.flatnonzero(enrolling), np.flatnonzero(~enrolling)
+    references = references[np.argsort(identities[references], kind="stable")]
+    starts, stops = (
+        identities[references].searchsorted(identities[probes], end) for end in ("left", "right")
+    )
+    ends = np.cumsum(stops - starts)
+    wanted = min(int(ends[-1]), _MOST_SAMPLED_GENUINE, room // (6 * _GENUINE_BYTES))
+    bounds = np.rint(np.linspace(0, ends[-1], wanted + 1)).astype(np.int64)
+    picks = rng.integers(bounds[:-1], bounds[1:])
+    own = ends.searchsorted(picks, "right")
+    genuine = _paired(values, references[stops[own] - ends[own] + picks], probes[own])
+
+    lefts, rights = (_cut(rng.permutation(rows), side) for rows in (references, probes))
+    cells = min((room - wanted * _GENUINE_BYTES) // _IMPOSTOR_BYTES, _MOST_PAIRS)
+    count = len(lefts) * len(rights)
+    fitting = int(np.clip(count * cells // (len(references) * len(probes)), 1, count))
+    blocks = []
+    for tile in track(rng.choice(count, fitting, replace=False), "Scoring across sessions"):
+        rows, columns = lefts[tile // len(rights)], rights[tile % len(rights)]
+        product = _unit_rows(values, rows) @ _unit_rows(values, columns).T
+        blocks.append(Block(rows, columns, _rounded(product)))
+        _take_genuine(blocks[-1], identities)
+    return PairScores(genuine, probes[own], blocks)
+
+
+def score_trials(values: NDArray[Any], trials: TrialList) -> PairScores:
+    """Score the pairs of a list. A model is the mean of its rows, each at length 1."""
+    scores, plain = np.empty(len(trials), np.int32), trials.references < trials.n_rows
+    scores[plain] = _paired(values, trials.references[plain], trials.probes[plain])
+    if not plain.all():
+        means = np.array([_unit_rows(values, rows).mean(axis=0) for rows in trials.models])
+        models = trials.references[~plain] - trials.n_rows
+        scores[~plain] = _paired(values, trials.probes[~plain], models, means)
+    mated = trials.genuine
+    others = Block(trials.reference_rows[~mated], trials.probes[~mated], scores[~mated])
+    return PairScores(scores[mated], trials.probes[mated], [others])
+
+
+def _budget(memory: int, features: int) -> tuple[int, int]:
+    """The rows in a tile, and the bytes left for scores."""
+    # A quarter of the budget is for the tiles in hand, each in float64 and in a few copies.
+    side = int(np.clip(min(memory // (4 * 32 * features), np.sqrt(memory / (4 * 32))), 8, 512))
+    return side, memory * 3 // 4
+
+
+def _paired(
+    values: NDArray[Any], first: Rows, second: Rows, others: NDArray[Any] | None = None
+) -> Scores:
+    """The score of each row `first` against its `second`, which is a row of `others` if given."""
+    scores, step = np.empty(len(first), np.int32), _CELLS_AT_ONCE // values.shape[1] + 1
+    for start in track(range(0, len(first), step), "Scoring pairs"):
+        run = slice(start, start + step)
+        right = _unit_rows(values if others is None else others, second[run])
+        scores[run] = _rounded(np.vecdot(_unit_rows(values, first[run]), right))
+    return scores
 
 
 def _all_pairs(values: NDArray[Any], identities: Rows, side: int) -> PairScores:

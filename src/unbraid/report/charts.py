@@ -14,6 +14,12 @@ if TYPE_CHECKING:
 
 Curve = NDArray[Any]
 
+PROTOCOL_NAMES = {
+    "within_session": "Within a session",
+    "across_sessions": "Across sessions",
+    "trial_list": "Trial list",
+}
+
 _DET_TICKS = np.array([1e-5, 1e-4, 1e-3, 1e-2, 0.05, 0.2, 0.5])
 
 

@@ -25,6 +25,10 @@ class NoMatch(Exception):
     """The sample did not open the record, whatever the cause."""
 
 
+class WrongFactors(NoMatch):
+    """A passphrase, device key or context is missing or needless, as the record's header shows."""
+
+
 class BadCapture(InputError):
     """A capture that must not be used.
 

@@ -16,6 +16,7 @@ _Name = TypeVar("_Name", bound=PathLike)
 
 _OPEN_FILES = Path("/proc/self/fd")
 _LOCK_SECONDS = 20.0
+_SECRET_CHARACTERS = 2048
 
 
 def check_target(path: PathLike, *, overwrite: bool) -> None:
@@ -77,6 +78,20 @@ def write_together(
         else:
             with _locked((place.parent for place in places), required=overwrite):
                 _publish_all(drafts, overwrite)
+
+
+def secret_line(path: Path, what: str) -> str:
+    """The one line of text at `path`, which may be a pipe. `what` names it in errors."""
+    try:
+        with path.open(encoding="utf-8-sig") as stream:
+            text = stream.read(_SECRET_CHARACTERS).strip("\n")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} must be UTF-8 text.") from None
+    except OSError as error:
+        raise InputError(f"The {what} cannot be read from {path}: {error.strerror}.") from None
+    if "\n" in text:
+        raise InputError(f"{path} must hold the {what} alone, on one line.")
+    return text
 
 
 class _Draft:

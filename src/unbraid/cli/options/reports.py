@@ -83,3 +83,15 @@ def check_report_target(path: Path, suffix: str) -> None:
     with path.open("rb") as stream:
         if suffix == ".json" and b'"unbraid_version"' not in stream.read(256):
             raise InputError(f"{path} exists and is not a report of unbraid. Choose another name.")
+
+
+def check_folder(folder: Path | None, *patterns: str, overwrite: bool) -> None:
+    """Refuse a folder that cannot be made or written, or that holds such files already."""
+    if folder is None:
+        return
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file; give the name of a folder.")
+    check_target(folder / ".unbraid" if folder.exists() else folder, overwrite=True)
+    for pattern in patterns:
+        for path in folder.rglob(pattern):
+            check_target(path, overwrite=overwrite)

@@ -1,0 +1,58 @@
+"""Options that say which rows fit, which enrol, and which pairs are tried."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from unbraid.cli.options.common import panel_option
+from unbraid.cli.options.reports import check_folder
+
+
+@dataclass(frozen=True, kw_only=True)
+class Protocols:
+    """A split, and the session to enrol in."""
+
+    split: Annotated[
+        str | None,
+        panel_option("Protocol", "COLUMN|FILE", "Says train or test for each row or person."),
+    ] = None
+    enroll_session: Annotated[
+        str | None,
+        panel_option("Protocol", "NAME", "The session to enrol in; by default, each one's first."),
+    ] = None
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The arguments of a study, or of `Protocol.of`."""
+        return {"split": self.split, "enroll_session": self.enroll_session}
+
+    @property
+    def paths(self) -> list[Path | None]:
+        """The files that are read."""
+        return [Path(self.split)] if self.split and Path(self.split).is_file() else []
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoredProtocols(Protocols):
+    """For commands that score pairs: also a trial list, and where the scores go."""
+
+    trials: Annotated[
+        Path | None,
+        panel_option("Protocol", "FILE", "Pairs to try, as LFW, VoxCeleb or Kaldi list them."),
+    ] = None
+    scores: Annotated[
+        Path | None,
+        panel_option("Output", "FOLDER", "Write the scores here, for bob.measure and pyeer."),
+    ] = None
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        return {**super().keywords, "trials": self.trials}
+
+    @property
+    def paths(self) -> list[Path | None]:
+        return [*super().paths, self.trials]
+
+    def check_scores(self, *, overwrite: bool) -> None:
+        """Refuse, before the work, a folder for the scores that cannot take them."""
+        check_folder(self.scores, "*.txt", overwrite=overwrite)

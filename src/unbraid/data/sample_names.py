@@ -1,0 +1,44 @@
+"""Finding a row by the name that another file gives its sample."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from numpy.typing import NDArray
+
+from unbraid.data.labels import one_spelling
+
+AMBIGUOUS = -1
+
+_SUFFIX = re.compile(r"\.(np[yz]|jpe?g|png|bmp|pgm|tiff?|webp|wav|flac|m4a|mp[34]|ogg|sph)$", re.I)
+
+
+class SampleNames:
+    """The rows of a column of names.
+
+    Two names match if one is the end of the other's path, apart from the file's suffix. A slash
+    equals a hyphen, which is how Kaldi's recipes turn VoxCeleb's paths into keys.
+    """
+
+    def __init__(self, names: NDArray[Any]) -> None:
+        self._whole: dict[str, int] = {}
+        self._ends: dict[str, int] = {}
+        for row, name in enumerate(names.tolist()):
+            for depth, ending in enumerate(_endings(name)):
+                rows = self._ends if depth else self._whole
+                rows[ending] = AMBIGUOUS if ending in rows else row
+
+    def row(self, name: object) -> int | None:
+        """The row with this `name`: None if there is none, and AMBIGUOUS if there are several."""
+        whole, *shorter = _endings(name)
+        found = (self._whole.get(whole), self._ends.get(whole), *map(self._whole.get, shorter))
+        return next((row for row in found if row is not None), None)
+
+
+def _endings(name: object) -> Iterator[str]:
+    text = name.decode(errors="backslashreplace") if isinstance(name, bytes) else str(name)
+    parts = re.split(r"[/\\]", _SUFFIX.sub("", one_spelling(text)))
+    for start in range(len(parts)):
+        ending = "-".join(parts[start:])
+        # A column of whole numbers has lost any leading zeros that file names keep.
+        yield ending.lstrip("0") if ending.isdecimal() else ending
