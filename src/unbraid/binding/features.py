@@ -15,30 +15,15 @@ KNOT_TARGETS = np.linspace(-2.4, 2.4, 25)
 
 
 @dataclass(frozen=True, eq=False)
-class FeatureModel:
-    """Whitening, each direction's distribution, and its variance between and within identities.
+class Directions:
+    """White directions, by their variance between and within identities."""
 
-    Row j of `knots` holds the values of direction j that map to `KNOT_TARGETS`.
-    """
-
-    mean: Reals
-    projection: Reals
-    knots: Reals
     between: Reals
     within: Reals
 
     @property
     def width(self) -> int:
         return len(self.between)
-
-    def whitened(self, values: Reals) -> Reals:
-        return product(values - self.mean, self.projection)
-
-    def coordinates(self, whitened: Reals, normals: Reals | float = 0.0) -> Reals:
-        """Gaussianise each whitened row. Enrolment passes standard normal numbers to dither by."""
-        dithered = with_length(whitened, self.width**0.5) + DITHER * normals
-        mapped: Reals = gaussianise(dithered, self.knots)
-        return mapped
 
     def enrolled(self, mean_coordinates: Reals, samples: int, normals: Reals) -> Reals:
         """The vector to bind, as long as the standard normal vector `normals`.
@@ -54,14 +39,32 @@ class FeatureModel:
         gains = self.between / self._spread(samples) ** 2 / self._spread(enrolled_samples)
         return with_length(mean_coordinates * gains, self.width**0.5)
 
-    def correlations(self, enrolled_samples: int) -> Reals:
-        """Of each direction, between an enrolment and one probe."""
-        correlations: Reals = self.between / self._spread(1) / self._spread(enrolled_samples)
+    def correlations(self, enrolled_samples: int, samples: int = 1) -> Reals:
+        """Of each direction, between an enrolment and a probe of this many `samples`."""
+        correlations: Reals = self.between / self._spread(samples) / self._spread(enrolled_samples)
         return correlations
 
     def _spread(self, samples: int) -> Reals:
         spread: Reals = np.sqrt(self.between + self.within / samples)
         return spread
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureModel(Directions):
+    """Directions of embeddings. Row j of `knots` holds the values that map to `KNOT_TARGETS`."""
+
+    mean: Reals
+    projection: Reals
+    knots: Reals
+
+    def whitened(self, values: Reals) -> Reals:
+        return product(values - self.mean, self.projection)
+
+    def coordinates(self, whitened: Reals, normals: Reals | float = 0.0) -> Reals:
+        """Gaussianise each whitened row. Enrolment passes standard normal numbers to dither by."""
+        dithered = with_length(whitened, self.width**0.5) + DITHER * normals
+        mapped: Reals = gaussianise(dithered, self.knots)
+        return mapped
 
 
 @compiled(error_model="numpy")

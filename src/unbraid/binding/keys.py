@@ -1,5 +1,6 @@
 """The cryptography of a record: every key that comes from its secret. See docs/formats.md."""
 
+from typing import Any
 import hashlib
 import struct
 import unicodedata
@@ -51,7 +52,7 @@ class Factors:
         return cls(_encoded("passphrase", passphrase), device_key, _encoded("context", context))
 
     @property
-    def flags(self) -> dict[str, bool]:
+    def flags(self) -> dict[str, Any]:
         """As a record's fields."""
         return {
             "has_passphrase": bool(self.passphrase),

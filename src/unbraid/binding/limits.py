@@ -5,3 +5,6 @@ MIN_WIDTH, MAX_WIDTH = 4, 1024
 MAX_FEATURES = 16_384
 MAX_TRAITS = 16
 MAX_SAMPLES = 255
+
+# Verifying a finger checks thousands of secrets, and joins each capture to the others.
+MIN_FINGER_KEY_BITS, MAX_FINGER_SAMPLES = 32, 16

@@ -1,5 +1,8 @@
 """What a scheme is made of, whatever the version of its file."""
 
+from unbraid.imaging.extractor import FINGER_VEIN
+from unbraid.binding.embeddings import Embeddings
+from unbraid.binding.fingers import Fingers
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -17,12 +20,23 @@ class Parts:
     absent. `row_digests` recognise the identities that the scheme was calibrated on.
     """
 
-    traits: tuple[Trait, ...]
-    model: FeatureModel
+    front: Embeddings | Fingers
     codec: Codec
     enroll_samples: int
     findings: Mapping[str, Any]
     row_digests: bytes
+    probe_samples: int = 1
+
+    @property
+    def traits(self) -> tuple[Trait, ...]:
+        return self.front.traits if isinstance(self.front, Embeddings) else ()
+
+    @property
+    def extractor(self) -> str | None:
+        """Its name, or its file's, if the scheme takes pictures."""
+        if isinstance(self.front, Fingers):
+            return FINGER_VEIN
+        return None if self.front.extractor is None else str(self.front.extractor["file"])
 
     @property
     def expected_frr(self) -> dict[int, float]:

@@ -1,39 +1,36 @@
 """Binding keys to biometric samples, and getting them back."""
 
-import hashlib
-import hmac
 import secrets
 import warnings
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-from cryptography.exceptions import InvalidTag
-
-from unbraid.binding.formats import scheme_v1
+from unbraid.binding.embeddings import Embeddings
+from unbraid.binding.formats import schemes
 from unbraid.binding.formats.envelope import read_limited
-from unbraid.binding.keys import KeySchedule, checked_key
-from unbraid.binding.record import SALT_BYTES, Record, body_of
-from unbraid.binding.rotation import normals
-from unbraid.binding.traits import captures, fused
-from unbraid.support.arrays import Reals
-from unbraid.support.errors import InputError, NoMatch, UnbraidWarning, warn_of
+from unbraid.binding.keys import Factors, KeySchedule, MacKey, checked_key
+from unbraid.binding.record import Record
+from unbraid.binding.recovery import check_factors, make_record, recovered_key, try_own_captures
+from unbraid.imaging.extractor import FINGER_VEIN, ModelExtractor
+from unbraid.imaging.pictures import is_pictures
+from unbraid.support.errors import InputError, UnbraidWarning, option, warn_of
 from unbraid.support.files import PathLike, write_bytes
-
-# In units of a calibration sample's whitened length.
-_STRANGE_SAMPLE, _FARTHEST_SAMPLE = 3.0, 30.0
+from unbraid.support.text import counted
 
 
 class Scheme:
     """A calibrated cryptosystem. It is public, holds no samples, and serves any number of people.
 
-    Make one with `Scheme.fit`, `Scheme.load` or `Scheme.from_bytes`.
+    Make one with `Scheme.fit`, `Scheme.load` or `Scheme.from_bytes`. Threads may share it.
     """
 
-    def __init__(self, data: bytes, name: str = "The data") -> None:
-        self._parts = scheme_v1.unpack(data, name)
-        self._data = bytes(data)
+    def __init__(self, data: bytes, name: str = "The data", extractor: Any = None) -> None:
+        self._parts, self._version = schemes.unpack(data, name)
+        self._data, self._given_extractor, self._folder = bytes(data), extractor, Path()
+        if extractor is not None:
+            self._model_extractor  # noqa: B018  The wrong one is refused at once.
 
     @classmethod
     def fit(
@@ -44,6 +41,7 @@ class Scheme:
         key_bits: int | None,
         groups: Any = None,
         transform: Any = None,
+        extractor: Any = None,
         **options: Any,
     ) -> "Scheme":
         """Calibrate on labelled samples of people that the embedding network did not train on.
@@ -53,62 +51,86 @@ class Scheme:
         `key_bits` is the length of the secret; None takes the longest within `max_frr`. Above
         `max_frr` false rejections there is a warning, and above one half an `InputError`.
         `transform` is "auto", a method's name, or a transform, fitted or not; the scheme keeps it.
+        With `extractor`, `X` and all later samples are pictures. It is "finger-vein", a model's
+        path, or what `load_extractor` returned.
 
         The other `options` are those of `unbraid calibrate`. `enroll_samples` is how many captures
-        an enrolment will have. `gamma` is the raised cosine's roll-off: more hides more and carries
+        an enrolment will have, and `probe_samples` a verification. `sensor` overrides what
+        "finger-vein" settles. `sessions`, `enroll_session` and `split` are as in `audit`.
+        `gamma` is the raised cosine's roll-off: more hides more and carries
         less. `rotate=False, whiten=False` is the paper's plain scheme. `width` overrides the safe
         number of whitened directions. `hold_out` is a share of persons kept back for `assess`.
         `random_state` seeds the calibration.
         """
         from unbraid.studies.calibration import calibration
 
-        result = calibration(X, labels, groups, transform, key_bits=key_bits, **options)
+        result = calibration(X, labels, groups, transform, extractor, key_bits=key_bits, **options)
         warn_of(result.warnings)
-        return cls(result.scheme.to_bytes())
+        return cls(result.scheme.to_bytes(), extractor=result.scheme._given_extractor)
 
     def enroll(
-        self, samples: Any, *, key: bytes | None = None, passphrase: str | bytes | None = None
+        self,
+        samples: Any,
+        *,
+        key: bytes | None = None,
+        passphrase: str | bytes | None = None,
+        device_key: MacKey | None = None,
+        context: str | bytes | None = None,
     ) -> tuple[bytes, Record]:
-        """Bind a key to one vector, or to rows of repeat captures. Return the key and its record.
+        """Bind a key to `samples`: one vector, rows of repeat captures, or pictures.
 
-        Without `key`, the key is 32 fresh bytes. Either way it is worth at most `key_bits`,
-        plus whatever the passphrase adds.
+        Returns the key and its record, or raises `BadCapture`. Without `key`, the key is 32 fresh
+        bytes. Either way it is worth at most `key_bits`, plus whatever a `passphrase` adds.
+        Without its `device_key`, a record is of no use. `context`, such as the user's name, must
+        be given again to verify, so that records cannot be exchanged.
         """
-        return self._enroll(samples, key, passphrase, secrets.token_bytes)
+        return self._enroll(samples, key, passphrase, secrets.token_bytes, device_key, context)
 
     def verify(
-        self, record: Record, samples: Any, *, passphrase: str | bytes | None = None
+        self,
+        record: Record,
+        samples: Any,
+        *,
+        passphrase: str | bytes | None = None,
+        device_key: MacKey | None = None,
+        context: str | bytes | None = None,
     ) -> bytes:
-        """The enrolled key, or `NoMatch`. Several captures match more often than one."""
-        model, codec = self._parts.model, self._parts.codec
+        """The key of `record`, or `NoMatch`. Several captures in `samples` match more often.
+
+        `passphrase`, `device_key` and `context` are those of the enrolment. A picture that shows
+        nothing raises `BadCapture`, before the device key is used.
+        """
         self._check_record(record)
-        coordinates = model.coordinates(self._whitened(captures(self._parts.traits, samples)))
-        keys = KeySchedule.start(record.salt, passphrase)
-        predicted = model.predicted(
-            coordinates.mean(axis=0), len(coordinates), record.enrolled_samples
-        )
-        helper = np.frombuffer(record.helper, np.uint8).copy()
-        digest = hashlib.sha256(body_of(record)).digest()
-        for candidates in codec.candidates(helper, codec.rotated(predicted, keys.rotation_seed)):
-            for secret in map(np.ndarray.tobytes, candidates):
-                if hmac.compare_digest(keys.mac(secret, digest), record.mac):
-                    return _key_of(record, keys, secret)
-        raise NoMatch("The sample does not open this record.")
+        factors = Factors.of(passphrase, device_key, context)
+        probe = self._parts.front.probe(self._inputs(samples), record.enrolled_samples)
+        check_factors(record, factors)
+        _warn([*probe.doubts, *_too_few(probe.count, self.probe_samples, "probe")], 3)
+        keys = KeySchedule.start(record.version, self.fingerprint, record.salt, factors)
+        return recovered_key(self._parts.codec, record, keys, probe.search)
 
     def to_bytes(self) -> bytes:
+        """The scheme as it is stored."""
         return self._data
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Scheme":
-        return cls(data)
+    def from_bytes(cls, data: bytes, *, extractor: Any = None) -> "Scheme":
+        """The scheme in `data`, with `extractor` as in `load`."""
+        return cls(data, extractor=extractor)
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
-        """Write the scheme. Keep the file: no record opens without it."""
+        """Write to `path`, replacing a file only with `overwrite`. No record opens without it."""
         write_bytes(path, self._data, overwrite=overwrite)
 
     @classmethod
-    def load(cls, path: PathLike) -> "Scheme":
-        return cls(read_limited(path, scheme_v1.MAX_BYTES), str(path))
+    def load(cls, path: PathLike, *, extractor: Any = None) -> "Scheme":
+        """The scheme in the file at `path`.
+
+        A model that it was calibrated with is looked for beside it, unless `extractor` gives the
+        model or its path. Any other model is refused.
+        """
+        scheme = cls(read_limited(path, schemes.MAX_BYTES), str(path), extractor)
+        scheme._folder = Path(path).absolute().parent
+        return scheme
 
     @property
     def key_bits(self) -> int:
@@ -118,16 +140,27 @@ class Scheme:
     @property
     def width(self) -> int:
         """How many coefficients a record binds."""
-        return self._parts.model.width
+        return self._parts.front.model.width
 
     @property
     def gamma(self) -> float:
+        """The raised cosine's roll-off."""
         return self._parts.codec.gamma
 
     @property
     def enroll_samples(self) -> int:
         """How many captures an enrolment should have."""
         return self._parts.enroll_samples
+
+    @property
+    def probe_samples(self) -> int:
+        """How many captures a verification should have."""
+        return self._parts.probe_samples
+
+    @property
+    def extractor(self) -> str | None:
+        """If the scheme takes pictures, "finger-vein" or the name of its model's file."""
+        return self._parts.extractor
 
     @property
     def traits(self) -> tuple[str, ...]:
@@ -142,7 +175,7 @@ class Scheme:
     @property
     def fingerprint(self) -> bytes:
         """The SHA-256 that ends the scheme's file, and that each of its records names."""
-        return self._data[-scheme_v1.DIGEST_BYTES :]
+        return self._data[-schemes.DIGEST_BYTES :]
 
     def __repr__(self) -> str:
         return f"<Scheme {self.fingerprint.hex()[:12]}: {self.key_bits} bits, width {self.width}>"
@@ -153,67 +186,51 @@ class Scheme:
         key: bytes | None,
         passphrase: str | bytes | None,
         random_bytes: Callable[[int], bytes],
+        device_key: MacKey | None = None,
+        context: str | bytes | None = None,
     ) -> tuple[bytes, Record]:
         """`enroll`, with a source of randomness that test vectors can fix."""
-        codec = self._parts.codec
+        codec, factors = self._parts.codec, Factors.of(passphrase, device_key, context)
         own = None if key is None else checked_key(key)
-        if passphrase is not None and not codec.rotate:
+        if (passphrase is not None or device_key is not None) and not codec.rotate:
             raise InputError(
-                "A passphrase needs a scheme with the rotation; without it, a record would let "
-                "the two factors be attacked one at a time."
+                "A passphrase or device key needs a scheme with the rotation; without it, a "
+                "record would let the factors be attacked one at a time."
             )
-        enrolled, count = self._enrolled(samples, random_bytes(32))
-        keys = KeySchedule.start(random_bytes(SALT_BYTES), passphrase)
-        drawn = np.frombuffer(random_bytes(-(-self.key_bits // 8)), np.uint8)
-        bits = np.unpackbits(drawn, count=self.key_bits)
-        secret = np.packbits(bits).tobytes()
-        record = Record(
-            fingerprint=self.fingerprint,
-            salt=keys.salt,
-            enrolled_samples=count,
-            has_passphrase=passphrase is not None,
-            helper=codec.hide(enrolled, codec.code.encode(bits), keys.rotation_seed).tobytes(),
-            wrapped_key=b"" if own is None else keys.wrap(secret, own),
-            mac=b"",
+        enrolment = self._parts.front.enrolment(self._inputs(samples), random_bytes(32), codec)
+        # A version 1 scheme goes on writing what its older readers know, where that will do.
+        version = self._version if device_key is None and context is None else 2
+        key, record, keys = make_record(
+            codec, self.fingerprint, version, enrolment, own, factors, random_bytes
         )
-        record = replace(record, mac=keys.mac(secret, hashlib.sha256(body_of(record)).digest()))
-        return own or keys.fresh_key(secret), record
+        failed = try_own_captures(codec, record, keys, enrolment, singly=self.probe_samples == 1)
+        lacking = _too_few(enrolment.count, self.enroll_samples, "enrolment")
+        _warn([*enrolment.doubts, *failed, *lacking], 4)
+        return key, record
 
-    def _enrolled(self, samples: Any, seed: bytes) -> tuple[Reals, int]:
-        model = self._parts.model
-        matrices = captures(self._parts.traits, samples)
-        whitened = self._whitened(matrices)
-        # Anybody could present what a failed extractor returns.
-        if any(rows.shape[1] > 1 and (rows == rows[:, :1]).all(axis=1).any() for rows in matrices):
-            raise InputError("A sample's features are all equal, so its extraction has failed.")
-        if (distance := np.sqrt((whitened**2).mean(axis=1)).max()) > _FARTHEST_SAMPLE:
+    def _inputs(self, samples: Any) -> Any:
+        """What the front end takes."""
+        if self.extractor is None and is_pictures(samples) and not _may_be_rows(samples):
             raise InputError(
-                "A sample lies far outside the calibration data. Use the same network and "
-                "scaling for both."
+                "This scheme takes embeddings, not pictures. For pictures, calibrate one with "
+                f"{option('extractor')}."
             )
-        if distance > _STRANGE_SAMPLE:
-            warnings.warn(
-                "A sample lies outside the calibration data, so this record may open for other "
-                "people, or with no sample. Use the same sensor, network and scaling for both.",
-                UnbraidWarning,
-                stacklevel=4,
-            )
-        if (count := len(whitened)) < self.enroll_samples:
-            warnings.warn(
-                f"The scheme was calibrated for {self.enroll_samples} enrolment samples; with "
-                f"{count}, more genuine probes will be rejected.",
-                UnbraidWarning,
-                stacklevel=4,
-            )
-        noise = normals(seed, (count + 1) * self.width).reshape(count + 1, -1)
-        coordinates = model.coordinates(whitened, noise[1:])
-        return model.enrolled(coordinates.mean(axis=0), count, noise[0]), count
+        model = self._model_extractor
+        return samples if model is None else model.embed_captures(samples)
 
-    def _whitened(self, matrices: list[Reals]) -> Reals:
-        whitened = self._parts.model.whitened(fused(self._parts.traits, matrices))
-        if not (np.abs(whitened) < 1e150).all():
-            raise InputError("A sample's values are too large for this scheme.")
-        return whitened
+    @cached_property
+    def _model_extractor(self) -> ModelExtractor | None:
+        front, given = self._parts.front, self._given_extractor
+        if isinstance(front, Embeddings) and front.extractor is not None:
+            from unbraid.networks.loading import reopen
+
+            return reopen(front.extractor, given, self._folder)
+        if given is not None and (self.extractor, getattr(given, "name", given)) != 2 * (FINGER_VEIN,):
+            raise InputError(
+                f"This scheme was calibrated with {self.extractor or 'no extractor'}, and takes no "
+                "other."
+            )
+        return None
 
     def _check_record(self, record: object) -> None:
         if not isinstance(record, Record):
@@ -227,10 +244,21 @@ class Scheme:
             )
 
 
-def _key_of(record: Record, keys: KeySchedule, secret: bytes) -> bytes:
-    if not record.wrapped_key:
-        return keys.fresh_key(secret)
-    try:
-        return keys.unwrap(secret, record.wrapped_key)
-    except InvalidTag:
-        raise NoMatch("The sample does not open this record.") from None
+def _may_be_rows(samples: Any) -> bool:
+    """Arrays of any shape, which the front end explains better."""
+    first = samples[0] if isinstance(samples, list | tuple) else samples
+    return hasattr(first, "dtype") and getattr(first.dtype, "kind", "f") != "O"
+
+
+def _too_few(count: int, wanted: int, purpose: str) -> list[str]:
+    if count >= wanted:
+        return []
+    return [
+        f"The scheme was calibrated for {counted(wanted, f'{purpose} sample')}; with {count}, more "
+        "genuine probes will be rejected."
+    ]
+
+
+def _warn(doubts: Iterable[str], stacklevel: int) -> None:
+    for doubt in doubts:
+        warnings.warn(doubt, UnbraidWarning, stacklevel=stacklevel)

@@ -1,5 +1,6 @@
 """A scheme's inputs: one trait or several to fuse, each perhaps behind a transform."""
 
+from unbraid.binding.profile import Profile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,18 +22,31 @@ _LARGEST_VALUE = 1e30
 
 @dataclass(frozen=True, eq=False)
 class Trait:
-    """`length` is the one Euclidean length of all calibration samples, or 0 if they differed."""
+    """`length` is the one Euclidean length of all calibration samples, or 0 if they differed.
+
+    `columns` are the features' names, where they had any.
+    """
 
     name: str
     n_features: int
     length: float
     transform: StoredTransform | None = None
+    columns: tuple[str, ...] = ()
+    profile: Profile | None = None
 
     @property
     def n_outputs(self) -> int:
         return self.n_features if self.transform is None else self.transform.n_components
 
+    def values_of(self, templates: Templates) -> Reals:
+        """In the order of this trait's columns."""
+        return templates.in_order(self.columns, "The scheme").values
+
     def features(self, values: Reals) -> Reals:
+        values = self.normalised(values)
+        return values if self.transform is None else self.transform.apply(values)
+
+    def normalised(self, values: Reals) -> Reals:
         what = f"The trait {self.name!r}" if self.name else "A sample"
         if values.shape[1] != self.n_features:
             raise InputError(
@@ -40,9 +54,7 @@ class Trait:
                 f"not {values.shape[1]:,}."
             )
         values = as_doubles(values)
-        if self.length:
-            values = with_length(values, self.length)
-        return values if self.transform is None else self.transform.apply(values)
+        return with_length(values, self.length) if self.length else values
 
 
 def as_doubles(values: Reals) -> Reals:
@@ -78,16 +90,21 @@ def fused(traits: Sequence[Trait], matrices: Sequence[Reals]) -> Reals:
 def captures(traits: Sequence[Trait], samples: Any) -> list[Reals]:
     """One person's captures of each trait, as rows; a single vector is one capture."""
     matrices = []
-    for given in by_trait(traits, samples):
-        given = given.values if isinstance(given, Templates) else given
+    for trait, given in zip(traits, by_trait(traits, samples), strict=True):
         if _is_vector(given):
-            given = given[None] if hasattr(given, "detach") else np.asarray(given)[None]
-        matrices.append(as_templates(given, min_rows=1).values)
+            given = _as_row(given)
+        matrices.append(trait.values_of(as_templates(given, min_rows=1)))
         if len(matrices[-1]) > MAX_SAMPLES:
             raise InputError(
                 f"Give up to {MAX_SAMPLES} captures of one identity, not {len(matrices[-1]):,}."
             )
     return matrices
+
+
+def _as_row(vector: Any) -> Any:
+    if hasattr(vector, "to_frame"):
+        return vector.to_frame().T.reset_index(drop=True).infer_objects()
+    return vector[None] if hasattr(vector, "detach") else np.asarray(vector)[None]
 
 
 def _is_vector(given: Any) -> bool:

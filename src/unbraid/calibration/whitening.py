@@ -177,4 +177,4 @@ class _CrossFit:
         for rows, fold_knots in zip(self.split.fold_rows, knots, strict=False):
             held_out[rows] = gaussianise(held_out[rows], fold_knots)
         variances = Scatter(held_out, self.split.identities).steady_variances()
-        return FeatureModel(*maps[-1], knots[-1], *variances), held_out
+        return FeatureModel(*variances, *maps[-1], knots[-1]), held_out

@@ -70,6 +70,15 @@ class PolarCode:
         """For each coefficient, the symbols that the code may give it."""
         return allowed_symbols(self.used_bits, self.order)
 
+    @cached_property
+    def finest_guesses(self) -> NDArray[np.bool_]:
+        """For each value of the finest level's secret bits, the symbols that then remain."""
+        count = self.level_bits[0]
+        values = np.arange(1 << count)[:, None] >> np.arange(count) & 1
+        lowest = values @ self._generator[:count] & 1
+        remaining: NDArray[np.bool_] = lowest[:, :, None] == np.arange(self.order) & 1
+        return remaining
+
     def encode(self, secret: Bytes) -> Bytes:
         """The symbols for a secret, given as one array element a bit."""
         symbols: Bytes = np.bitwise_xor.reduce(self._generator[secret.astype(bool)], axis=0)

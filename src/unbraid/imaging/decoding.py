@@ -87,7 +87,7 @@ def read_images(paths: Sequence[Path], size: Size) -> Pixels:
     return pixels
 
 
-def stream_images(paths: Sequence[Path], size: Size, task: str) -> Iterator[Pixels]:
+def stream_images(paths: Sequence[Picture], size: Size, task: str) -> Iterator[Pixels]:
     """Yield the images in order, decoding a few ahead."""
     return spread(lambda shape, path: read_image(path, shape), size, paths, task)
 

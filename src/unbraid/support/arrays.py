@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Reals = NDArray[np.floating[Any]]
+Singles = NDArray[np.float32]
 Bytes = NDArray[np.uint8]
 Indices = NDArray[np.intp]
 

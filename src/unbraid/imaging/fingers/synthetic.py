@@ -69,7 +69,7 @@ def _grow(person: np.random.Generator, rng: np.random.Generator) -> _Finger:
     pen = ImageDraw.Draw(skin)
     for _ in range(rng.integers(5, 9)):
         start = np.array([rng.uniform(-0.2, 0.3) * _SKIN[1], rng.uniform(0, _SKIN[0])])
-        _draw_vein(pen, start, rng.normal(0, 0.25), int(rng.integers(3, 6)), rng)
+        draw_vein(pen, start, rng.normal(0, 0.25), int(rng.integers(3, 6)), rng)
     shadow = gaussian_filter(np.asarray(skin), 2.2)
     tissue = gaussian_filter(rng.standard_normal(_SKIN, np.float32), 9)
     return _Finger(
@@ -80,7 +80,7 @@ def _grow(person: np.random.Generator, rng: np.random.Generator) -> _Finger:
     )
 
 
-def _draw_vein(
+def draw_vein(
     pen: ImageDraw.ImageDraw,
     start: NDArray[np.float64],
     heading: float,
@@ -93,7 +93,7 @@ def _draw_vein(
         heading = 0.85 * heading + rng.normal(0, 0.28)
         points.append(points[-1] + 8 * np.array([np.cos(heading), np.sin(heading)]))
         if width > 2 and rng.random() < 0.06:
-            _draw_vein(pen, points[-1], heading + rng.choice([-1.1, 1.1]), width - 2, rng)
+            draw_vein(pen, points[-1], heading + rng.choice([-1.1, 1.1]), width - 2, rng)
     pen.line(np.ravel(points).tolist(), fill=rng.uniform(0.6, 1), width=width, joint="curve")
 
 

@@ -1,0 +1,168 @@
+"""Version 2 of the scheme: version 1 with a profile for each trait, or with a finger sensor."""
+
+import hashlib
+import json
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from unbraid.binding import limits
+from unbraid.binding.embeddings import Embeddings
+from unbraid.binding.fingers import Fingers
+from unbraid.binding.formats import envelope, scheme_v1
+from unbraid.binding.formats.scheme_v1 import require
+from unbraid.binding.parts import ROW_DIGEST_BYTES, Parts
+from unbraid.binding.pose_search import MAX_FINEST_BITS
+from unbraid.binding.profile import Profile, band_starts
+from unbraid.binding.traits import Trait
+from unbraid.imaging.extractor import FINGER_VEIN
+from unbraid.imaging.fingers import sensor as sensors
+from unbraid.imaging.fingers.poses import GRID_STEP, TERMS, Placements
+from unbraid.imaging.fingers.ridges import COLUMN_STEP, DIRECTIONS
+from unbraid.imaging.fingers.waves import PROFILE_SIZE
+from unbraid.support.arrays import Reals, Singles
+from unbraid.support.checks import real_number, whole_number
+from unbraid.support.errors import InputError
+
+# The version of the arithmetic from a picture to its features. See docs/formats.md.
+_FINGER_ARITHMETIC = 1
+_LARGEST_SINGLE = 1e6
+
+
+def pack(parts: Parts) -> bytes:
+    codec, front = parts.codec, parts.front
+    own, blocks = _of_fingers(front) if isinstance(front, Fingers) else _of_embeddings(front)
+    header = {
+        "attempts": codec.attempts,
+        "calibration": parts.findings,
+        "enroll_samples": parts.enroll_samples,
+        "gamma": codec.gamma,
+        "marks": len(parts.row_digests) // ROW_DIGEST_BYTES,
+        "probe_samples": parts.probe_samples,
+        "rotate": bool(codec.rotate),
+        "width": front.model.width,
+        **own,
+    }
+    text = json.dumps(header, sort_keys=True, allow_nan=False).encode()
+    body = b"".join(
+        [
+            scheme_v1.START.pack(envelope.MAGIC["scheme"], 2, len(text)),
+            text,
+            *blocks,
+            _bytes("<f8", codec.strengths),
+            _bytes("u1", codec.code.bits, codec.code.free),
+            parts.row_digests,
+        ]
+    )
+    return body + hashlib.sha256(body).digest()
+
+
+def _bytes(kind: str, *arrays: Any) -> bytes:
+    return b"".join(array.astype(kind).tobytes() for array in arrays if array is not None)
+
+
+def _of_embeddings(front: Embeddings) -> tuple[dict[str, Any], list[bytes]]:
+    entries, blocks, model = [], [], front.model
+    for trait in front.traits:
+        transform, profile = trait.transform.data if trait.transform else b"", trait.profile
+        assert profile is not None
+        entries.append(
+            {
+                "axes": profile.axes.shape[1],
+                "columns": trait.columns,
+                "features": trait.n_features,
+                "length": trait.length,
+                "name": trait.name,
+                "transform": len(transform),
+            }
+        )
+        blocks += [transform, _bytes("<f8", *vars(profile).values())]
+    blocks += [_bytes("<f8", model.mean, model.projection, model.knots, model.between, model.within)]
+    return {"extractor": front.extractor, "traits": entries}, blocks
+
+
+def _of_fingers(front: Fingers) -> tuple[dict[str, Any], list[bytes]]:
+    extractor = {
+        "kind": FINGER_VEIN,
+        "matching_score": front.matching_score,
+        "sensor": asdict(front.sensor),
+        "version": _FINGER_ARITHMETIC,
+    }
+    return {"extractor": extractor}, [
+        _bytes("<f4", front.pattern, front.mean, front.profiles),
+        _bytes("u1", front.frequencies),
+        _bytes("<f8", front.correlations, front.placements.spread, front.placements.sharpness),
+    ]
+
+
+class Reader(scheme_v1.Reader):
+    def parts(self) -> Parts:
+        parts = replace(super().parts(), probe_samples=self._samples("probe_samples"))
+        if isinstance(parts.front, Fingers):
+            codec, code = parts.codec, parts.codec.code
+            searchable = (code.bits == 2).all() and 0 < code.level_bits[0] <= MAX_FINEST_BITS
+            require(searchable and code.secret_bits >= limits.MIN_FINGER_KEY_BITS, "the code")
+            require(codec.rotate and len(codec.attempts) == 2, "the decoder")
+        return parts
+
+    def _front(self, width: int) -> Embeddings | Fingers:
+        if (extractor := self._header["extractor"]) is None:
+            return self._embeddings(width)
+        if extractor["kind"] == FINGER_VEIN:
+            return self._fingers(extractor, width)
+        front = replace(self._embeddings(width), extractor=extractor)
+        named = all(isinstance(extractor[key], str) for key in ("kind", "file", "sha256"))
+        require(named and len(front.traits) == 1, "its extractor")
+        return front
+
+    def _trait(self, entry: dict[str, Any]) -> Trait:
+        trait, columns = super()._trait(entry), entry["columns"]
+        named = isinstance(columns, list) and all(isinstance(name, str) for name in columns)
+        require(named and len(set(columns)) == len(columns) in (0, trait.n_features), "a column")
+        count = whole_number("axes", entry["axes"], 1, trait.n_features)
+        mean, axes = self._reals(trait.n_features), self._reals(trait.n_features, count)
+        require(np.abs(axes).max() <= 1.001, "a profile")
+        bands = len(band_starts(count)) + 1
+        profile = Profile(mean, axes, self._reals(bands), self._scales(bands))
+        return replace(trait, columns=tuple(columns), profile=profile)
+
+    def _fingers(self, extractor: dict[str, Any], width: int) -> Fingers:
+        if extractor["version"] != _FINGER_ARITHMETIC:
+            raise InputError("its extractor has an unknown version. It may need a newer unbraid.")
+        sensor = _sensor(extractor["sensor"])
+        pattern = None if sensor.cropped else self._singles(sensors.FRAME_ROWS, sensor.frame_columns)
+        mean = self._singles(sensors.MAP_ROWS, sensor.map_columns // COLUMN_STEP, DIRECTIONS)
+        profiles = self._singles(width, PROFILE_SIZE)
+        frequencies = np.frombuffer(self._take(width), np.uint8).astype(np.intp)
+        require(frequencies.max() < sensor.map_columns // GRID_STEP, "a frequency")
+        correlations = self._scales(width)
+        require(correlations.max() < 1, "a correlation")
+        placements = Placements(self._covariance(), self._covariance())
+        score = real_number("matching_score", extractor["matching_score"], 0, width)
+        return Fingers(sensor, pattern, mean, frequencies, profiles, correlations, placements, score)
+
+    def _singles(self, *shape: int) -> Singles:
+        array = np.frombuffer(self._take(4 * int(np.prod(shape))), "<f4")
+        require((np.abs(array) <= _LARGEST_SINGLE).all(), "a stored number")
+        return array.astype(np.float32).reshape(shape)
+
+    def _covariance(self) -> Reals:
+        matrix = self._reals(len(TERMS), len(TERMS))
+        variances = np.linalg.eigvalsh(matrix)
+        require(np.allclose(matrix, matrix.T) and 1e-7 < min(variances) <= max(variances) < 1e5, "a pose")
+        return matrix
+
+
+def _sensor(given: dict[str, Any]) -> sensors.Sensor:
+    sensor = sensors.Sensor(**{**given, "span": tuple(given["span"])})
+    require(set(given) == set(asdict(sensor)), "the sensor")
+    require(all(isinstance(given[key], bool) for key in ("upright", "cropped", "dark")), "the sensor")
+    start, stop = (real_number("span", end, 0, 1) for end in sensor.span)
+    require(start + 0.01 < stop, "the span")
+    whole_number("frame_columns", sensor.frame_columns, 16, sensors.MAX_FRAME_COLUMNS)
+    whole_number("map_columns", sensor.map_columns, sensors.MIN_MAP_COLUMNS, sensors.MAX_MAP_COLUMNS)
+    require(sensor.map_columns % GRID_STEP == 0, "map_columns")
+    for key in ("finger_width", "edge_contrast", "vein_contrast"):
+        real_number(key, given[key], 0, sensors.FRAME_ROWS)
+    return sensor

@@ -1,0 +1,1 @@
+"""Calibrating a scheme on a sensor's finger images."""

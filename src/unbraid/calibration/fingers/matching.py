@@ -1,0 +1,107 @@
+"""How captures of one finger lie on each other: the pairs that directions and poses are learnt on."""
+
+from numpy.typing import NDArray
+from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from unbraid.calibration.fingers.directions import WaveDirections, fit_directions
+from unbraid.data.identities import rows_by_code
+from unbraid.imaging.fingers.alignment import Aligner
+from unbraid.imaging.fingers.poses import GRID_STEP, STILL, TERMS, Placements, sampled
+from unbraid.imaging.fingers.ridges import COLUMN_STEP
+from unbraid.imaging.fingers.views import View
+from unbraid.imaging.fingers.waves import projection_of
+from unbraid.support.arrays import Indices, Reals, Singles
+from unbraid.support.workers import spread
+
+# Standard deviations of each term, in pixels of the surface: what is assumed before any pair is
+# seen, and the least that is allowed for afterwards. Users on another day hold less still.
+_FIRST_SPREAD = np.array([12, 2.0, 1.0, 1.0, 1.0, 7, 2.0, 1.5])
+_LEAST_SPREAD = np.array([6, 0.8, 0.5, 0.5, 0.4, 3, 1.0, 0.7])
+_FIRST_WIDTH = 600
+_GENUINE_PAIRS, _IMPOSTOR_PAIRS, _SHARPNESS_VIEWS = 900, 100, 40
+# Standard deviations above the mean score of two different fingers.
+_MATCHING = 2.5
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Rows of two captures of one finger, the pose of the second on the first, and its score."""
+
+    rows: Indices
+    poses: Reals
+    scores: Reals
+
+    def take(self, chosen: NDArray[Any]) -> "Pairs":
+        return Pairs(self.rows[chosen], self.poses[chosen], self.scores[chosen])
+
+    def directions(self, views: Sequence[View], identities: Indices) -> WaveDirections:
+        """Each of a pair goes half way, as the captures of an enrolment do."""
+        first, second = (
+            np.concatenate(
+                [
+                    sampled(views[row].ridges, share * pose[None])
+                    for row, pose in zip(rows, self.poses, strict=True)
+                ]
+            )
+            for rows, share in zip(self.rows.T, (-0.5, 0.5), strict=True)
+        )
+        return fit_directions(first, second, len(np.unique(identities[self.rows])))
+
+
+def matched_pairs(
+    views: Sequence[View], identities: Indices, rng: np.random.Generator
+) -> tuple[Pairs, Reals]:
+    """Pairs of each finger's neighbouring captures, aligned; and the covariance of their poses."""
+    still = np.concatenate([sampled(view.ridges, STILL) for view in views[:: -(-len(views) // 600)]])
+    fingers = int(identities.max()) + 1
+    # With no pairs yet, the strongest directions must do.
+    directions = fit_directions(still, still, fingers, strongest=_FIRST_WIDTH)
+    aligner = aligner_of(directions, views, np.diag(_FIRST_SPREAD**2))
+    rows = np.concatenate(
+        [np.column_stack([own[:-1], own[1:]]) for own in rows_by_code(identities) if len(own) > 1]
+    )
+    pairs = aligned(aligner, views, rng.permutation(rows)[:_GENUINE_PAIRS])
+    # The worst may be misaligned, or mislabelled.
+    sure = pairs.poses[pairs.scores >= np.quantile(pairs.scores, 0.1)]
+    measured = sure.T @ sure / len(sure)
+    lacking = np.maximum(_LEAST_SPREAD**2 - np.diag(measured), 0.25 * _LEAST_SPREAD**2)
+    return pairs, measured + np.diag(lacking)
+
+
+def matching_score(
+    aligner: Aligner, views: Sequence[View], identities: Indices, rng: np.random.Generator
+) -> float:
+    """The score that captures of different fingers seldom reach."""
+    rows = rng.integers(len(views), size=(3 * _IMPOSTOR_PAIRS, 2))
+    rows = rows[identities[rows[:, 0]] != identities[rows[:, 1]]][:_IMPOSTOR_PAIRS]
+    low, middle, high = np.quantile(aligned(aligner, views, rows).scores, [0.16, 0.5, 0.84])
+    return float(middle + _MATCHING * (high - low) / 2)
+
+
+def aligned(aligner: Aligner, views: Sequence[View], rows: Indices) -> Pairs:
+    def align(_: None, pair: Indices) -> tuple[Reals, float]:
+        fit = aligner.fit(views[pair[1]], sampled(views[pair[0]].ridges, STILL)[0])
+        return fit.pose, fit.score
+
+    poses, scores = zip(*spread(align, None, list(rows), "Aligning captures"), strict=True)
+    return Pairs(rows, np.array(poses), np.array(scores))
+
+
+def aligner_of(directions: WaveDirections, views: Sequence[View], pose_spread: Reals) -> Aligner:
+    columns = views[0].ridges.shape[1] * COLUMN_STEP // GRID_STEP
+    projection = projection_of(directions.frequencies, directions.profiles, columns)
+    gains: Singles = directions.correlations.astype(np.float32)
+    blunt = Aligner(projection, gains, Placements(pose_spread, np.eye(len(TERMS))))
+    nudges = np.concatenate([np.eye(len(TERMS)), -np.eye(len(TERMS))]) / 2
+    slopes = np.hstack(
+        [
+            np.subtract(*blunt.predicted(view, nudges).reshape(2, len(TERMS), -1))
+            for view in views[:: -(-len(views) // _SHARPNESS_VIEWS)]
+        ]
+    ).astype(np.float64)
+    sharpness = slopes @ slopes.T / slopes.shape[1] + 1e-6 * np.eye(len(TERMS))
+    return Aligner(projection, gains, Placements(pose_spread, sharpness))

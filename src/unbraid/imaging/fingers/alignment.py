@@ -1,0 +1,169 @@
+"""Finding the pose in which a capture best matches a template, and joining captures."""
+
+from itertools import islice
+from collections.abc import Iterator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from unbraid.imaging.fingers.poses import STILL, TERMS, Placements, sampled
+from unbraid.imaging.fingers.ridges import DIRECTIONS
+from unbraid.imaging.fingers.views import View
+from unbraid.support.arrays import Reals, Singles, with_length
+
+_NUDGE = 0.75
+_NUDGES = _NUDGE * np.concatenate([STILL, np.eye(len(TERMS)), -np.eye(len(TERMS))])
+_PEAKS, _REFINING_STEPS = 2, 4
+# Coarse poses nearer than this, in units of the sharpness, climb to the same peak.
+_SAME_PEAK = 1.7
+# Of two captures of one finger, roughly. It weighs points that several of them show.
+_CORRELATION = 0.6
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """`template` fits in `pose` with a `score` in standard deviations of chance.
+
+    `merit` is the logarithm of the pose's probability, and `doubt` the covariance of its error.
+    """
+
+    template: int
+    pose: Reals
+    score: float
+    merit: float
+    doubt: Reals
+
+
+@dataclass(frozen=True, eq=False)
+class Aligner:
+    """The columns of `projection` whiten a capture's features; `gains` weigh them by reliability."""
+
+    projection: Singles
+    gains: Singles
+    placements: Placements
+
+    def predicted(self, view: View, poses: Reals) -> Singles:
+        """For each pose, the weighted directions of `view`, with a mean square of 1."""
+        weighted = sampled(view.ridges, poses) @ self.projection * self.gains
+        return np.asarray(with_length(weighted, len(self.gains) ** 0.5), np.float32)
+
+    def templates(self, directions: Reals) -> Singles:
+        """For each row of `directions`, what to multiply features by to compare them with it."""
+        return np.asarray(with_length(directions, 1.0) * self.gains, np.float32) @ self.projection.T
+
+    def fits(self, view: View, templates: Singles) -> Iterator[Fit]:
+        """The peaks over all `templates` and poses of `view`, the most promising first."""
+        poses, sharpness = self.placements.coarse, self.placements.sharpness
+        templates = templates * self.score_scale(view)
+        scores = _scores(view, poses, templates)
+        merits = np.maximum(scores, 0) ** 2 / 2 - self._surprises[:, None]
+        while True:
+            best, template = np.unravel_index(merits.argmax(), merits.shape)
+            yield self._refined(view, templates[template], int(template), poses[best])
+            offsets = poses - poses[best]
+            merits[((offsets @ sharpness) * offsets).sum(axis=1) < _SAME_PEAK**2, template] = -np.inf
+
+    def fit(self, view: View, features: Singles, near: Reals | None = None) -> Fit:
+        """The pose in which `view` best matches these `features`; or the best one `near` this."""
+        templates = self.templates(features[None] @ self.projection)
+        if near is None:
+            return max(islice(self.fits(view, templates), _PEAKS), key=lambda fit: fit.merit)
+        return self._refined(view, templates[0] * self.score_scale(view), 0, near)
+
+    def score_scale(self, view: View) -> np.float32:
+        """Turns a template's product with unit-length features into standard deviations."""
+        still = sampled(view.ridges, STILL)[0]
+        spread = np.sqrt(np.mean((still @ self.projection * self.gains) ** 2))
+        return np.float32(np.linalg.norm(still) / (spread + 1e-20))
+
+    @cached_property
+    def _surprises(self) -> Singles:
+        return self.placements.surprise(self.placements.coarse).astype(np.float32)
+
+    def _refined(self, view: View, template: Singles, number: int, pose: Reals) -> Fit:
+        """Newton's method on the merit, with the sensor's sharpness for the score's curvature."""
+        best = None
+        for _ in range(_REFINING_STEPS + 1):
+            scores = _scores(view, pose + _NUDGES, template[None])[:, 0]
+            score, stiffness = max(float(scores[0]), 0.0), self.placements.stiffness(pose)
+            merit = score**2 / 2 - float(self.placements.surprise(pose))
+            doubt = np.linalg.inv(score**2 * self.placements.sharpness + stiffness)
+            if best is None or merit > best.merit:
+                best = Fit(number, pose, score, merit, doubt)
+            ahead, behind = scores[1:].reshape(2, -1)
+            pose = pose + doubt @ (score * (ahead - behind) / (2 * _NUDGE) - stiffness @ pose)
+        assert best is not None
+        return best
+
+
+def _scores(view: View, poses: Reals, templates: Singles) -> Singles:
+    features = sampled(view.ridges, poses)
+    lengths = np.sqrt(np.einsum("ij,ij->i", features, features)) + np.float32(1e-20)
+    scores: Singles = features @ templates.T / lengths[:, None]
+    return scores
+
+
+@dataclass(frozen=True, eq=False)
+class Bundle:
+    """Captures of one finger, each with the pose that lays it on the others."""
+
+    views: tuple[View, ...]
+    poses: Reals
+
+    def features(self) -> Singles:
+        return self._joined(whole=False)[0]
+
+    def view(self) -> View:
+        ridges, weights = self._joined(whole=True)
+        return View(ridges, np.minimum(weights[:, :, 0], 1))
+
+    def without(self, place: int) -> "Bundle":
+        return Bundle(self.views[:place] + self.views[place + 1 :], np.delete(self.poses, place, 0))
+
+    def _joined(self, *, whole: bool) -> tuple[Singles, Singles]:
+        """The sum, scaled so that its variance does not depend on how many show a point."""
+        ridges, weights = (
+            np.sum(
+                [sampled(m, p[None], whole=whole)[0] for m, p in zip(maps, self.poses, strict=True)],
+                axis=0,
+            )
+            for maps in (
+                [view.ridges for view in self.views],
+                [np.repeat(view.weights[:, :, None], DIRECTIONS, axis=2) for view in self.views],
+            )
+        )
+        count = np.maximum(weights, 1)
+        return ridges / np.sqrt(count * (1 + _CORRELATION * (count - 1))), weights
+
+
+def bundled(
+    views: Sequence[View], aligner: Aligner, least_score: float
+) -> tuple[Bundle, dict[int, float]]:
+    """The largest group of `views` that match by `least_score`, laid about their mean pose.
+
+    Also each member's number, with its score against the others.
+    """
+    remaining, groups = list(range(len(views))), list[tuple[Bundle, list[int]]]()
+    while len(remaining) > max((len(members) for _, members in groups), default=0):
+        members = [remaining.pop(0)]
+        bundle, refused = Bundle((views[members[0]],), STILL), 0
+        # A capture that is rolled far from the first may yet match one in between.
+        while refused < len(remaining):
+            fit = aligner.fit(views[candidate := remaining.pop(0)], bundle.features())
+            if fit.score < least_score:
+                remaining.append(candidate)
+                refused += 1
+                continue
+            poses, refused = np.vstack([bundle.poses, fit.pose]), 0
+            members.append(candidate)
+            bundle = Bundle((*bundle.views, views[candidate]), poses - poses.mean(axis=0))
+        groups.append((bundle, members))
+    bundle, members = max(groups, key=lambda group: len(group[1]))
+    scores = dict.fromkeys(members, np.inf)
+    # Poses do not quite add up, so each is set right against the others.
+    for place, member in enumerate(members if len(members) > 1 else []):
+        fit = aligner.fit(views[member], bundle.without(place).features(), bundle.poses[place])
+        bundle.poses[place], scores[member] = fit.pose, fit.score
+    return bundle, scores

@@ -1,0 +1,57 @@
+"""The finger-vein extractor on its own, without a scheme: features of a capture as it lies."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from unbraid.imaging.extractor import FINGER_VEIN
+from unbraid.imaging.fingers.poses import GRID_ROWS, STILL, sampled
+from unbraid.imaging.fingers.ridges import DIRECTIONS
+from unbraid.imaging.fingers.sensor import Sensor, resized
+from unbraid.imaging.fingers.settling import SensorHints, settle_on
+from unbraid.imaging.fingers.views import View, view_of
+from unbraid.imaging.pictures import Picture, Pictures, as_pictures, grey
+from unbraid.support.arrays import Singles, with_length
+from unbraid.support.errors import BadCapture
+from unbraid.support.workers import spread
+
+# Coarser than a scheme's, since no pose is searched.
+_ROWS, _COLUMNS = 12, 20
+
+
+class FingerExtractor:
+    """The first pictures that it meets settle its `sensor`, as far as `hints` leave that open."""
+
+    name = FINGER_VEIN
+
+    def __init__(self, hints: str | None = None) -> None:
+        self.hints = SensorHints.parse(hints)
+        self.sensor: Sensor | None = None
+
+    def embed(self, pictures: Pictures) -> Singles:
+        """960 features for each of `pictures`. One that shows no finger raises `BadCapture`."""
+        rows = self.rows(as_pictures(pictures))
+        for row in rows:
+            if isinstance(row, BadCapture):
+                raise row
+        return np.array(rows)
+
+    def rows(self, pictures: Sequence[Picture]) -> list[Singles | BadCapture]:
+        """Each picture's features, or why it has none."""
+        sensor = self.sensor = self.sensor or settle_on(pictures, self.hints)
+
+        def row(_: None, index: int) -> Singles | BadCapture:
+            try:
+                return coarse_features(view_of(grey(pictures[index]), sensor, None, index))
+            except BadCapture as fault:
+                return fault
+
+        return list(spread(row, None, range(len(pictures)), "Embedding"))
+
+
+def coarse_features(view: View) -> Singles:
+    """Of unit length, and about the view's own mean."""
+    level = np.tensordot(view.weights, view.ridges, 2) / view.weights.sum()
+    grid = sampled(view.centred(level).ridges, STILL).reshape(GRID_ROWS, -1, DIRECTIONS)
+    cells = np.array([resized(plane, _ROWS, _COLUMNS) for plane in grid.transpose(2, 0, 1)])
+    return np.asarray(with_length(cells.ravel(), 1.0), np.float32)

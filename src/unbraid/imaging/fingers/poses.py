@@ -1,0 +1,117 @@
+"""How one placement of a finger differs from another, as a smooth shift of its ridge map.
+
+With y and x running from −1 to 1 across and along the finger, a pose moves a point by
+    roll + tilt·x + stretch·y + bend·(x² − ⅓) + squash·(y² − ⅓)   rows, and
+    shift + scale·x + shear·y                                       columns
+of the unwrapped surface.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from unbraid.imaging.fingers.ridges import COLUMN_STEP, DIRECTIONS
+from unbraid.imaging.fingers.sensor import MAP_ROWS
+from unbraid.support.arrays import Reals, Singles
+from unbraid.support.compiled import compiled
+
+TERMS = ("roll", "tilt", "stretch", "bend", "squash", "shift", "scale", "shear")
+STILL = np.zeros((1, len(TERMS)))
+
+# Features are read on a grid of this many rows, and of every fourth column of the surface.
+GRID_ROWS, GRID_STEP = 24, 4
+
+_COARSE_POSES = 1000
+# Between neighbouring coarse poses, in units of `Placements.sharpness`.
+_SPACING = 0.8
+# Placements follow Student's law, since a few are far off.
+_FREEDOM = 6
+
+
+def sampled(ridges: Singles, poses: Reals, *, whole: bool = False) -> Singles:
+    """A row of features for each pose of a ridge map, zero outside it; or with `whole`, a map."""
+    rows, columns = ridges.shape[:2]
+    shape = (rows, columns) if whole else (GRID_ROWS, columns * COLUMN_STEP // GRID_STEP)
+    padded = np.zeros((rows + 2, columns + 2, DIRECTIONS), np.float32)
+    padded[1:-1, 1:-1] = ridges
+    found: Singles = _sample(padded, np.ascontiguousarray(poses, np.float32), *shape)
+    return found.reshape(-1, *ridges.shape) if whole else found
+
+
+@compiled(fastmath=True, error_model="numpy")
+def _sample(padded: Singles, poses: Singles, rows: int, columns: int) -> Singles:
+    height, width = padded.shape[0] - 2, padded.shape[1] - 2
+    flat, line = padded.ravel(), np.uint32(padded.shape[1] * DIRECTIONS)
+    found = np.empty((len(poses), rows * columns * DIRECTIONS), np.float32)
+    xs = ((2 * np.arange(columns) + 1) / columns - 1).astype(np.float32)
+    starts = np.empty(columns, np.uint32)
+    downs, rights = np.empty(columns, np.float32), np.empty(columns, np.float32)
+    zero, last_row, last_column = np.float32(0), np.float32(height + 0.999), np.float32(width + 0.999)
+    for number in range(len(poses)):
+        roll, tilt, stretch, bend, squash, shift, scale, shear = poses[number]
+        out, place = found[number], np.uint32(0)
+        slope = np.float32(width / 2 + scale / COLUMN_STEP)
+        for row in range(rows):
+            y = (2 * row + 1) / rows - 1
+            moved = roll + stretch * y + squash * (y * y - 1 / 3) - bend / 3
+            level = np.float32((y + 1) * MAP_ROWS / 2 + 0.5 + moved)
+            middle = np.float32(width / 2 + 0.5 + (shift + shear * y) / COLUMN_STEP)
+            # Apart from the reading, so that this loop vectorises.
+            for column in range(columns):
+                x = xs[column]
+                down = min(max(level + (tilt + bend * x) * x, zero), last_row)
+                right = min(max(middle + slope * x, zero), last_column)
+                downs[column], rights[column] = down - np.floor(down), right - np.floor(right)
+                starts[column] = np.int32(down) * line + np.int32(right) * DIRECTIONS
+            for column in range(columns):
+                down, right = downs[column], rights[column]
+                for direction in range(DIRECTIONS):
+                    at = np.uint32(starts[column] + direction)
+                    beside = np.uint32(at + DIRECTIONS)
+                    above = flat[at] + right * (flat[beside] - flat[at])
+                    below = flat[at + line] + right * (flat[beside + line] - flat[at + line])
+                    out[np.uint32(place + direction)] = above + down * (below - above)
+                place = np.uint32(place + DIRECTIONS)
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class Placements:
+    """`spread` is the covariance of the poses between two captures of one finger.
+
+    Being off by the pose p costs about ½ pᵀ·`sharpness`·p of their correlation.
+    """
+
+    spread: Reals
+    sharpness: Reals
+
+    @cached_property
+    def precision(self) -> Reals:
+        return np.linalg.inv(self.spread)
+
+    def surprise(self, poses: Reals) -> Reals:
+        """Minus the logarithm of each pose's probability, but for a constant."""
+        distances = ((poses @ self.precision) * poses).sum(axis=-1)
+        surprises: Reals = (_FREEDOM + len(TERMS)) / 2 * np.log1p(distances / _FREEDOM)
+        return surprises
+
+    def stiffness(self, pose: Reals) -> Reals:
+        """The matrix whose product with `pose` is the gradient of `surprise` there."""
+        distance = float(pose @ self.precision @ pose)
+        return self.precision * ((_FREEDOM + len(TERMS)) / (_FREEDOM + distance))
+
+    @cached_property
+    def coarse(self) -> Reals:
+        """The likeliest points of a lattice that is just fine enough, likeliest first."""
+        root = np.linalg.cholesky(self.sharpness)
+        variances, axes = np.linalg.eigh(root.T @ self.spread @ root)
+        steps = _SPACING * np.arange(-40, 41)
+        points, distances = np.zeros((1, 0)), np.zeros(1)
+        for variance in variances:
+            totals = (distances[:, None] + steps**2 / variance).ravel()
+            kept = np.argsort(totals, kind="stable")[:_COARSE_POSES]
+            earlier, step = np.divmod(kept, len(steps))
+            points, distances = np.column_stack([points[earlier], steps[step]]), totals[kept]
+        poses: Reals = points @ axes.T @ np.linalg.inv(root)
+        return poses

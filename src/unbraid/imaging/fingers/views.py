@@ -1,0 +1,76 @@
+"""One capture as a ridge map, after the checks that it shows a finger."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from unbraid.imaging.fingers.ridges import COLUMN_STEP, ridge_map
+from unbraid.imaging.fingers.sensor import FRAME_ROWS, MAX_FRAME_COLUMNS, Sensor
+from unbraid.imaging.fingers.unwrapping import Surface, unwrapped
+from unbraid.imaging.quality import check_picture
+from unbraid.support.arrays import Singles
+from unbraid.support.errors import BadCapture
+
+# Each limit is a ratio to the sensor's typical capture.
+_OTHER_SHAPE, _OTHER_CROP_SHAPE = 1.15, 1.7
+_FAINT_EDGES, _FAINT_VEINS, _HARSH_VEINS = 0.25, 0.25, 6.0
+_NARROWEST, _WIDEST = 0.5, 1.7
+_LEAST_VISIBLE = 0.4
+# White noise alone makes neighbouring rows differ this many times more than the veins' contrast.
+_NOISE_ALONE = 6.0
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """`ridges` are (row, column, direction), and `weights` say how far each point can be seen."""
+
+    ridges: Singles
+    weights: Singles
+
+    def centred(self, mean: Singles) -> "View":
+        """Less the sensor's `mean` map. What cannot be seen is then zero, like the mean."""
+        return View((self.ridges - mean) * self.weights[:, :, None], self.weights)
+
+
+def view_of(
+    pixels: Singles, sensor: Sensor, pattern: Singles | None, index: int | None = None
+) -> View:
+    """Of grey `pixels`; or `BadCapture` for the capture `index`."""
+    check_picture(pixels, index)
+    if not _has_shape_of(sensor, pixels):
+        raise BadCapture(
+            f"At {pixels.shape[1]} × {len(pixels)} pixels, the image has another shape than this "
+            "sensor's. Give it as the sensor does, neither cut nor turned.",
+            index,
+        )
+    surface = unwrapped(sensor.frame(pixels), sensor, pattern)
+    ridges, contrast = ridge_map(surface)
+    if reason := _fault_of(surface, contrast, sensor):
+        raise BadCapture(reason, index)
+    return View(ridges, surface.weights[:, ::COLUMN_STEP].copy())
+
+
+def _has_shape_of(sensor: Sensor, pixels: Singles) -> bool:
+    rows, columns = pixels.shape[:: -1 if sensor.upright else 1]
+    stretched = np.clip(FRAME_ROWS * columns / rows, FRAME_ROWS // 4, MAX_FRAME_COLUMNS)
+    ratio = float(stretched) / sensor.frame_columns
+    return max(ratio, 1 / ratio) < (_OTHER_CROP_SHAPE if sensor.cropped else _OTHER_SHAPE)
+
+
+def _fault_of(surface: Surface, contrast: float, sensor: Sensor) -> str | None:
+    if (outline := surface.outline) is not None:
+        width = np.median(outline.widths)
+        if not (
+            outline.contrast > _FAINT_EDGES * sensor.edge_contrast
+            and _NARROWEST * sensor.finger_width < width < _WIDEST * sensor.finger_width
+        ):
+            return "No finger was found. Lay it flat along the sensor, and try again."
+    if surface.weights.mean() < _LEAST_VISIBLE:
+        return "Most of the finger is too bright or too dark. Adjust the light, and try again."
+    noise = np.median(np.abs(np.diff(surface.logs, 2, axis=1)))
+    if (
+        not _FAINT_VEINS * sensor.vein_contrast < contrast < _HARSH_VEINS * sensor.vein_contrast
+        or noise > _NOISE_ALONE * contrast
+    ):
+        return "No veins can be seen. Check that a finger is on the sensor and lit, and try again."
+    return None

@@ -1,0 +1,45 @@
+"""Refusing pictures that show nothing, whatever the extractor: they are alike for everybody."""
+
+import numpy as np
+
+from unbraid.support.arrays import Singles
+from unbraid.support.errors import BadCapture
+
+SATURATED = 0.985
+
+_SMALLEST_SIDE = 16
+_EXAMINED_SIDE = 256
+_MOST_SATURATED = 0.9
+_BLOCKS = 16
+# The spread of the blocks' means: as a share of their mean, and over what noise alone would give.
+_LEAST_CONTRAST, _LEAST_STRUCTURE = 0.01, 2.0
+_DARKEST = 2 / 255
+
+
+def check_picture(pixels: Singles, index: int | None = None) -> None:
+    """Raise `BadCapture` for the capture `index` if its grey `pixels` are blank or mere noise."""
+    if reason := fault_of(pixels):
+        raise BadCapture(reason, index)
+
+
+def fault_of(pixels: Singles) -> str | None:
+    """Why the grey `pixels`, from 0 to 1, cannot show anybody; or None."""
+    if min(pixels.shape) < _SMALLEST_SIDE:
+        return f"The image is under {_SMALLEST_SIDE} pixels wide or high. Give the whole frame."
+    down, across = (max(side // _EXAMINED_SIDE, 1) for side in pixels.shape)
+    pixels = pixels[::down, ::across]
+    if np.mean(pixels >= SATURATED) > _MOST_SATURATED:
+        return "The image is saturated. Lower the light or the exposure, and try again."
+    height, width = (max(side // _BLOCKS, 2) for side in pixels.shape)
+    rows, columns = len(pixels) // height, pixels.shape[1] // width
+    blocks = pixels[: rows * height, : columns * width].reshape(rows, height, columns, width)
+    means = blocks.mean(axis=(1, 3))
+    by_chance = np.sqrt(blocks.var(axis=(1, 3), ddof=1).mean() / (height * width))
+    if means.std() > max(_LEAST_CONTRAST * means.mean(), _LEAST_STRUCTURE * by_chance):
+        return None
+    # A dim picture with something in it has passed: 10-bit values in a 16-bit file are dim.
+    if means.mean() < _DARKEST:
+        return "The image is black. Check the sensor's light, and try again."
+    if pixels.std() <= _LEAST_CONTRAST * means.mean():
+        return "The image is blank. Check that something is on the sensor, and try again."
+    return "The image is only noise. Check the sensor and its light, and try again."
