@@ -8,19 +8,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from unbraid.binding.device_key import DeviceKey
     from unbraid.binding.record import Record
     from unbraid.binding.scheme import Scheme
     from unbraid.data.loading import load
     from unbraid.data.templates import Templates
+    from unbraid.imaging.sets.finding import load_images
     from unbraid.independence.graph.clique.search import Clique, max_clique
     from unbraid.independence.joint import joint_test
     from unbraid.networks.hsic.penalty import HSICPenalty as HSICPenalty
+    from unbraid.networks.loading import load_extractor
     from unbraid.studies.assess.study import Assessment, assess
     from unbraid.studies.audit.result import AuditResult
     from unbraid.studies.audit.study import audit
     from unbraid.studies.compare.study import Comparison, compare
     from unbraid.studies.decorrelate.study import decorrelate
-    from unbraid.support.errors import InputError, NoMatch, UnbraidWarning
+    from unbraid.studies.train import train
+    from unbraid.support.errors import BadCapture, InputError, NoMatch, UnbraidWarning
     from unbraid.transforms.factory import make_transform
     from unbraid.transforms.storage import load_transform
 
@@ -28,9 +32,10 @@ __version__ = "0.1.0"
 
 # HSICPenalty is left out, so that a star import works without PyTorch.
 __all__ = [
-    "Assessment", "AuditResult", "Clique", "Comparison", "InputError", "NoMatch", "Record",
-    "Scheme", "Templates", "UnbraidWarning", "assess", "audit", "compare", "decorrelate",
-    "joint_test", "load", "load_transform", "make_transform", "max_clique",
+    "Assessment", "AuditResult", "BadCapture", "Clique", "Comparison", "DeviceKey", "InputError",
+    "NoMatch", "Record", "Scheme", "Templates", "UnbraidWarning", "assess", "audit", "compare",
+    "decorrelate", "joint_test", "load", "load_extractor", "load_images", "load_transform",
+    "make_transform", "max_clique", "train",
 ]  # fmt: skip
 
 _HOMES = {
@@ -50,7 +55,7 @@ _HOMES = {
     "compare": "studies.compare.study",
     "decorrelate": "studies.decorrelate.study",
     "load_images": "imaging.sets.finding",
-    "load_extractor": "studies.extractors",
+    "load_extractor": "networks.loading",
     "train": "studies.train",
     "DeviceKey": "binding.device_key",
     "BadCapture": "support.errors",

@@ -14,8 +14,8 @@ from unbraid.binding.limits import MAX_FINGER_SAMPLES
 from unbraid.binding.pose_search import search_poses
 from unbraid.binding.rotation import normals
 from unbraid.imaging.fingers.alignment import Aligner, bundled
-from unbraid.imaging.fingers.poses import GRID_STEP, Placements
-from unbraid.imaging.fingers.sensor import Sensor
+from unbraid.imaging.fingers.poses import Placements
+from unbraid.imaging.fingers.sensor import GRID_STEP, Sensor
 from unbraid.imaging.fingers.views import View, view_of
 from unbraid.imaging.fingers.waves import projection_of
 from unbraid.imaging.pictures import Picture, as_pictures, grey

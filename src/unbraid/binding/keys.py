@@ -1,12 +1,11 @@
 """The cryptography of a record: every key that comes from its secret. See docs/formats.md."""
 
-from typing import Any
 import hashlib
 import struct
 import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305

@@ -8,3 +8,6 @@ MAX_SAMPLES = 255
 
 # Verifying a finger checks thousands of secrets, and joins each capture to the others.
 MIN_FINGER_KEY_BITS, MAX_FINGER_SAMPLES = 32, 16
+
+# The secret bits that a code's finest level is given, however weak it is.
+MAX_FINEST_BITS = 6

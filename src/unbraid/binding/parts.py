@@ -1,15 +1,14 @@
 """What a scheme is made of, whatever the version of its file."""
 
-from unbraid.imaging.extractor import FINGER_VEIN
-from unbraid.binding.embeddings import Embeddings
-from unbraid.binding.fingers import Fingers
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from unbraid.binding.codec import Codec
-from unbraid.binding.features import FeatureModel
+from unbraid.binding.embeddings import Embeddings
+from unbraid.binding.fingers import Fingers
 from unbraid.binding.traits import Trait
+from unbraid.imaging.extractor import FINGER_VEIN
 
 ROW_DIGEST_BYTES = 8
 

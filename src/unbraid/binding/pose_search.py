@@ -18,8 +18,6 @@ from unbraid.imaging.fingers.poses import TERMS
 from unbraid.imaging.fingers.views import View
 from unbraid.support.arrays import Bytes, Indices, Reals
 
-MAX_FINEST_BITS = 6
-
 _FIRST_PEAKS, _PEAKS = 2, 12
 # Poses drawn about the peaks, and then about the poses that decoded best.
 _DRAWS, _SECOND_DRAWS, _BEST_POSES = 160, 96, 12
@@ -94,8 +92,13 @@ def _moved(poses: Reals, peaks: list[Fit], owners: Indices, offsets: Reals) -> R
 @cache
 def _offsets() -> Reals:
     """Fixed, so that a verification can be repeated."""
-    return _SPREAD * normals(b"unbraid/poses", (_DRAWS + _SECOND_DRAWS) * len(TERMS)).reshape(-1, len(TERMS))
-_SPREAD=0.8
+    return _SPREAD * normals(b"unbraid/poses", (_DRAWS + _SECOND_DRAWS) * len(TERMS)).reshape(
+        -1, len(TERMS)
+    )
+
+
+_SPREAD = 0.8
+
 
 def _likelihood_of(codec: Codec, secret: Bytes, likelihoods: Reals) -> float:
     symbols = codec.code.encode(np.unpackbits(secret, count=codec.code.secret_bits))

@@ -56,7 +56,9 @@ class Profile:
 
 def band_starts(count: int) -> Indices:
     """Where each band of `count` axes starts. Bands double in size."""
-    starts = [start for step in range(1, _MOST_BANDS) if (start := count >> step) >= _NARROWEST_BAND]
+    starts = [
+        start for step in range(1, _MOST_BANDS) if (start := count >> step) >= _NARROWEST_BAND
+    ]
     return np.array([0, *reversed(starts)])
 
 

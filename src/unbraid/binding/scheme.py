@@ -225,7 +225,9 @@ class Scheme:
             from unbraid.networks.loading import reopen
 
             return reopen(front.extractor, given, self._folder)
-        if given is not None and (self.extractor, getattr(given, "name", given)) != 2 * (FINGER_VEIN,):
+        if given is not None and (self.extractor, getattr(given, "name", given)) != 2 * (
+            FINGER_VEIN,
+        ):
             raise InputError(
                 f"This scheme was calibrated with {self.extractor or 'no extractor'}, and takes no "
                 "other."

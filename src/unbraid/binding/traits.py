@@ -1,6 +1,5 @@
 """A scheme's inputs: one trait or several to fuse, each perhaps behind a transform."""
 
-from unbraid.binding.profile import Profile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from unbraid.binding.limits import MAX_SAMPLES
+from unbraid.binding.profile import Profile
 from unbraid.data.templates import Templates, as_templates
 from unbraid.support.arrays import Reals, with_length
 from unbraid.support.errors import InputError, option

@@ -4,8 +4,10 @@ import numpy as np
 from scipy.optimize import brentq
 
 from unbraid.binding.codec import MOST_CORRELATION, Codec
+from unbraid.binding.limits import MAX_FINEST_BITS, MIN_FINGER_KEY_BITS
 from unbraid.coding.construction import design_code
 from unbraid.coding.information import gaussian_information
+from unbraid.coding.modulation import modem
 from unbraid.support.arrays import Reals
 
 MAX_LIST_SIZE = 256
@@ -14,11 +16,15 @@ MAX_LIST_SIZE = 256
 _BIT_STEPS = (0.1, 1.4, 2.4)
 # Capacities, over the key length, for which the code is built and at which decoding gives out.
 _DESIGN_MARGIN, _EDGE_MARGIN = 1.05, 1.25
-_MOST_FINEST_BITS = 6
 
 
-def design_codec(correlations: Reals, key_bits: int, gamma: float, rotate: bool) -> Codec | None:
-    """The codec for directions of these correlations; None if the symbols cannot hold the key."""
+def design_codec(
+    correlations: Reals, key_bits: int, gamma: float, rotate: bool, *, for_poses: bool = False
+) -> Codec | None:
+    """The codec for directions of these correlations; None if the symbols cannot hold the key.
+
+    A search `for_poses` tries every value of the finest level, so that level is kept short.
+    """
     typical = float(np.sqrt(np.mean(correlations**2)))
     strengths = np.ones(len(correlations)) if rotate else np.maximum(correlations / typical, 1e-3)
     design = _correlation_for(_DESIGN_MARGIN * key_bits, strengths)
@@ -26,15 +32,20 @@ def design_codec(correlations: Reals, key_bits: int, gamma: float, rotate: bool)
     capacities = gaussian_information(np.minimum(edge * strengths, MOST_CORRELATION))
     # With two symbols, z gives away enough of a coefficient to link rotated records.
     bits = np.maximum(1 + np.searchsorted(_BIT_STEPS, capacities), 1 + rotate).astype(np.uint8)
-    if key_bits > 0.9 * bits.sum():
+    if for_poses:
+        bits[:] = 2
+    if key_bits > 0.9 * (len(bits) if for_poses else bits.sum()):
+        return None
+    if for_poses and key_bits < MIN_FINGER_KEY_BITS:
         return None
     code = design_code(
         bits,
         np.minimum(design * strengths, MOST_CORRELATION),
-        gamma,
+        modem(gamma),
         key_bits,
         # A finest level without secret bits would halve the number of symbols.
-        finest_bits=min(_MOST_FINEST_BITS, key_bits // 4) if rotate else 0,
+        finest_bits=min(MAX_FINEST_BITS, key_bits // 4) if rotate else 0,
+        exactly=for_poses,
     )
     # A list must stay a small part of all secrets, or it would open records by chance.
     longest = min(MAX_LIST_SIZE, 2 ** (key_bits // 3))

@@ -6,31 +6,30 @@ from typing import Any
 
 import numpy as np
 
+from unbraid.binding.embeddings import Embeddings
 from unbraid.binding.parts import Parts
 from unbraid.binding.traits import Trait
-from unbraid.calibration.row_digests import identity_digests
+from unbraid.calibration.profiles import fit_profile
+from unbraid.calibration.row_digests import Digests, identity_digests, row_digests
 from unbraid.calibration.scaling import Scaling, common_scale
 from unbraid.calibration.search import calibrate
+from unbraid.calibration.selection import Selection, reserved_rows
 from unbraid.calibration.settings import Settings
 from unbraid.calibration.traits import fit_trait
 from unbraid.calibration.width import Split
-from unbraid.data.identities import rows_by_code
-from unbraid.data.splits import person_folds, split_by_person
-from unbraid.data.templates import Templates, encode
-from unbraid.support.arrays import Indices, Reals
-from unbraid.support.errors import InputError
+from unbraid.data.protocols import Protocol
+from unbraid.data.templates import Templates
+from unbraid.support.arrays import Reals
 
-MIN_PERSONS = 10
-
-_FOLDS, _FOLDS_WHEN_LARGE, _LARGE_CELLS = 10, 5, 2**21
-_MOST_ROWS, _MOST_CELLS, _MOST_ROWS_AN_IDENTITY = 40_000, 2**25, 50
+# Samples of an identity that differ by less than this share of the variance are hardly captures.
+_TOO_ALIKE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
     """The rows that calibration uses, and their features: transformed, scaled and side by side."""
 
-    rows: Indices
+    selection: Selection
     split: Split
     traits: tuple[Trait, ...]
     values: Reals
@@ -38,78 +37,56 @@ class Prepared:
 
 
 def prepare(
-    given: Mapping[str, Templates], transforms: Mapping[str, Any], settings: Settings
+    given: Mapping[str, Templates],
+    transforms: Mapping[str, Any],
+    protocol: Protocol,
+    settings: Settings,
 ) -> Prepared:
     first, seed = next(iter(given.values())), settings.random_state
     features = sum(templates.values.shape[1] for templates in given.values())
-    rows = affordable_rows(first, np.flatnonzero(~reserved_rows(first, settings)), features, seed)
-    fitting = {name: templates.take(rows) for name, templates in given.items()}
-    split = split_of(next(iter(fitting.values())), features, seed)
+    rows = np.flatnonzero(~reserved_rows(first, protocol, settings))
+    selection = Selection.of(first, protocol, rows, features, seed, "Calibration")
+    selection = selection.distinct_in(list(given.values()))
+    split = selection.split(features, seed)
+    fitting = {name: templates.take(selection.rows) for name, templates in given.items()}
     traits = tuple(fit_trait(name, fitting[name], transforms.get(name), seed) for name in fitting)
     inputs = [templates.values for templates in fitting.values()]
-    return Prepared(rows, split, traits, *common_scale(traits, inputs, settings))
+    return Prepared(selection, split, traits, *common_scale(traits, inputs, settings))
 
 
 def fit_parts(
-    given: Mapping[str, Templates], transforms: Mapping[str, Any], settings: Settings
+    given: Mapping[str, Templates],
+    transforms: Mapping[str, Any],
+    protocol: Protocol,
+    settings: Settings,
+    digests: Digests | None = None,
 ) -> Parts:
-    first, data = next(iter(given.values())), prepare(given, transforms, settings)
+    """`digests` stand for the rows' own, where those came from pictures."""
+    first, data = next(iter(given.values())), prepare(given, transforms, protocol, settings)
     model, codec, findings = calibrate(data.values, data.split, settings)
-    reserved = int(reserved_rows(first, settings).sum())
+    rows = data.selection.rows
     notes = [note for templates in given.values() for note in templates.notes]
-    notes += [*findings.warnings, *_transform_notes(transforms)]
-    if len(data.rows) < (available := len(first.values) - reserved):
-        notes.append(f"Calibration used {len(data.rows):,} rows of {available:,}, which is ample.")
+    notes += [*findings.warnings, *_transform_notes(transforms), *data.selection.notes]
+    if np.mean(model.within / (model.between + model.within)) < _TOO_ALIKE:
+        notes.append(
+            "An identity's samples hardly differ. If they are copies of one capture, with added "
+            "noise or from one video, no real probe will open a record."
+        )
+    reserved = int(reserved_rows(first, protocol, settings).sum())
     findings = replace(findings, n_reserved_samples=reserved, warnings=tuple(dict.fromkeys(notes)))
+    traits = tuple(
+        replace(trait, profile=fit_profile(trait.normalised(templates.values[rows]), data.split))
+        for trait, templates in zip(data.traits, given.values(), strict=True)
+    )
+    digests = row_digests(first.values[rows]) if digests is None else digests[rows]
     return Parts(
-        traits=data.traits,
-        model=data.scaling.before(model),
+        front=Embeddings(traits, data.scaling.before(model)),
         codec=codec,
         enroll_samples=settings.enroll_samples,
+        probe_samples=settings.probe_samples,
         findings=asdict(findings),
-        row_digests=identity_digests(first.values[data.rows], data.split.identities),
+        row_digests=identity_digests(digests, data.split.identities),
     )
-
-
-def persons_of(templates: Templates) -> Indices:
-    labels = templates.require_labels("Key binding")
-    return encode(labels if templates.groups is None else templates.groups)
-
-
-def affordable_rows(templates: Templates, rows: Indices, features: int, seed: int) -> Indices:
-    """`rows`, or of a very large set the first samples of as many random identities as fit."""
-    most = min(_MOST_ROWS, _MOST_CELLS // features)
-    if len(rows) <= most:
-        return rows
-    members = rows_by_code(encode(templates.require_labels("Key binding")[rows]))
-    order = np.random.default_rng(seed).permutation(len(members))
-    order = order[np.argsort([len(members[index]) < 2 for index in order], kind="stable")]
-    each = int(np.clip(most // len(members), 6, _MOST_ROWS_AN_IDENTITY))
-    chosen = np.concatenate([members[index][:each] for index in order[:most]])
-    return rows.take(np.sort(chosen[:most]))
-
-
-def split_of(templates: Templates, features: int, seed: int) -> Split:
-    """Folds of persons for cross-fitting, if there are enough persons."""
-    identities, persons = encode(templates.require_labels("Calibration")), persons_of(templates)
-    repeated = len(np.unique(persons[np.bincount(identities)[identities] > 1]))
-    if repeated < MIN_PERSONS:
-        raise InputError(
-            f"Calibration needs at least {MIN_PERSONS} persons with two or more samples of an "
-            f"identity, and better hundreds; it has {repeated}."
-        )
-    folds = _FOLDS if len(persons) * features <= _LARGE_CELLS else _FOLDS_WHEN_LARGE
-    # Each fold needs several persons, whose likeness shows the dependence that is left.
-    folds = min(folds, max((int(persons.max()) + 1) // 4, 3))
-    return Split(identities, persons, person_folds(persons, folds=folds, random_state=seed))
-
-
-def reserved_rows(templates: Templates, settings: Settings) -> Any:
-    """Marks the rows that `hold_out` keeps back."""
-    if not settings.hold_out:
-        return np.zeros(len(templates.values), bool)
-    share, seed = 1 - settings.hold_out, settings.random_state
-    return ~split_by_person(persons_of(templates), fit_share=share, random_state=seed)
 
 
 def _transform_notes(transforms: Mapping[str, Any]) -> list[str]:

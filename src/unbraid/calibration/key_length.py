@@ -1,47 +1,67 @@
-"""The longest key that features can carry, by the real decoder."""
+"""The longest key that features can carry, by the real decoder, and what it protects."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from unbraid.binding.traits import UNNAMED
-from unbraid.calibration.fitting import affordable_rows, persons_of, prepare
-from unbraid.calibration.search import KeyLengths
+from unbraid.calibration.fitting import prepare
+from unbraid.calibration.lengths import KeyLengths
+from unbraid.calibration.search import design_for
+from unbraid.calibration.selection import Selection
 from unbraid.calibration.settings import Settings
 from unbraid.calibration.whitening import fit_features
-from unbraid.data.templates import Templates, encode
-from unbraid.security.trials import spare_samples, trials_of
+from unbraid.data.protocols import Protocol
+from unbraid.data.templates import Templates
+from unbraid.security.attacks.guessing import guessing_cost
+from unbraid.security.experiment import GLANCE, LEAST_PERSONS
+from unbraid.security.trials import trials_of
 from unbraid.support.errors import InputError
 
 
-def key_length_at_frr(
+@dataclass(frozen=True)
+class Key:
+    """`bits` is 0 if no key is feasible. `guessing_bits` is the cheapest of a few quick attacks."""
+
+    bits: int = 0
+    guessing_bits: float | None = None
+
+
+def longest_key(
     fitting: Templates,
     measuring: Templates,
+    settings: Settings,
     *,
     transform: Any = None,
-    frr: float = 0.10,
-    enroll_samples: int = 3,
-    random_state: int = 0,
-) -> int:
+    protocol: Protocol | None = None,
+    attack: bool = False,
+) -> Key:
     """Calibrate on `fitting`, at the safe width, and find the longest even key length that
-    rejects at most `frr` of the genuine probes in `measuring`.
+    rejects at most the settings' `max_frr` of the genuine probes in `measuring`.
 
-    Both sides are embeddings as they were before `transform`, as in `Scheme.fit`.
-    The length is 0 if there is none, or if there are too few identities to tell.
+    Both sides are embeddings as they were before `transform`, as in `Scheme.fit`. `protocol` is
+    of `measuring`. There is no key if there are too few identities to tell.
     """
-    settings = Settings(enroll_samples=enroll_samples, max_frr=frr, random_state=random_state)
     (count, features), seed = measuring.values.shape, settings.random_state
-    measuring = measuring.take(affordable_rows(measuring, np.arange(count), features, seed))
-    identities = encode(measuring.require_labels("A key length"))
-    if np.bincount(identities).max() < 2:
-        return 0
-    rng = np.random.default_rng(seed)
+    chosen = Selection.of(measuring, protocol or Protocol(), np.arange(count), features, seed, "It")
+    chosen, rng = chosen.distinct_in([measuring]), np.random.default_rng(seed)
+    plan = (owners := chosen.owners).plan(settings.enroll_samples, settings.probe_samples)
+    if not plan.members:
+        return Key()
     try:
-        data = prepare({UNNAMED: fitting}, {UNNAMED: transform}, settings)
+        data = prepare({UNNAMED: fitting}, {UNNAMED: transform}, Protocol(), settings)
         model = fit_features(data.values, data.split, settings, rng).model
     except InputError:
-        return 0
-    whitened = data.scaling.before(model).whitened(data.traits[0].features(measuring.values))
-    samples = spare_samples(identities, enroll_samples)
-    trials = trials_of(model, whitened, identities, persons_of(measuring), samples, rng)
-    return KeyLengths(model, trials, settings).longest()
+        return Key()
+    values = data.traits[0].features(measuring.values[chosen.rows])
+    trials = trials_of(model, data.scaling.before(model).whitened(values), owners, plan, rng)
+    lengths = KeyLengths(design_for(model, settings), trials, settings)
+    codec = lengths.codec(bits) if (bits := lengths.longest()) else None
+    if (
+        not attack
+        or codec is None
+        or len(np.unique(trials.persons[trials.records])) < LEAST_PERSONS
+    ):
+        return Key(bits)
+    return Key(bits, guessing_cost(codec, trials, GLANCE, seed)[0])

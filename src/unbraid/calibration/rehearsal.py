@@ -5,6 +5,7 @@ thief what strangers have in common. So a rehearsal scheme is fitted on some of 
 the others are its users and the thief's data.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,28 +45,36 @@ class Rehearsal:
     passed: bool
 
 
+NOT_REHEARSED = Rehearsal(0, 0, 0.0, True)
+
+
 def rehearse(
-    values: Reals, split: Split, settings: Settings, safe_width: int, key_bits: int
+    values: Reals, splits: Sequence[Split], settings: Settings, safe_width: int, key_bits: int
 ) -> Rehearsal:
     """Attack records with no sample, using a list as long as verification's."""
     rng, samples = np.random.default_rng(settings.random_state), settings.enroll_samples
-    unseen = split.folds % 3 == 1
-    model = fit_features(values[~unseen], split.take(~unseen), settings, rng, safe_width).model
-    users = split.take(unseen)
-    whitened = model.whitened(values[unseen])
-    trials = trials_of(model, whitened, users.identities, users.persons, samples, rng)
-    codec = design_codec(model.correlations(samples), key_bits, settings.gamma, settings.rotate)
-    if codec is None:
-        return Rehearsal(0, 0, 0.0, True)
-    models, folds = populations(trials.enrolled, trials.persons)
-    count = affordable_records(codec, _RECORDS)
-    list_size = max(size for _, size in codec.attempts)
     opened, hits = [], []
-    for row in track(np.resize(rng.permutation(len(whitened)), count), "Attacking the records"):
-        record = enrol(codec, trials.enrolled[row], rng)
-        guesses = no_sample_likelihoods(codec, models[folds[row]], record)
-        opened.append([record.place_in(codec.code.decode(each, list_size)) > 0 for each in guesses])
-        hits.append(hit_rates(guesses, record))
+    for split in splits:
+        unseen = split.folds % 3 == 1
+        fitting = values[~unseen], split.take(~unseen)
+        model = fit_features(*fitting, settings, rng, (safe_width, "the rehearsal says so")).model
+        users = split.take(unseen)
+        trials = trials_of(
+            model, model.whitened(values[unseen]), users, users.plan(samples, 1), rng
+        )
+        codec = design_codec(model.correlations(samples), key_bits, settings.gamma, settings.rotate)
+        if codec is None:
+            return NOT_REHEARSED
+        models, folds = populations(trials.enrolled, trials.persons)
+        count = affordable_records(codec, _RECORDS if len(splits) == 1 else _RECORDS // 2)
+        list_size = max(size for _, size in codec.attempts)
+        for row in track(np.resize(rng.permutation(len(folds)), count), "Attacking the records"):
+            record = enrol(codec, trials.enrolled[row], rng)
+            guesses = no_sample_likelihoods(codec, models[folds[row]], record)
+            opened.append([record.place_in(codec.code.decode(g, list_size)) > 0 for g in guesses])
+            hits.append(hit_rates(guesses, record))
+    assert codec is not None
+    count = len(opened)
     excess = float((np.mean(hits, axis=0) @ [1, -1]).max())
     # Short secrets turn up in a list by luck, and few coefficients are guessed by luck.
     guessed = np.array([predictor.guessed_bits(codec) for predictor in PREDICTORS])

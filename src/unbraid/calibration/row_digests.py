@@ -12,25 +12,29 @@ from numpy.typing import NDArray
 from unbraid.binding.parts import ROW_DIGEST_BYTES
 from unbraid.data.checks import row_chunks
 from unbraid.data.identities import rows_by_code
-from unbraid.support.arrays import Indices, Reals
+from unbraid.support.arrays import Indices, Reals, Singles
+
+Digests = NDArray[np.uint64]
 
 
-def identity_digests(values: Reals, identities: Indices) -> bytes:
+def identity_digests(digests: Digests, identities: Indices) -> bytes:
     """Each identity's least digest, which does not depend on the order of its rows."""
-    digests = _row_digests(values)
-    return (
-        np.unique([digests[rows].min() for rows in rows_by_code(identities)])
-        .astype("<u8")
-        .tobytes()
-    )
+    least = [digests[rows].min() for rows in rows_by_code(identities)]
+    return np.unique(least).astype("<u8").tobytes()
 
 
-def seen_rows(values: Reals, persons: Indices, digests: bytes) -> NDArray[np.bool_]:
-    """All rows of the persons who have a row with one of these digests."""
-    return np.isin(persons, persons[np.isin(_row_digests(values), np.frombuffer(digests, "<u8"))])
+def seen_rows(digests: Digests, persons: Indices, stored: bytes) -> NDArray[np.bool_]:
+    """All rows of the persons who have a row with one of the `stored` digests."""
+    return np.isin(persons, persons[np.isin(digests, np.frombuffer(stored, "<u8"))])
 
 
-def _row_digests(values: Reals) -> NDArray[np.uint64]:
+def picture_digest(pixels: Singles) -> int:
+    """Of grey `pixels`, so that no change of format or of extractor hides a picture."""
+    levels = np.ascontiguousarray(np.rint(65535 * pixels), "<u2")
+    return int.from_bytes(hashlib.sha256(levels).digest()[:ROW_DIGEST_BYTES], "little")
+
+
+def row_digests(values: Reals) -> Digests:
     found = bytearray()
     for _, chunk in row_chunks(values):
         # Single precision, so that a copy saved either way is recognised.

@@ -19,6 +19,7 @@ class Settings:
     )
     max_frr: float = _option(0.1, "The acceptable false-rejection rate; 10% is 0.1.", 0, 0.5)
     enroll_samples: int = _option(3, "How many captures an enrolment will have.", 1, MAX_SAMPLES)
+    probe_samples: int = _option(1, "How many captures a verification will have.", 1, MAX_SAMPLES)
     hold_out: float = _option(0.0, "A share of the persons to keep back for `assess`.", 0, 0.9)
     gamma: float = _option(0.2, "Roll-off, 0 to 1: more hides more and carries less.", 0, 1)
     width: int | None = _option(
@@ -26,6 +27,9 @@ class Settings:
     )
     rotate: bool = _option(True, "Rotate for each record; the paper does not.")
     whiten: bool = _option(True, "Whiten the features; the paper does not.")
+    sensor: str | None = _option(
+        None, "Overrides what finger-vein settles, in words such as upright,dark,0.1-0.8."
+    )
     random_state: int = 0
 
     def __post_init__(self) -> None:

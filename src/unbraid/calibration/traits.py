@@ -8,6 +8,7 @@ import numpy as np
 from unbraid.binding.limits import MAX_FEATURES, MAX_TRAITS
 from unbraid.binding.traits import UNNAMED, Trait, as_doubles, require_equal_rows
 from unbraid.data.templates import Templates, as_templates, encode
+from unbraid.imaging.sets.image_set import ImageSet
 from unbraid.support.errors import InputError, option
 from unbraid.transforms.stored import StoredTransform
 
@@ -15,14 +16,23 @@ _MAX_NAME_LENGTH = 200
 _LENGTH_TOLERANCE = 0.01
 
 
-def labelled_traits(X: Any, labels: Any, groups: Any, purpose: str) -> dict[str, Templates]:
+def labelled_traits(
+    X: Any, labels: Any, groups: Any, sessions: Any, purpose: str
+) -> dict[str, Templates]:
     """Each trait's checked rows. The first trait's labels and groups stand for all."""
+    if isinstance(X, ImageSet):
+        raise InputError(
+            f"These are pictures, and {purpose.lower()} was given no {option('extractor')}."
+        )
     given = X if isinstance(X, Mapping) else {UNNAMED: X}
     if not 0 < len(given) <= MAX_TRAITS:
         raise InputError(f"A scheme fuses 1 to {MAX_TRAITS} traits, not {len(given)}.")
     if not all(isinstance(name, str) and len(name) <= _MAX_NAME_LENGTH for name in given):
         raise InputError(f"Traits must be named by text of up to {_MAX_NAME_LENGTH} characters.")
-    traits = {name: as_templates(values, labels, groups) for name, values in given.items()}
+    traits = {
+        name: as_templates(values, labels, groups, sessions=sessions)
+        for name, values in given.items()
+    }
     require_equal_rows([trait.values for trait in traits.values()])
     first, *others = traits.values()
     identities = encode(first.require_labels(purpose))
@@ -48,7 +58,9 @@ def fit_trait(name: str, templates: Templates, transform: Any, seed: int = 0) ->
 
         fitted = fitted_transform(transform, templates, seed)
         transform = StoredTransform(transform_to_bytes(fitted))
-    return Trait(name, values.shape[1], length if normalised else 0.0, transform)
+    return Trait(
+        name, values.shape[1], length if normalised else 0.0, transform, templates.column_names
+    )
 
 
 def transforms_by_trait(transform: Any, traits: Mapping[str, Templates]) -> dict[str, Any]:

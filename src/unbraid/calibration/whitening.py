@@ -15,7 +15,7 @@ from scipy.special import ndtr
 from unbraid.binding.features import DITHER, KNOT_TARGETS, FeatureModel, gaussianise, product
 from unbraid.binding.limits import MIN_WIDTH
 from unbraid.calibration.settings import Settings
-from unbraid.calibration.width import Split, evenness, safe_width
+from unbraid.calibration.width import Split, Width, evenness, safe_width
 from unbraid.coding.information import gaussian_information
 from unbraid.data.identities import run_means
 from unbraid.security.scatter import Scatter, leading_axes
@@ -37,9 +37,7 @@ class FittedFeatures:
 
     model: FeatureModel
     held_out: Reals
-    evenness: float
-    safe_width: int
-    width_limit: str
+    width: Width
 
 
 def fit_features(
@@ -47,13 +45,13 @@ def fit_features(
     split: Split,
     settings: Settings,
     rng: np.random.Generator,
-    safe_directions: int | None = None,
+    safe_directions: tuple[int, str] | None = None,
 ) -> FittedFeatures:
-    """The feature model for these settings. `safe_directions` overrides the safe width."""
+    """The feature model for these settings. `safe_directions` overrides the safe width and its reason."""
     fits, samples = _CrossFit(values, split), settings.enroll_samples
     maps, safe, limit = fits.whitening(samples)
     if safe_directions is not None:
-        safe, limit = safe_directions, "wider records gave themselves away without a sample"
+        safe, limit = safe_directions
     if not settings.whiten:
         options = [fits.standardising()]
     else:
@@ -75,7 +73,12 @@ def fit_features(
     model, held_out = fits.gaussianised(maps, rng)
     enrolments = run_means(held_out, split.identities, samples)
     even = evenness(model.enrolled(enrolments, samples, np.ones(model.width)), split)
-    return FittedFeatures(model, held_out, even, safe, limit)
+    return FittedFeatures(model, held_out, Width(safe, limit, even))
+
+
+def safe_directions_of(values: Reals, split: Split, samples: int) -> tuple[int, str]:
+    """The safe width, and what limits it."""
+    return _CrossFit(values, split).whitening(samples)[1:]
 
 
 def dependence_bits(width: int, even: float) -> float:

@@ -4,7 +4,7 @@ Every rule looks at identities that the axes were not fitted on, and none at fal
 the widest scheme rejects least and may open with no sample at all.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,12 @@ from scipy.linalg import solve
 from unbraid.binding.limits import MAX_WIDTH, MIN_WIDTH
 from unbraid.data.identities import run_means
 from unbraid.data.templates import encode
-from unbraid.support.arrays import Indices, Reals, with_length
+from unbraid.security.scatter import evenness_of, stranger_squares
+from unbraid.security.trials import Owners
+from unbraid.support.arrays import Indices, Reals
+
+# With fewer, one split of the persons decides too much, and a thief rehearsed on them is too weak.
+FEW_PERSONS = 50
 
 # Shares of the mean variance of the stronger directions.
 _FAINT, _WEAK = 0.03, 0.2
@@ -24,19 +29,28 @@ _PAIRED_ROWS, _REGRESSION_ROWS = 400, 1500
 
 
 @dataclass(frozen=True, eq=False)
-class Split:
-    """Each row's identity, person and fold, numbered from 0."""
+class Split(Owners):
+    """With each row's fold, numbered from 0."""
 
-    identities: Indices
-    persons: Indices
-    folds: Indices
+    folds: Indices = field(kw_only=True)
 
     def take(self, rows: NDArray[np.bool_]) -> "Split":
-        return Split(encode(self.identities[rows]), encode(self.persons[rows]), self.folds[rows])
+        later = None if self.later is None else self.later[rows]
+        identities, persons = encode(self.identities[rows]), encode(self.persons[rows])
+        return Split(identities, persons, later, folds=self.folds[rows])
 
     @property
     def fold_rows(self) -> list[Indices]:
         return [np.flatnonzero(self.folds == fold) for fold in np.unique(self.folds)]
+
+
+@dataclass(frozen=True)
+class Width:
+    """The `safe` width, what `limit`s it, and the `evenness` at the width that is used."""
+
+    safe: int
+    limit: str
+    evenness: float
 
 
 def safe_width(
@@ -65,14 +79,12 @@ def safe_width(
 
 
 def evenness(vectors: Reals, split: Split) -> float:
-    """The effective dimension over the width: 1 if white, as two persons' E[cos²] is 1 / width."""
-    squares = []
-    for rows in split.fold_rows:
-        rows = rows[:: -(-len(rows) // _PAIRED_ROWS)]
-        units = with_length(vectors[rows], 1.0)
-        strangers = split.persons[rows, None] != split.persons[rows]
-        squares.append(((units @ units.T) ** 2)[strangers])
-    return min(1 / max(float(np.concatenate(squares).mean()) * vectors.shape[1], 1e-9), 1.0)
+    """The effective dimension over the width, within folds, since each has axes of its own."""
+    squares = [
+        stranger_squares(vectors[rows], split.persons[rows], _PAIRED_ROWS)
+        for rows in split.fold_rows
+    ]
+    return evenness_of(np.concatenate(squares), vectors.shape[1])
 
 
 def _explained(values: Reals, strong: int, split: Split) -> float:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from unbraid.coding.modulation import modem
+from unbraid.coding.modulation import Modem
 from unbraid.coding.polar import PolarCode, allowed_symbols, level_members
 from unbraid.support.arrays import Bytes, Reals
 
@@ -30,11 +30,18 @@ def _leaves(ratios: Reals) -> list[Reals]:
 
 
 def design_code(
-    bits: Bytes, correlations: Reals, gamma: float, secret_bits: int, *, finest_bits: int = 0
+    bits: Bytes,
+    correlations: Reals,
+    modem: Modem,
+    secret_bits: int,
+    *,
+    finest_bits: int = 0,
+    exactly: bool = False,
 ) -> PolarCode:
     """The code for coefficients that a probe predicts with these correlations.
 
-    At least `finest_bits` of the secret go to the finest level, however weak it is.
+    At least `finest_bits` of the secret go to the finest level, however weak it is; or
+    `exactly` that many, however strong.
     """
     rng = np.random.default_rng(0)
     shape, order = (len(bits), _TRIALS), 1 << int(bits.max())
@@ -42,14 +49,17 @@ def design_code(
     variance = np.repeat(1 - correlations**2, _TRIALS)
     enrolled = mean.ravel() + np.sqrt(variance) * rng.standard_normal(mean.size)
     # The helper data makes the channel symmetric, so the zero word stands for all.
-    helper = modem(gamma).hide(enrolled, np.zeros(mean.size, np.uint8), order)
-    likelihoods = modem(gamma).likelihoods(helper, mean.ravel(), variance, order)
+    helper = modem.hide(enrolled, np.zeros(mean.size, np.uint8), order)
+    likelihoods = modem.likelihoods(helper, mean.ravel(), variance, order)
     likelihoods = likelihoods.reshape(*shape, order) * allowed_symbols(bits, order)[:, None]
     levels = []
     for level, members in enumerate(level_members(bits)):
         zero, one = (likelihoods[members, :, bit << level :: 2 << level] for bit in (0, 1))
         levels.append(position_entropies(one.sum(axis=2) / zero.sum(axis=2)))
-    levels[0][np.argsort(levels[0])[:finest_bits]] = -1
+    best = np.argsort(levels[0])[:finest_bits]
+    if exactly:
+        levels[0][:] = np.inf
+    levels[0][best] = -1
     free = np.zeros(int(bits.sum()), bool)
     free[np.argsort(np.concatenate(levels), kind="stable")[:secret_bits]] = True
     return PolarCode(bits, free)

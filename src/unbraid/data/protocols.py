@@ -2,12 +2,11 @@
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from unbraid.support.arrays import Indices
 from unbraid.support.errors import InputError, option
 from unbraid.support.text import counted, listed
 
@@ -16,18 +15,6 @@ if TYPE_CHECKING:
     from unbraid.data.trial_lists import TrialList
 
 Mask = NDArray[np.bool_]
-
-
-class SessionRows(NamedTuple):
-    """Rows in an order in which each identity's first `samples` enrol and the others probe.
-
-    `within` has the enrolment session alone. `across` has `samples` rows of it, then those of the
-    other sessions.
-    """
-
-    within: Indices
-    across: Indices
-    samples: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,26 +80,6 @@ class Protocol:
         if self.fitting is None:
             return templates, self
         return templates.take(~self.fitting), self.take(~self.fitting)
-
-    def session_rows(self, labels: NDArray[Any], enroll_samples: int) -> SessionRows | None:
-        """The rows for binding keys by session, or None if no identity spans two.
-
-        `labels` are the rows' identities. Fewer than `enroll_samples` enrol where most identities
-        have fewer in their enrolment session.
-        """
-        if self.enrolling is None:
-            return None
-        identities = np.unique(labels, return_inverse=True)[1]
-        own = np.bincount(identities, self.enrolling).astype(np.intp)
-        spanning = (own > 0) & (own < np.bincount(identities))
-        if not spanning.any():
-            return None
-        samples = min(enroll_samples, int(np.median(own[spanning])))
-        order = np.lexsort((~self.enrolling, identities))
-        owners = identities[order]
-        places = np.arange(len(order)) - owners.searchsorted(owners)
-        used = (spanning & (own >= samples))[owners] & ((places < samples) | ~self.enrolling[order])
-        return SessionRows(np.flatnonzero(self.enrolling), order[used], samples)
 
 
 def _enrolling_rows(templates: "Templates", wanted: Any) -> tuple[Mask | None, list[str]]:

@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 
+from unbraid.imaging.fingers.sensor import Sensor
+from unbraid.imaging.fingers.unwrapping import unwrapped_picture
 from unbraid.imaging.pictures import LUMA, MAX_PIXELS, Picture, planes_of
 from unbraid.support.errors import InputError
 from unbraid.support.files import PathLike
@@ -75,10 +77,10 @@ def read_image(picture: Picture, size: Size) -> Pixels:
     return np.asarray(np.rint(resized).clip(0, WHITE), np.uint16)
 
 
-def read_images(paths: Sequence[Path], size: Size) -> Pixels:
+def read_images(paths: Sequence[Path], size: Size, sensor: Sensor | None = None) -> Pixels:
     """All images as (n, channels, height, width), in colour if any of them is."""
     pixels = np.empty((len(paths), 0, *size), np.uint16)
-    for row, image in enumerate(stream_images(paths, size, "Reading images")):
+    for row, image in enumerate(stream_images(paths, size, "Reading images", sensor)):
         if len(image) > pixels.shape[1]:
             earlier, pixels = pixels[:row], _room_for(len(paths), image.shape)
             if row:
@@ -87,9 +89,11 @@ def read_images(paths: Sequence[Path], size: Size) -> Pixels:
     return pixels
 
 
-def stream_images(paths: Sequence[Picture], size: Size, task: str) -> Iterator[Pixels]:
-    """Yield the images in order, decoding a few ahead."""
-    return spread(lambda shape, path: read_image(path, shape), size, paths, task)
+def stream_images(
+    pictures: Sequence[Picture], size: Size, task: str, sensor: Sensor | None = None
+) -> Iterator[Pixels]:
+    """Yield the images in order, decoding a few ahead. With a `sensor`, unwrap the fingers."""
+    return spread(lambda _, p: read_image(unwrapped_picture(p, sensor), size), None, pictures, task)
 
 
 def with_channels(image: Pixels, channels: int) -> Pixels:

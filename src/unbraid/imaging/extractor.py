@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from unbraid.imaging.fingers.sensor import Sensor
 from unbraid.imaging.pictures import Picture, Pictures, as_pictures, grey
 from unbraid.imaging.quality import check_picture
 from unbraid.support.arrays import Singles, with_length
@@ -26,7 +27,7 @@ _RESPONSE_FEATURES = 32
 class Extractor(Protocol):
     @property
     def name(self) -> str:
-        """ "finger-vein", or the name of the model's file."""
+        """The word finger-vein, or the name of the model's file."""
 
     def embed(self, pictures: Pictures) -> Singles:
         """One row of features for each of `pictures`: paths, PIL images or arrays."""
@@ -41,6 +42,8 @@ class ModelExtractor(ABC):
     kind: str
     size: "Size"
     persons: tuple[str, ...] = ()
+    # For a model that takes unwrapped fingers.
+    sensor: Sensor | None = None
     # For a model that was exported, the SHA-256 of the original.
     source: str | None = None
 
@@ -53,7 +56,9 @@ class ModelExtractor(ABC):
         """One row of features for each of `pictures`: paths, PIL images or arrays."""
         from unbraid.imaging.decoding import stream_images
 
-        return self.embed_pixels(stream_images(as_pictures(pictures), self.size, "Embedding"))
+        return self.embed_pixels(
+            stream_images(as_pictures(pictures), self.size, "Embedding", self.sensor)
+        )
 
     def embed_captures(self, pictures: Pictures) -> Singles:
         """As `embed`, but a picture that shows nothing raises `BadCapture`."""
@@ -83,9 +88,10 @@ class ModelExtractor(ABC):
     @cached_property
     def response(self) -> Singles:
         """The first features of a fixed picture, which any change of arithmetic would move."""
-        rows, columns, planes = np.ogrid[:96, :96, :3]
-        picture = 0.5 + 0.5 * np.sin(rows**2 / 150 + planes) * np.cos(columns**2 / 250)
-        features = self.embed(picture)[0, :_RESPONSE_FEATURES]
+        planes, rows, columns = np.ogrid[:3, : self.size[0], : self.size[1]]
+        waves = np.sin(rows**2 / self.size[0] + planes) * np.cos(columns**2 / self.size[1])
+        image = (32767 * (1 + waves)).astype(np.uint16)
+        features = self.embed_pixels(iter([image]))[0, :_RESPONSE_FEATURES]
         return np.asarray(with_length(features, 1.0), np.float32)
 
     @abstractmethod

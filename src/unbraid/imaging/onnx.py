@@ -12,6 +12,7 @@ import numpy as np
 
 from unbraid.imaging.decoding import WHITE, Pixels, with_channels
 from unbraid.imaging.extractor import ModelExtractor
+from unbraid.imaging.fingers.sensor import Sensor
 from unbraid.support.arrays import Singles
 from unbraid.support.checks import whole_number
 from unbraid.support.errors import InputError, option, require_extra
@@ -27,7 +28,12 @@ _SCALINGS = {
     "0..255": (0.0, 1 / 255),
     "imagenet": ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
 }
-_TYPES = {"tensor(float)": "f4", "tensor(float16)": "f2", "tensor(double)": "f8", "tensor(uint8)": "u1"}
+_TYPES = {
+    "tensor(float)": "f4",
+    "tensor(float16)": "f2",
+    "tensor(double)": "f8",
+    "tensor(uint8)": "u1",
+}
 _BATCH, _MAX_SIDE = 16, 4096
 
 
@@ -60,10 +66,20 @@ class OnnxExtractor(ModelExtractor):
             self._session = onnxruntime.InferenceSession(
                 path.read_bytes(), options, providers=["CPUExecutionProvider"]
             )
-            own = dict(json.loads(self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY, "{}")))
+            own = dict(
+                json.loads(
+                    self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY, "{}")
+                )
+            )
             self.source, self.persons = own.get("source"), tuple(own.get("persons", ()))
+            self.sensor = Sensor.stored(own["sensor"]) if own.get("sensor") else None
         self._input, *others = self._session.get_inputs() or [None]
-        if others or not self._input or len(self._input.shape) != 4 or self._input.type not in _TYPES:
+        if (
+            others
+            or not self._input
+            or len(self._input.shape) != 4
+            or self._input.type not in _TYPES
+        ):
             raise InputError(f"{self.name} must have one input, a batch of images with four axes.")
         batch, *shape = (side if isinstance(side, int) else None for side in self._input.shape)
         self._batch, self._channels_last = batch, shape[0] not in (1, 3) and shape[2] in (1, 3)
@@ -89,7 +105,10 @@ class OnnxExtractor(ModelExtractor):
             )
         channels, scaling = (str(given[name]).lower() for name in ("channels", "scaling"))
         channels = channels.replace("gray", "grey")
-        for name, word, known in (("channels", channels, _CHANNELS), ("scaling", scaling, _SCALINGS)):
+        for name, word, known in (
+            ("channels", channels, _CHANNELS),
+            ("scaling", scaling, _SCALINGS),
+        ):
             if word not in known:
                 raise InputError(f"{option(name)} is one of {', '.join(known)}, not {word!r}.")
         sides = given["size"] if isinstance(given["size"], list | tuple) else [given["size"]] * 2
@@ -122,7 +141,9 @@ class OnnxExtractor(ModelExtractor):
     def _prepared(self, image: Pixels) -> Any:
         order = self._preprocessing.channels
         mean, deviation = _SCALINGS[self._preprocessing.scaling]
-        values = (with_channels(image, _CHANNELS[order]).transpose(1, 2, 0) / WHITE - mean) / deviation
+        values = (
+            with_channels(image, _CHANNELS[order]).transpose(1, 2, 0) / WHITE - mean
+        ) / deviation
         values = values[:, :, ::-1] if order == "bgr" else values
         values = np.rint(values) if (kind := _TYPES[self._input.type]) == "u1" else values
         return (values if self._channels_last else values.transpose(2, 0, 1)).astype(kind)

@@ -13,6 +13,9 @@ from unbraid.security.trials import Trials, enrol, opens
 from unbraid.support.arrays import Indices
 from unbraid.support.workers import spread
 
+# Fewer cannot be each other's impostors and the thief's data too.
+LEAST_PERSONS = 3
+
 Piece = TypeVar("Piece")
 Outcome = TypeVar("Outcome")
 
@@ -23,7 +26,8 @@ class Effort:
 
     `impostor_pairs` is for the scheme's own key length; `impostor_pairs_elsewhere` for each other.
     A record meets `samples` of other people and `draws` from a model; for `victims` records, the
-    `closest` of each are examined.
+    `closest` of each are examined. For `owners_of_several` people, the thief holds each of
+    `record_counts` records.
     """
 
     key_lengths: int
@@ -36,19 +40,39 @@ class Effort:
     closest: int
     list_sizes: tuple[int, ...]
     no_sample_records: int
+    owners_of_several: int = 0
+    record_counts: tuple[int, ...] = ()
 
 
 EFFORTS = {
-    "quick": Effort(3, 300, 600, 150, 40, 4000, 1000, 8, (8, 128), 60),
-    "standard": Effort(5, 2000, 8000, 1500, 150, 10_000, 2000, 24, (8, 256), 240),
-    "full": Effort(5, 20_000, 1_000_000, 5000, 1000, 40_000, 10_000, 48, (8, 128, 1024), 600),
+    "quick": Effort(3, 300, 600, 150, 40, 4000, 1000, 8, (8, 128), 60, 4, (2, 10)),
+    "standard": Effort(
+        5, 2000, 8000, 1500, 150, 10_000, 2000, 24, (8, 256), 240, 20, (2, 3, 5, 10, 20)
+    ),
+    "full": Effort(
+        5,
+        20_000,
+        1_000_000,
+        5000,
+        1000,
+        40_000,
+        10_000,
+        48,
+        (8, 128, 1024),
+        600,
+        60,
+        (2, 3, 4, 5, 7, 10, 14, 20),
+    ),
 }
+# Enough for one figure in a table of many.
+GLANCE = Effort(1, 0, 0, 0, 16, 4000, 200, 4, (8,), 16)
 
 
 class Stream(IntEnum):
     """Keeps apart the random numbers of different measurements."""
 
     VICTIMS, GENUINE, IMPOSTOR, RECORDS, SAMPLES, NO_SAMPLE, LINKING, POOL, DRAWS = range(9)
+    GALLERY, COVARIANCE, SEVERAL = range(9, 12)
 
 
 @dataclass(frozen=True, eq=False)

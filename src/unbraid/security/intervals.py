@@ -14,7 +14,7 @@ _TAIL = 0.025
 
 @dataclass(frozen=True)
 class Rate:
-    """`events` in `trials`, with a 95% interval."""
+    """`events` in `trials`. In the `rate` and its 95% interval, every person weighs the same."""
 
     rate: float
     interval: tuple[float, float]
@@ -30,8 +30,11 @@ def clustered_rate(
     Each trial involves one of `persons`, or also one of `others`. With no events, or nothing
     else, the trials cannot show how alike they are, so each person or pair counts once.
     """
-    rate, count = float(events.mean()), len(events)
-    residuals = events - rate
+    weights = person_weights(persons)
+    if others is not None:
+        weights = weights * person_weights(others)
+    rate, count = min(float(np.average(events, weights=weights)), 1.0), len(events)
+    residuals = (events - rate) * weights / weights.mean()
     units = persons
     if others is None:
         squares = _cluster_squares(residuals, persons)
@@ -49,6 +52,12 @@ def clustered_rate(
     low = betaincinv(hits, effective - hits + 1, _TAIL) if rate > 0 else 0
     high = betaincinv(hits + 1, effective - hits, 1 - _TAIL) if rate < 1 else 1
     return Rate(rate, (float(low), float(high)), int(events.sum()), count)
+
+
+def person_weights(persons: Indices) -> Reals:
+    """A weight for each trial, with which every person counts the same."""
+    weights: Reals = 1 / np.bincount(persons)[persons]
+    return weights
 
 
 def clustered_mean(values: Reals, persons: Indices) -> tuple[float, tuple[float, float]]:

@@ -8,7 +8,7 @@ from unbraid.binding.limits import MAX_WIDTH
 from unbraid.data.checks import row_chunks
 from unbraid.data.identities import identity_centres
 from unbraid.data.templates import encode
-from unbraid.support.arrays import Indices, Reals
+from unbraid.support.arrays import Indices, Reals, with_length
 
 _SUBSPACE_STEPS = 2
 _TINY = 1e-300
@@ -72,3 +72,16 @@ def leading_axes(factor: Reals) -> Reals:
         image = sum(chunk.T @ (chunk @ basis) for _, chunk in row_chunks(factor))
         basis = np.linalg.qr(image)[0]
     return basis @ leading_axes(product(factor, basis))
+
+
+def stranger_squares(vectors: Reals, persons: Indices, most_rows: int) -> Reals:
+    """The squared cosines between different persons' vectors, on up to `most_rows` of them."""
+    step = -(-len(vectors) // most_rows)
+    units, persons = with_length(vectors[::step], 1.0), persons[::step]
+    squares: Reals = ((units @ units.T) ** 2)[persons[:, None] != persons]
+    return squares
+
+
+def evenness_of(squares: Reals, width: int) -> float:
+    """The effective dimension over the width: 1 if white, as two persons' E[cos²] is 1 / width."""
+    return min(1 / max(float(squares.mean()) * width, 1e-9), 1.0) if len(squares) else 1.0

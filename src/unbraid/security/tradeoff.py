@@ -37,14 +37,14 @@ class Tradeoff:
 
 def tradeoff(codec: Codec, features: Templates, whitened: Templates) -> Tradeoff:
     gammas = sorted({*(np.arange(11) / 10).tolist(), codec.gamma})
-    given, turned = (capacity_curve(each, each, gammas) for each in (features, whitened))
+    given, white = (capacity_curve(each, each, gammas) for each in (features, whitened))
     own, used = gammas.index(codec.gamma), codec.code.used_bits
     return Tradeoff(
         gammas=np.array(gammas),
         capacity=given,
-        capacity_whitened=turned,
+        capacity_whitened=white,
         summed_bits=float(given[own] * features.values.shape[1]),
-        joint_bits=float(turned[own] * whitened.values.shape[1]),
+        joint_bits=float(white[own] * whitened.values.shape[1]),
         privacy=np.array([privacy(gamma, codec.code.order) for gamma in gammas]),
         feature_privacy=np.array([feature_privacy(gamma, used) for gamma in gammas]),
         guessed_privacy=np.array(

@@ -1,16 +1,27 @@
 """What calibration found, as a result that can be reported."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from unbraid.binding.formats import scheme_v1
+from unbraid.binding.embeddings import Embeddings
+from unbraid.binding.fingers import Fingers
+from unbraid.binding.formats import scheme_v2
 from unbraid.binding.parts import Parts
 from unbraid.binding.scheme import Scheme
-from unbraid.calibration.fitting import fit_parts, reserved_rows
+from unbraid.calibration.fingers.examples import Examples
+from unbraid.calibration.fingers.fitting import fit_fingers
+from unbraid.calibration.fitting import fit_parts
+from unbraid.calibration.pictures import LabelledPictures
+from unbraid.calibration.selection import reserved_rows
 from unbraid.calibration.settings import Settings
 from unbraid.calibration.traits import labelled_traits, transforms_by_trait
+from unbraid.data.protocols import Protocol
 from unbraid.data.templates import Templates
+from unbraid.imaging.fingers.extractor import FingerExtractor
+from unbraid.imaging.fingers.settling import SensorHints
+from unbraid.networks.loading import as_extractor
 from unbraid.studies.result import Result
+from unbraid.support.errors import InputError, option
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,6 +34,7 @@ class Calibration(Result):
     scheme: Scheme
     parts: Parts
     warnings: tuple[str, ...]
+    examples: Examples | None = None
 
     def _figures(self) -> dict[str, Any]:
         scheme, parts = self.scheme, self.parts
@@ -35,9 +47,12 @@ class Calibration(Result):
             "rotate": parts.codec.rotate,
             "psk_order": parts.codec.code.order,
             "enroll_samples": scheme.enroll_samples,
+            "probe_samples": scheme.probe_samples,
+            "extractor": scheme.extractor,
+            "sensor": parts.front.sensor if isinstance(parts.front, Fingers) else None,
             "traits": scheme.traits,
             "transforms": [trait.transform and trait.transform.method for trait in parts.traits],
-            "n_features": sum(trait.n_features for trait in parts.traits),
+            "n_features": sum(trait.n_features for trait in parts.traits) or scheme.width,
             **{name: value for name, value in parts.findings.items() if name != "warnings"},
         }
 
@@ -48,19 +63,49 @@ class Calibration(Result):
         return pd.DataFrame({"frr": self.scheme.expected_frr}).rename_axis("key_bits")
 
 
-def calibration(X: Any, labels: Any, groups: Any, transform: Any, **options: Any) -> Calibration:
+def calibration(
+    X: Any,
+    labels: Any,
+    groups: Any,
+    transform: Any,
+    extractor: Any = None,
+    *,
+    sessions: Any = None,
+    enroll_session: Any = None,
+    split: Any = None,
+    **options: Any,
+) -> Calibration:
     """The work of `Scheme.fit`, which documents the arguments."""
-    settings = Settings(**options)
-    given = labelled_traits(X, labels, groups, "Calibration")
+    settings, digests = Settings(**options), None
+    extractor = None if extractor is None else as_extractor(extractor)
+    if settings.sensor is not None and not isinstance(extractor, FingerExtractor):
+        raise InputError(f"{option('sensor')} is for the extractor finger-vein.")
+    if extractor is not None:
+        pictures = LabelledPictures.of(X, labels, groups, sessions, "Calibration")
+        if isinstance(extractor, FingerExtractor):
+            if transform:
+                raise InputError("The finger-vein extractor whitens by itself; give no transform.")
+            protocol = Protocol.of(pictures.labelled, split=split, enroll_session=enroll_session)
+            hints = SensorHints.parse(settings.sensor) if settings.sensor else extractor.hints
+            parts, examples = fit_fingers(pictures, protocol, settings, hints)
+            return Calibration(
+                Scheme(scheme_v2.pack(parts)), parts, parts.findings["warnings"], examples
+            )
+        (X, digests), labels, groups, sessions = pictures.embedded(extractor), None, None, None
+    given = labelled_traits(X, labels, groups, sessions, "Calibration")
     transforms, first = transforms_by_trait(transform, given), next(iter(given.values()))
+    protocol = Protocol.of(first, split=split, enroll_session=enroll_session)
     notes: list[str] = []
     for name in [name for name, each in transforms.items() if each == "auto"]:
-        labelled = Templates(given[name].values, first.labels, first.groups)
-        fitting = labelled.take(~reserved_rows(first, settings))
+        labelled = replace(given[name], labels=first.labels, groups=first.groups)
+        fitting = labelled.take(~reserved_rows(first, protocol, settings))
         transforms[name], remarks = _best_transform(fitting, settings)
         notes += [f"{name}: {remark}" if name else remark for remark in remarks]
-    parts = fit_parts(given, transforms, settings)
-    return Calibration(Scheme(scheme_v1.pack(parts)), parts, (*notes, *parts.findings["warnings"]))
+    parts = fit_parts(given, transforms, protocol, settings, digests)
+    if extractor is not None and isinstance(parts.front, Embeddings):
+        parts = replace(parts, front=replace(parts.front, extractor=extractor.description))
+    scheme = Scheme(scheme_v2.pack(parts), extractor=extractor)
+    return Calibration(scheme, parts, (*notes, *parts.findings["warnings"]))
 
 
 def _best_transform(templates: Templates, settings: Settings) -> tuple[Any, tuple[str, ...]]:

@@ -4,7 +4,7 @@ import torch
 
 from unbraid.networks.extractor import head_whitening
 from unbraid.networks.extractor.head_whitening import whiten_head, whitening
-from unbraid.networks.extractor.network import Extractor
+from unbraid.networks.extractor.network import Network
 from unbraid.networks.extractor.recipes import make_recipe
 from unbraid.recognition.evaluation import cosine_eer
 
@@ -40,7 +40,7 @@ def test_a_head_wider_than_the_backbone_changes_no_product(centred):
 
 
 def test_the_head_computes_that_whitening_and_the_backbone_is_left_alone(centred, monkeypatch):
-    extractor = Extractor(make_recipe("tiny").architecture(1, 32, 32))
+    extractor = Network(make_recipe("tiny").architecture(1, 32, 32))
     for parameter in extractor.head.parameters():
         torch.nn.init.uniform_(parameter, 1, 2)
     before = {name: value.clone() for name, value in extractor.backbone.state_dict().items()}
@@ -58,7 +58,7 @@ def test_the_head_computes_that_whitening_and_the_backbone_is_left_alone(centred
 
 
 def test_images_that_are_all_alike_give_finite_embeddings():
-    extractor = Extractor(make_recipe("tiny").architecture(1, 32, 32))
+    extractor = Network(make_recipe("tiny").architecture(1, 32, 32))
     pixels = np.zeros((8, 1, 32, 32), np.uint16)
     whiten_head(extractor, pixels, LABELS[:8], augmented=False)
     assert np.isfinite(extractor.embed(pixels)).all()

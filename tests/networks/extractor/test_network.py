@@ -16,7 +16,7 @@ from unbraid.networks.extractor.aamp import AAMPLoss
 from unbraid.networks.extractor.augmentation import augment, mirror
 from unbraid.networks.extractor.backbones import build_backbone, freeze_early_layers
 from unbraid.networks.extractor.model_file import Model, load_model, save_model
-from unbraid.networks.extractor.network import Extractor
+from unbraid.networks.extractor.network import Network
 from unbraid.networks.extractor.recipes import PRESETS, make_recipe
 from unbraid.networks.extractor.schedules import after_plateaus, one_cycle
 
@@ -78,7 +78,7 @@ def test_augmentation_changes_images_only_a_little():
 )
 def test_the_papers_networks_have_their_published_sizes(preset, pooled, millions):
     with torch.device("meta"):
-        network = Extractor(PRESETS[preset].architecture(3, 228, 228))
+        network = Network(PRESETS[preset].architecture(3, 228, 228))
     assert network.head[2].weight.shape == (1024, pooled)
     count = sum(parameter.numel() for parameter in network.backbone.parameters())
     assert round(count / 1e6, 1) == millions
@@ -86,7 +86,7 @@ def test_the_papers_networks_have_their_published_sizes(preset, pooled, millions
 
 @pytest.mark.parametrize("backbone", ["test_vit", "test_efficientnet", "test_convnext"])
 def test_other_families_of_backbone_work(backbone):
-    network = Extractor(make_recipe("fast", backbone=backbone, width=8).architecture(3, 32, 48))
+    network = Network(make_recipe("fast", backbone=backbone, width=8).architecture(3, 32, 48))
     freeze_early_layers(network.backbone)
     assert any(parameter.requires_grad for parameter in network.backbone.parameters())
     assert np.linalg.norm(network.embed(PIXELS), axis=1) == pytest.approx([1, 1, 1])
@@ -168,12 +168,12 @@ def test_devices(monkeypatch):
 
 @pytest.fixture
 def model_path(tmp_path):
-    save_model(Model(Extractor(TINY), ("a",), {}), tmp_path / "m.safetensors")
+    save_model(Model(Network(TINY), ("a",), {}), tmp_path / "m.safetensors")
     return tmp_path / "m.safetensors"
 
 
 def test_a_saved_model_gives_the_same_embeddings(tmp_path):
-    model = Model(Extractor(replace(TINY, scaling="range")), ("a", "b"), {"seed": 3})
+    model = Model(Network(replace(TINY, scaling="range")), ("a", "b"), {"seed": 3})
     save_model(model, tmp_path / "m")
     loaded = load_model(tmp_path / "m")
     assert np.array_equal(loaded.extractor.embed(PIXELS), model.extractor.embed(PIXELS))

@@ -80,9 +80,7 @@ class DeviceKey:
         if secret.startswith(b"UNBRAID"):
             raise InputError(f"{path} is a record or a scheme, not a device key.")
         if os.name == "posix" and stat.S_ISREG(mode) and mode & (stat.S_IRWXG | stat.S_IRWXO):
-            raise InputError(
-                f"Others have access to the device key {path}. Run: chmod 600 {path}"
-            )
+            raise InputError(f"Others have access to the device key {path}. Run: chmod 600 {path}")
         return cls.from_bytes(secret)
 
     @classmethod

@@ -1,8 +1,5 @@
 """Version 1 of the scheme. It is only read: calibration writes version 2."""
 
-from unbraid.binding.embeddings import Embeddings
-from unbraid.binding.fingers import Fingers
-import hashlib
 import io
 import json
 import struct
@@ -12,8 +9,9 @@ import numpy as np
 
 from unbraid.binding import limits
 from unbraid.binding.codec import Codec
+from unbraid.binding.embeddings import Embeddings
 from unbraid.binding.features import KNOT_TARGETS, FeatureModel
-from unbraid.binding.formats import envelope
+from unbraid.binding.fingers import Fingers
 from unbraid.binding.parts import ROW_DIGEST_BYTES, Parts
 from unbraid.binding.traits import Trait
 from unbraid.coding.polar import MAX_SYMBOL_BITS, PolarCode

@@ -13,13 +13,13 @@ from unbraid.binding.fingers import Fingers
 from unbraid.binding.formats import envelope, scheme_v1
 from unbraid.binding.formats.scheme_v1 import require
 from unbraid.binding.parts import ROW_DIGEST_BYTES, Parts
-from unbraid.binding.pose_search import MAX_FINEST_BITS
 from unbraid.binding.profile import Profile, band_starts
 from unbraid.binding.traits import Trait
 from unbraid.imaging.extractor import FINGER_VEIN
 from unbraid.imaging.fingers import sensor as sensors
-from unbraid.imaging.fingers.poses import GRID_STEP, TERMS, Placements
+from unbraid.imaging.fingers.poses import TERMS, Placements
 from unbraid.imaging.fingers.ridges import COLUMN_STEP, DIRECTIONS
+from unbraid.imaging.fingers.sensor import GRID_STEP
 from unbraid.imaging.fingers.waves import PROFILE_SIZE
 from unbraid.support.arrays import Reals, Singles
 from unbraid.support.checks import real_number, whole_number
@@ -78,7 +78,9 @@ def _of_embeddings(front: Embeddings) -> tuple[dict[str, Any], list[bytes]]:
             }
         )
         blocks += [transform, _bytes("<f8", *vars(profile).values())]
-    blocks += [_bytes("<f8", model.mean, model.projection, model.knots, model.between, model.within)]
+    blocks += [
+        _bytes("<f8", model.mean, model.projection, model.knots, model.between, model.within)
+    ]
     return {"extractor": front.extractor, "traits": entries}, blocks
 
 
@@ -101,7 +103,7 @@ class Reader(scheme_v1.Reader):
         parts = replace(super().parts(), probe_samples=self._samples("probe_samples"))
         if isinstance(parts.front, Fingers):
             codec, code = parts.codec, parts.codec.code
-            searchable = (code.bits == 2).all() and 0 < code.level_bits[0] <= MAX_FINEST_BITS
+            searchable = (code.bits == 2).all() and 0 < code.level_bits[0] <= limits.MAX_FINEST_BITS
             require(searchable and code.secret_bits >= limits.MIN_FINGER_KEY_BITS, "the code")
             require(codec.rotate and len(codec.attempts) == 2, "the decoder")
         return parts
@@ -130,8 +132,10 @@ class Reader(scheme_v1.Reader):
     def _fingers(self, extractor: dict[str, Any], width: int) -> Fingers:
         if extractor["version"] != _FINGER_ARITHMETIC:
             raise InputError("its extractor has an unknown version. It may need a newer unbraid.")
-        sensor = _sensor(extractor["sensor"])
-        pattern = None if sensor.cropped else self._singles(sensors.FRAME_ROWS, sensor.frame_columns)
+        sensor = sensors.Sensor.stored(extractor["sensor"])
+        pattern = (
+            None if sensor.cropped else self._singles(sensors.FRAME_ROWS, sensor.frame_columns)
+        )
         mean = self._singles(sensors.MAP_ROWS, sensor.map_columns // COLUMN_STEP, DIRECTIONS)
         profiles = self._singles(width, PROFILE_SIZE)
         frequencies = np.frombuffer(self._take(width), np.uint8).astype(np.intp)
@@ -140,7 +144,9 @@ class Reader(scheme_v1.Reader):
         require(correlations.max() < 1, "a correlation")
         placements = Placements(self._covariance(), self._covariance())
         score = real_number("matching_score", extractor["matching_score"], 0, width)
-        return Fingers(sensor, pattern, mean, frequencies, profiles, correlations, placements, score)
+        return Fingers(
+            sensor, pattern, mean, frequencies, profiles, correlations, placements, score
+        )
 
     def _singles(self, *shape: int) -> Singles:
         array = np.frombuffer(self._take(4 * int(np.prod(shape))), "<f4")
@@ -150,19 +156,8 @@ class Reader(scheme_v1.Reader):
     def _covariance(self) -> Reals:
         matrix = self._reals(len(TERMS), len(TERMS))
         variances = np.linalg.eigvalsh(matrix)
-        require(np.allclose(matrix, matrix.T) and 1e-7 < min(variances) <= max(variances) < 1e5, "a pose")
+        require(
+            np.allclose(matrix, matrix.T) and 1e-7 < min(variances) <= max(variances) < 1e5,
+            "a pose",
+        )
         return matrix
-
-
-def _sensor(given: dict[str, Any]) -> sensors.Sensor:
-    sensor = sensors.Sensor(**{**given, "span": tuple(given["span"])})
-    require(set(given) == set(asdict(sensor)), "the sensor")
-    require(all(isinstance(given[key], bool) for key in ("upright", "cropped", "dark")), "the sensor")
-    start, stop = (real_number("span", end, 0, 1) for end in sensor.span)
-    require(start + 0.01 < stop, "the span")
-    whole_number("frame_columns", sensor.frame_columns, 16, sensors.MAX_FRAME_COLUMNS)
-    whole_number("map_columns", sensor.map_columns, sensors.MIN_MAP_COLUMNS, sensors.MAX_MAP_COLUMNS)
-    require(sensor.map_columns % GRID_STEP == 0, "map_columns")
-    for key in ("finger_width", "edge_contrast", "vein_contrast"):
-        real_number(key, given[key], 0, sensors.FRAME_ROWS)
-    return sensor

@@ -5,15 +5,15 @@ when shifted along the finger or mirrored, and nearly so when shifted across it.
 the covariance one small block for each frequency, and the second makes each block nearly diagonal.
 """
 
-from numpy.typing import NDArray
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter, gaussian_filter1d
 
 from unbraid.binding.limits import MAX_WIDTH
-from unbraid.imaging.fingers.poses import GRID_ROWS
 from unbraid.imaging.fingers.ridges import DIRECTIONS
+from unbraid.imaging.fingers.sensor import GRID_ROWS
 from unbraid.imaging.fingers.waves import PROFILE_SIZE, spectra, waves
 from unbraid.support.arrays import Indices, Reals, Singles
 
@@ -33,18 +33,21 @@ class WaveDirections:
     profiles: Singles
     correlations: Reals
 
-    def first(self, width: int) -> "WaveDirections":
+    def first(self, width: int | None) -> "WaveDirections":
         return WaveDirections(*(values[:width] for values in vars(self).values()))
 
 
-def fit_directions(first: Singles, second: Singles, fingers: int, strongest: int | None = None) -> WaveDirections:
+def fit_directions(
+    first: Singles, second: Singles, fingers: int, strongest: int | None = None
+) -> WaveDirections:
     """From aligned pairs of features, rows of `first` and `second`, of this many `fingers`.
 
     They are chosen among the `strongest` principal axes.
     """
     across = waves(GRID_ROWS)
     one, other = (
-        np.einsum("nkrd,djr->knjd", spectra(each), across, optimize=True) for each in (first, second)
+        np.einsum("nkrd,djr->knjd", spectra(each), across, optimize=True)
+        for each in (first, second)
     )
     scarcity = min(_FINGERS / fingers, 2) ** 0.25
     variances = (one**2 + other**2).mean(axis=1) / 2
@@ -58,7 +61,9 @@ def fit_directions(first: Singles, second: Singles, fingers: int, strongest: int
     deviations = 1 / scales.reshape(present.shape)
     total, between = (x * deviations[:, :, None] * deviations[:, None] for x in (total, between))
     strengths, axes = np.linalg.eigh(total)
-    faintest = np.quantile(strengths, 1 - (strongest / strengths.size if strongest else _STRONG_SHARE))
+    faintest = np.quantile(
+        strengths, 1 - (strongest / strengths.size if strongest else _STRONG_SHARE)
+    )
     found = []
     for frequency, strong in enumerate(strengths > faintest):
         whitening = axes[frequency][:, strong] / np.sqrt(strengths[frequency, strong])

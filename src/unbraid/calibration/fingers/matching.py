@@ -1,17 +1,18 @@
 """How captures of one finger lie on each other: the pairs that directions and poses are learnt on."""
 
-from numpy.typing import NDArray
-from typing import Any
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unbraid.calibration.fingers.directions import WaveDirections, fit_directions
 from unbraid.data.identities import rows_by_code
 from unbraid.imaging.fingers.alignment import Aligner
-from unbraid.imaging.fingers.poses import GRID_STEP, STILL, TERMS, Placements, sampled
+from unbraid.imaging.fingers.poses import STILL, TERMS, Placements, sampled
 from unbraid.imaging.fingers.ridges import COLUMN_STEP
+from unbraid.imaging.fingers.sensor import GRID_STEP
 from unbraid.imaging.fingers.views import View
 from unbraid.imaging.fingers.waves import projection_of
 from unbraid.support.arrays import Indices, Reals, Singles
@@ -56,7 +57,9 @@ def matched_pairs(
     views: Sequence[View], identities: Indices, rng: np.random.Generator
 ) -> tuple[Pairs, Reals]:
     """Pairs of each finger's neighbouring captures, aligned; and the covariance of their poses."""
-    still = np.concatenate([sampled(view.ridges, STILL) for view in views[:: -(-len(views) // 600)]])
+    still = np.concatenate(
+        [sampled(view.ridges, STILL) for view in views[:: -(-len(views) // 600)]]
+    )
     fingers = int(identities.max()) + 1
     # With no pairs yet, the strongest directions must do.
     directions = fit_directions(still, still, fingers, strongest=_FIRST_WIDTH)

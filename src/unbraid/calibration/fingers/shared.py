@@ -19,7 +19,9 @@ def frame_detail(frame: Singles, sensor: Sensor) -> tuple[Singles, Singles]:
     logs = logarithm(frame)
     outline, rows = find_outline(logs, sensor.dark), np.arange(len(frame))[:, None]
     inside = ((rows > outline.top + _INSET) & (rows < outline.bottom - _INSET)).astype(np.float32)
-    total, weight = (gaussian_filter(x, _PATTERN_SCALE, truncate=2.5) for x in (logs * inside, inside))
+    total, weight = (
+        gaussian_filter(x, _PATTERN_SCALE, truncate=2.5) for x in (logs * inside, inside)
+    )
     # Near the edge, the finger's own shading would pass for detail.
     inside *= weight > 0.9
     return (logs - total / (weight + 1e-6)) * inside, inside
@@ -38,7 +40,10 @@ def fixed_pattern(details: Iterable[tuple[Singles, Singles]], halves: Indices) -
 
 def mean_map(views: Sequence[View], halves: Indices) -> Singles:
     """The ridge map that the fingers share, with `halves` as in `fixed_pattern`."""
-    totals, counts = np.zeros((2, *views[0].ridges.shape)), np.zeros((2, *views[0].weights.shape, 1))
+    totals, counts = (
+        np.zeros((2, *views[0].ridges.shape)),
+        np.zeros((2, *views[0].weights.shape, 1)),
+    )
     for half, view in zip(halves.tolist(), views, strict=True):
         totals[half] += view.ridges * view.weights[:, :, None]
         counts[half] += view.weights[:, :, None]

@@ -1,10 +1,9 @@
 """Finding the pose in which a capture best matches a template, and joining captures."""
 
-from itertools import islice
-from collections.abc import Iterator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -57,13 +56,15 @@ class Aligner:
         """The peaks over all `templates` and poses of `view`, the most promising first."""
         poses, sharpness = self.placements.coarse, self.placements.sharpness
         templates = templates * self.score_scale(view)
-        scores = _scores(view, poses, templates)
+        scores = scores_of(view, poses, templates)
         merits = np.maximum(scores, 0) ** 2 / 2 - self._surprises[:, None]
         while True:
             best, template = np.unravel_index(merits.argmax(), merits.shape)
             yield self._refined(view, templates[template], int(template), poses[best])
             offsets = poses - poses[best]
-            merits[((offsets @ sharpness) * offsets).sum(axis=1) < _SAME_PEAK**2, template] = -np.inf
+            merits[
+                ((offsets @ sharpness) * offsets).sum(axis=1) < _SAME_PEAK**2, template
+            ] = -np.inf
 
     def fit(self, view: View, features: Singles, near: Reals | None = None) -> Fit:
         """The pose in which `view` best matches these `features`; or the best one `near` this."""
@@ -86,7 +87,7 @@ class Aligner:
         """Newton's method on the merit, with the sensor's sharpness for the score's curvature."""
         best = None
         for _ in range(_REFINING_STEPS + 1):
-            scores = _scores(view, pose + _NUDGES, template[None])[:, 0]
+            scores = scores_of(view, pose + _NUDGES, template[None])[:, 0]
             score, stiffness = max(float(scores[0]), 0.0), self.placements.stiffness(pose)
             merit = score**2 / 2 - float(self.placements.surprise(pose))
             doubt = np.linalg.inv(score**2 * self.placements.sharpness + stiffness)
@@ -98,7 +99,8 @@ class Aligner:
         return best
 
 
-def _scores(view: View, poses: Reals, templates: Singles) -> Singles:
+def scores_of(view: View, poses: Reals, templates: Singles) -> Singles:
+    """The product of each pose's unit-length features with each template."""
     features = sampled(view.ridges, poses)
     lengths = np.sqrt(np.einsum("ij,ij->i", features, features)) + np.float32(1e-20)
     scores: Singles = features @ templates.T / lengths[:, None]
@@ -126,7 +128,10 @@ class Bundle:
         """The sum, scaled so that its variance does not depend on how many show a point."""
         ridges, weights = (
             np.sum(
-                [sampled(m, p[None], whole=whole)[0] for m, p in zip(maps, self.poses, strict=True)],
+                [
+                    sampled(m, p[None], whole=whole)[0]
+                    for m, p in zip(maps, self.poses, strict=True)
+                ],
                 axis=0,
             )
             for maps in (

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from unbraid.imaging.extractor import FINGER_VEIN
-from unbraid.imaging.fingers.poses import GRID_ROWS, STILL, sampled
+from unbraid.imaging.fingers.poses import STILL, sampled
 from unbraid.imaging.fingers.ridges import DIRECTIONS
-from unbraid.imaging.fingers.sensor import Sensor, resized
+from unbraid.imaging.fingers.sensor import GRID_ROWS, Sensor, resized
 from unbraid.imaging.fingers.settling import SensorHints, settle_on
 from unbraid.imaging.fingers.views import View, view_of
 from unbraid.imaging.pictures import Picture, Pictures, as_pictures, grey
@@ -17,6 +17,7 @@ from unbraid.support.workers import spread
 
 # Coarser than a scheme's, since no pose is searched.
 _ROWS, _COLUMNS = 12, 20
+COARSE_FEATURES = _ROWS * _COLUMNS * DIRECTIONS
 
 
 class FingerExtractor:

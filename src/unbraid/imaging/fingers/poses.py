@@ -12,15 +12,12 @@ from functools import cached_property
 import numpy as np
 
 from unbraid.imaging.fingers.ridges import COLUMN_STEP, DIRECTIONS
-from unbraid.imaging.fingers.sensor import MAP_ROWS
+from unbraid.imaging.fingers.sensor import GRID_ROWS, GRID_STEP, MAP_ROWS
 from unbraid.support.arrays import Reals, Singles
 from unbraid.support.compiled import compiled
 
 TERMS = ("roll", "tilt", "stretch", "bend", "squash", "shift", "scale", "shear")
 STILL = np.zeros((1, len(TERMS)))
-
-# Features are read on a grid of this many rows, and of every fourth column of the surface.
-GRID_ROWS, GRID_STEP = 24, 4
 
 _COARSE_POSES = 1000
 # Between neighbouring coarse poses, in units of `Placements.sharpness`.
@@ -47,7 +44,11 @@ def _sample(padded: Singles, poses: Singles, rows: int, columns: int) -> Singles
     xs = ((2 * np.arange(columns) + 1) / columns - 1).astype(np.float32)
     starts = np.empty(columns, np.uint32)
     downs, rights = np.empty(columns, np.float32), np.empty(columns, np.float32)
-    zero, last_row, last_column = np.float32(0), np.float32(height + 0.999), np.float32(width + 0.999)
+    zero, last_row, last_column = (
+        np.float32(0),
+        np.float32(height + 0.999),
+        np.float32(width + 0.999),
+    )
     for number in range(len(poses)):
         roll, tilt, stretch, bend, squash, shift, scale, shear = poses[number]
         out, place = found[number], np.uint32(0)

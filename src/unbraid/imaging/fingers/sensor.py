@@ -1,14 +1,20 @@
 """What belongs to a sensor, and is settled once for all of its images."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from unbraid.support.arrays import Singles
+from unbraid.support.checks import real_number, whole_number
+from unbraid.support.errors import InputError
 
 FRAME_ROWS, MAX_FRAME_COLUMNS = 160, 960
 MAP_ROWS = 64
 MIN_MAP_COLUMNS, MAX_MAP_COLUMNS = 64, 192
+# Features are read on a grid of this many rows, and of every fourth column of the map.
+GRID_ROWS, GRID_STEP = 24, 4
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,22 @@ class Sensor:
     finger_width: float = 0.0
     edge_contrast: float = 0.0
     vein_contrast: float = 0.0
+
+    @classmethod
+    def stored(cls, given: Mapping[str, Any]) -> "Sensor":
+        """From its fields as JSON, none of which is trusted."""
+        sensor = cls(**{**given, "span": tuple(given["span"])})
+        start, stop = (real_number("span", end, 0, 1) for end in sensor.span)
+        whole_number("frame_columns", sensor.frame_columns, 16, MAX_FRAME_COLUMNS)
+        columns = whole_number(
+            "map_columns", given["map_columns"], MIN_MAP_COLUMNS, MAX_MAP_COLUMNS
+        )
+        for key in ("finger_width", "edge_contrast", "vein_contrast"):
+            real_number(key, given[key], 0, FRAME_ROWS)
+        flags = all(isinstance(given[key], bool) for key in ("upright", "cropped", "dark"))
+        if not flags or stop < start + 0.01 or columns % GRID_STEP:
+            raise InputError("its sensor is impossible.")
+        return sensor
 
     def frame(self, pixels: Singles) -> Singles:
         """Grey `pixels` at the working size, with the finger lying."""

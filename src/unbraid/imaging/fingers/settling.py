@@ -1,8 +1,5 @@
 """Finding out from a sensor's images how they show the finger."""
 
-from unbraid.imaging.pictures import Picture, grey
-from unbraid.imaging.quality import fault_of
-from unbraid.support.errors import BadCapture
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -10,10 +7,10 @@ import numpy as np
 from scipy.ndimage import gaussian_filter, label, median_filter
 
 from unbraid.imaging.fingers.outline import Outline, find_outline
-from unbraid.imaging.fingers.poses import GRID_STEP
 from unbraid.imaging.fingers.ridges import ridge_map
 from unbraid.imaging.fingers.sensor import (
     FRAME_ROWS,
+    GRID_STEP,
     MAP_ROWS,
     MAX_FRAME_COLUMNS,
     MAX_MAP_COLUMNS,
@@ -23,8 +20,10 @@ from unbraid.imaging.fingers.sensor import (
     resized,
 )
 from unbraid.imaging.fingers.unwrapping import HALF_ARC, unwrapped
+from unbraid.imaging.pictures import Picture, grey
+from unbraid.imaging.quality import fault_of
 from unbraid.support.arrays import Singles
-from unbraid.support.errors import InputError, option
+from unbraid.support.errors import BadCapture, InputError, option
 
 _SETTLING_IMAGES, _LARGEST_SIDE = 48, 1024
 

@@ -77,6 +77,7 @@ class SimulatedSensor:
         noise = rng.standard_normal(light.shape, np.float32) * (_NOISE * len(light) / 240)
         return np.asarray(np.rint(255 * (light * self._pattern + noise).clip(0, 1)), np.uint8)
 
+
 def _veins(rng: np.random.Generator, trunks: int, blur: float) -> Singles:
     skin = Image.new("F", _SKIN[::-1])
     pen = ImageDraw.Draw(skin)

@@ -1,13 +1,14 @@
 """From a frame to the finger's unrolled surface, on which rolling it is a shift."""
 
-from numpy.typing import NDArray
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter, map_coordinates, maximum_filter
 
 from unbraid.imaging.fingers.outline import Outline, find_outline
 from unbraid.imaging.fingers.sensor import MAP_ROWS, Sensor, logarithm
+from unbraid.imaging.pictures import Picture, grey
 from unbraid.imaging.quality import SATURATED
 from unbraid.support.arrays import Reals, Singles
 
@@ -16,6 +17,8 @@ HALF_ARC = 1.15
 
 # Shares of the finger's median width, and of its median brightness.
 _TIP, _DARK = 0.6, 0.08
+# White, over the frame's bright level.
+_BRIGHTEST = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +45,13 @@ def unwrapped(frame: Singles, sensor: Sensor, pattern: Singles | None = None) ->
     # The rim of what is lost looks like a vein.
     weights = gaussian_filter(1 - maximum_filter(lost, 3).astype(np.float32), 1.5, mode="nearest")
     return Surface(logs, weights**2, outline)
+
+
+def unwrapped_picture(picture: Picture, sensor: Sensor | None) -> Picture:
+    """For a network: the finger's surface as a grey picture, or without a `sensor`, `picture`."""
+    if sensor is None:
+        return picture
+    return np.minimum(np.exp(unwrapped(sensor.frame(grey(picture)), sensor).logs) / _BRIGHTEST, 1)
 
 
 def _places(

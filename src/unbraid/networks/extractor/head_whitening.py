@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from unbraid.imaging.decoding import Pixels
 from unbraid.networks.extractor.augmentation import augment
-from unbraid.networks.extractor.network import Extractor, as_tensor
+from unbraid.networks.extractor.network import Network, as_tensor
 from unbraid.support.progress import track
 
 # Added to every within-identity variance, as a share of their mean.
@@ -24,7 +24,7 @@ _TINY = 1e-8
 
 @torch.no_grad()
 def whiten_head(
-    extractor: Extractor, pixels: Pixels, labels: NDArray[np.intp], *, augmented: bool
+    extractor: Network, pixels: Pixels, labels: NDArray[np.intp], *, augmented: bool
 ) -> None:
     """Replace the head's values in place; its layers stay the paper's."""
     extractor.eval()
@@ -60,7 +60,7 @@ def whitening(centred: Tensor, identities: Tensor, width: int) -> Tensor:
     return weight
 
 
-def _pooled(extractor: Extractor, pixels: Pixels, views: tuple[bool, ...]) -> Tensor:
+def _pooled(extractor: Network, pixels: Pixels, views: tuple[bool, ...]) -> Tensor:
     device = next(extractor.parameters()).device
     batches = np.array_split(pixels, math.ceil(len(pixels) / extractor.batch_size))
     parts = []

@@ -23,7 +23,7 @@ _BATCH_PIXELS = 2**19
 _SMALLEST_SPREAD = 1e-4
 
 
-class Extractor(nn.Module):
+class Network(nn.Module):
     """Images from 0 to 1 in, features out; `embed` scales those to unit length.
 
     The head is global average pooling, batch norm, dropout, a linear layer and batch norm.
@@ -64,7 +64,7 @@ class Extractor(nn.Module):
         pooled: Tensor = output[0].mean((2, 3)) if self.architecture.cut else output
         return pooled
 
-    def place(self, device: torch.device) -> "Extractor":
+    def place(self, device: torch.device) -> "Network":
         """Move to `device`, in the memory layout that its convolutions prefer."""
         self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         return self

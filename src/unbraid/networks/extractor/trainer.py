@@ -14,7 +14,7 @@ from unbraid.networks.devices import training_dtype
 from unbraid.networks.extractor.aamp import AAMPLoss
 from unbraid.networks.extractor.augmentation import MIRRORS, augment, mirror
 from unbraid.networks.extractor.backbones import freeze_early_layers
-from unbraid.networks.extractor.network import Extractor, as_tensor
+from unbraid.networks.extractor.network import Network, as_tensor
 from unbraid.networks.extractor.recipes import RANDOM, Recipe
 from unbraid.networks.extractor.schedules import after_plateaus, one_cycle
 from unbraid.networks.hsic.penalty import HSICPenalty
@@ -54,7 +54,7 @@ class Trainer:
         self.batches = min(math.ceil(count / recipe.batch_size), count // 2)
 
         architecture = recipe.architecture(*pixels.shape[1:])
-        self.extractor = Extractor(architecture, weights, recipe.dropout).place(device)
+        self.extractor = Network(architecture, weights, recipe.dropout).place(device)
         if recipe.freeze_early and recipe.weights != RANDOM:
             freeze_early_layers(self.extractor.backbone)
         outputs = self.classes * (MIRRORS if recipe.mirror else 1)

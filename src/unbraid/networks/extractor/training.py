@@ -15,7 +15,7 @@ from unbraid.imaging.decoding import Pixels, digest
 from unbraid.networks.devices import memory_advice
 from unbraid.networks.extractor.checkpoints import read_checkpoint, write_checkpoint
 from unbraid.networks.extractor.head_whitening import whiten_head
-from unbraid.networks.extractor.network import Extractor
+from unbraid.networks.extractor.network import Network
 from unbraid.networks.extractor.recipes import RANDOM, Recipe
 from unbraid.networks.extractor.trainer import Trainer
 from unbraid.support.progress import progress
@@ -43,7 +43,7 @@ def fit_extractor(
     seed: int,
     checkpoint: Path,
     discard_other: bool = False,
-) -> tuple[Extractor, dict[str, Any]]:
+) -> tuple[Network, dict[str, Any]]:
     """Train, or go on from `checkpoint`; return the extractor and a JSON record of the run."""
     fingerprint = fingerprint_of(pixels, labels, recipe, seed)
     saved = read_checkpoint(checkpoint, fingerprint, discard_other=discard_other)

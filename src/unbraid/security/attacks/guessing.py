@@ -1,9 +1,4 @@
-"""The cheapest ways found to open a stolen record, counted in key checks.
-
-An attempt lists likely secrets for one record, and the thief checks the first m of them. Its cost
-is the checks spent for each record opened, at the best m. A better attack may always exist, so
-the least cost found is an upper bound on security.
-"""
+"""The attacks on one record: with other people's samples, with drawn ones, and with none."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,12 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from unbraid.binding.codec import Codec
-from unbraid.security.attacks.no_sample import NoSampleTrial
+from unbraid.security.attacks.cost import LEAST_RANKS, Attack, cheapest, log2_cost
+from unbraid.security.attacks.covariance import covariance_attack
+from unbraid.security.attacks.gallery import DEFAULT_GALLERY, gallery_attack
+from unbraid.security.attacks.no_sample import NoSampleTrial, no_sample_trials
 from unbraid.security.attacks.predictors import PREDICTORS
 from unbraid.security.attacks.rank import log2_rank
 from unbraid.security.error_rates import ErrorRates
-from unbraid.security.experiment import Experiment, Stream
-from unbraid.security.trials import enrol
+from unbraid.security.experiment import Effort, Experiment, Stream
+from unbraid.security.trials import Trials, enrol
 from unbraid.support.arrays import Indices, Reals, with_length
 from unbraid.support.workers import checkpoint
 
@@ -26,39 +24,12 @@ _ALWAYS_DECODED = 2
 _RECORDS_AT_ONCE = 256
 # A list of L does not reach a secret whose estimated rank is this many bits beyond L.
 _REACH_BITS = 8
-# One lucky rank says little of how often such luck comes.
-_LEAST_RANKS = 3
 
 _SOURCES = {
     "other_people": "Other people's samples",
     "other_people_averaged": "Averages of other people's samples",
     "population_model": "Samples drawn from a population model",
 }
-
-
-@dataclass(frozen=True)
-class Attack:
-    """One attack, at its best list size and noise level.
-
-    Of its `attempts`, the `decoded` ones that lay closest to their records went to the real
-    decoder, and the others count as failures. `bits` is log₂ of the checks for each success, or
-    None without one. `estimated_bits` is the same for an ideal list of any length, from ranks.
-    `guessed_bits` of the secret are found by trying all values; both costs include that.
-    Neither is capped at the key length.
-    """
-
-    name: str
-    description: str
-    uses_samples: bool
-    identities: int
-    attempts: int
-    decoded: int
-    successes: int
-    bits: float | None
-    list_size: int | None
-    assumed_correlation: float | None
-    estimated_bits: float | None
-    guessed_bits: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,13 +43,17 @@ class _Tries:
 
 
 def attacks(
-    experiment: Experiment, no_sample: Sequence[NoSampleTrial], rates: ErrorRates
+    experiment: Experiment,
+    no_sample: Sequence[NoSampleTrial],
+    rates: ErrorRates | None,
+    gallery: int,
 ) -> list[Attack]:
-    codec, trials = experiment.codec, experiment.trials
+    """`rates` are those of plain verification, and `gallery` is the size of a large one."""
+    codec = experiment.codec
     found = [
-        _plain_verification(experiment, rates),
-        _other_people(experiment, "other_people", trials.predicted),
-        _other_people(experiment, "other_people_averaged", _as_probes(codec, trials.enrolled)),
+        *([] if rates is None else [_plain_verification(experiment, rates)]),
+        _other_people(experiment, "other_people"),
+        _other_people(experiment, "other_people_averaged"),
         _population_model(experiment),
     ]
     identities = len({trial.row for trial in no_sample})
@@ -91,19 +66,28 @@ def attacks(
             predictor.guessed_bits(codec),
         )
         found.append(_summary(experiment, name, description, tries, identities, guessed))
-    return found
+    return [*found, gallery_attack(experiment, gallery), covariance_attack(experiment)]
+
+
+def guessing_cost(
+    codec: Codec, trials: Trials, effort: Effort, seed: int, gallery: int = DEFAULT_GALLERY
+) -> tuple[float, Attack | None, bool]:
+    """`cheapest` of the `attacks` on any codec, for setting several side by side."""
+    experiment = Experiment.prepare(codec, trials, effort, seed, None)
+    tried = attacks(experiment, no_sample_trials(experiment), None, gallery)
+    return cheapest(tried, codec.code.secret_bits)
 
 
 def _plain_verification(experiment: Experiment, rates: ErrorRates) -> Attack:
     """The false accepts, as an attack: no headline may promise more than they allow."""
-    far, checks = rates.far, sum(size for _, size in experiment.codec.attempts)
+    far, checks = rates.far, experiment.trials.work(experiment.codec)[0]
     return Attack(
         name="verification",
         description="Other people's samples, in plain verification",
         uses_samples=True,
         identities=rates.attacked_identities,
         attempts=far.trials,
-        decoded=far.trials,
+        decoded=rates.impostor_pairs_run,
         successes=far.events,
         bits=float(np.log2(checks / far.rate)) if far.events else None,
         list_size=checks if far.events else None,
@@ -111,24 +95,6 @@ def _plain_verification(experiment: Experiment, rates: ErrorRates) -> Attack:
         estimated_bits=None,
         guessed_bits=0,
     )
-
-
-def log2_cost(log2_places: Reals, attempts: int, *, least: int = 1) -> float | None:
-    """log₂ of the checks for each success, at the best cut-off of the list.
-
-    `log2_places` are the secret's in the attempts where it is known; all others fail. With
-    `least` above 1, cut-offs need that many successes, and the one at the cut-off is not counted,
-    which takes away the bias of choosing it.
-    """
-    ordered = np.sort(log2_places)
-    successes = np.arange(1, len(ordered) + 1)
-    if len(ordered) < least:
-        return None
-    with np.errstate(divide="ignore"):
-        wasted = ordered + np.log2(attempts - successes)
-        spent = np.logaddexp2(np.logaddexp2.accumulate(ordered), wasted)
-        costs = spent - np.log2(successes - (least > 1))
-    return max(0.0, float(costs[least - 1 :].min()))
 
 
 def _summary(
@@ -147,7 +113,7 @@ def _summary(
             places = tries.places[:, level, index]
             if (cost := log2_cost(np.log2(places[places > 0]), tries.attempts)) is not None:
                 costs.append((cost + guessed, size, correlation))
-        estimate = log2_cost(tries.ranks[:, level], tries.attempts, least=_LEAST_RANKS)
+        estimate = log2_cost(tries.ranks[:, level], tries.attempts, least=LEAST_RANKS)
         if estimate is not None:
             estimates.append(estimate + guessed)
     bits, list_size, assumed = min(costs, default=(None, None, None))
@@ -172,21 +138,31 @@ def _correlations(experiment: Experiment) -> list[float]:
     return [share * edge for share in _NOISE_LEVELS]
 
 
-def _other_people(experiment: Experiment, name: str, samples: Reals) -> Attack:
+def _other_people(experiment: Experiment, name: str) -> Attack:
     """Every record meets a pool of samples. Only look-alikes can succeed, so only they run."""
     trials, effort = experiment.trials, experiment.effort
     pool = experiment.rng(Stream.POOL).permutation(len(trials.identities))[: effort.samples]
-    probes, attempts, nearest = samples[pool], 0, []
+    averages = _as_probes(experiment.codec, trials.enrolled) if name != "other_people" else None
+    attempts, nearest = 0, []
     for rows in np.array_split(trials.records, -(-len(trials.records) // _RECORDS_AT_ONCE)):
         foreign = trials.identities[rows, None] != trials.identities[pool]
-        likeness = np.where(foreign, with_length(trials.enrolled[rows], 1.0) @ probes.T, -np.inf)
+        if averages is None:
+            likeness = trials.cosines(rows, pool)
+        else:
+            likeness = with_length(trials.enrolled[rows], 1.0) @ averages[pool].T
+        likeness = np.where(foreign, likeness, -np.inf)
         attempts += int(foreign.sum())
         for row, own in zip(rows.tolist(), likeness, strict=True):
             closest = np.argpartition(-own, min(effort.closest, len(pool) - 1))[: effort.closest]
             closest = closest[np.argsort(-own[closest], kind="stable")]
             if len(closest := closest[np.isfinite(own[closest])]):
                 nearest.append((-own[closest[0]], row, pool[closest]))
-    pieces = [(row, samples[closest]) for _, row, closest in sorted(nearest)[: effort.victims]]
+    pieces = [
+        (row, trials.toward(row, closest) if averages is None else averages[closest])
+        for _, row, closest in sorted(nearest)[: effort.victims]
+    ]
+    if averages is None:
+        attempts *= trials.work(experiment.codec)[1]
     tries = _joined(experiment.run(_try, pieces, "Attacking with samples"), attempts)
     return _summary(experiment, name, _SOURCES[name], tries, len(pieces), 0)
 

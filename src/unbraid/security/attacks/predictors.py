@@ -19,8 +19,10 @@ from unbraid.support.arrays import Bytes, Reals
 PREDICTION_TOLERANCE = 0.03
 
 _SWEEPS, _DAMPING = 16, 0.7
-_LEAST_VARIANCE = 2e-3
-# Turning a population's axes costs width³.
+# These keep the iteration from dividing by zero, and the joint Gaussian proper.
+_LEAST_VARIANCE, _LEAST_POSTERIOR_VARIANCE, _LEAST_PRECISION = 2e-3, 1e-6, 1e-3
+_MOST_NEGATIVE_PRECISION = 0.3
+# Rotating a population's axes costs width³.
 _WORK_A_RECORD = 5e7
 
 
@@ -53,16 +55,20 @@ def affordable_records(codec: Codec, wanted: int) -> int:
 def no_sample_likelihoods(codec: Codec, population: Population, record: TrialRecord) -> list[Reals]:
     """Each predictor's symbol likelihoods. They are zero for the symbols that it can rule out."""
     rows = codec.rotated(np.vstack([population.mean, population.axes]), record.seed)
-    turned = Population(rows[0], rows[1:], population.variances)
+    return rotated_likelihoods(codec, Population(rows[0], rows[1:], population.variances), record)
+
+
+def rotated_likelihoods(codec: Codec, model: Population, record: TrialRecord) -> list[Reals]:
+    """As `no_sample_likelihoods`, for a `model` in the record's own coordinates."""
     code, helper = codec.code, record.helper
-    variance = np.maximum(turned.variances @ turned.axes**2, _LEAST_VARIANCE)
+    variance = np.maximum(model.variances @ model.axes**2, _LEAST_VARIANCE)
     possible = code.used_symbols
     modulus = 2 * code.order >> int(code.used_bits.max())
     narrowed = possible & (np.arange(code.order) % modulus == record.symbols[:, None] % modulus)
     return [
-        codec.modem.likelihoods(helper, turned.mean, variance, code.order) * possible,
-        _joint_likelihoods(codec, turned, helper, possible),
-        _joint_likelihoods(codec, turned, helper, narrowed),
+        codec.modem.likelihoods(helper, model.mean, variance, code.order) * possible,
+        _joint_likelihoods(codec, model, helper, possible),
+        _joint_likelihoods(codec, model, helper, narrowed),
     ]
 
 
@@ -87,21 +93,28 @@ def _joint_likelihoods(
     values, weights = codec.modem.candidates(helper, codec.code.order)
     weights = weights * possible[:, :, None]
     values = values.reshape(len(helper), -1)
-    prior = np.log(weights.reshape(values.shape) + 1e-300) + values**2 / 2
-    pull = model.axes @ model.mean / model.variances
+    # Each value's weight, less the white prior that the model replaces.
+    log_weights = np.log(weights.reshape(values.shape) + 1e-300) + values**2 / 2
+    model_shift = model.axes @ model.mean / model.variances
+    lowest_precision = -_MOST_NEGATIVE_PRECISION / float(model.variances.max())
+    # What the model and all other coefficients say of each coefficient.
     mean, variance = model.mean, float(model.variances.mean())
     for _ in range(_SWEEPS):
-        logs = prior - (values - mean[:, None]) ** 2 / (2 * variance)
+        logs = log_weights - (values - mean[:, None]) ** 2 / (2 * variance)
         chances = np.exp(logs - logs.max(axis=1, keepdims=True))
         chances /= chances.sum(axis=1, keepdims=True)
-        local = (chances * values).sum(axis=1)
-        doubt = max(float(np.mean((chances * values**2).sum(axis=1) - local**2)), 1e-6)
-        precision = max(1 / doubt - 1 / variance, -0.3 / float(model.variances.max()))
-        evidence = local * (precision + 1 / variance) - mean / variance
-        remaining = 1 / (1 / model.variances + precision)
-        joint = (remaining * (pull + model.axes @ evidence)) @ model.axes
-        fresh = 1 / max(1 / float(remaining.mean()) - precision, 1e-3)
-        mean = mean + _DAMPING * (fresh * (joint / remaining.mean() - evidence) - mean)
-        variance = max(variance + _DAMPING * (fresh - variance), _LEAST_VARIANCE)
+        posterior_mean = (chances * values).sum(axis=1)
+        variances = (chances * values**2).sum(axis=1) - posterior_mean**2
+        posterior_variance = max(float(variances.mean()), _LEAST_POSTERIOR_VARIANCE)
+        # What z adds, as a Gaussian's precision and its precision times its mean.
+        helper_precision = max(1 / posterior_variance - 1 / variance, lowest_precision)
+        helper_shift = posterior_mean * (helper_precision + 1 / variance) - mean / variance
+        joint_variances = 1 / (1 / model.variances + helper_precision)
+        joint_mean = (joint_variances * (model_shift + model.axes @ helper_shift)) @ model.axes
+        joint_precision = 1 / float(joint_variances.mean())
+        next_variance = 1 / max(joint_precision - helper_precision, _LEAST_PRECISION)
+        next_mean = next_variance * (joint_mean * joint_precision - helper_shift)
+        mean = mean + _DAMPING * (next_mean - mean)
+        variance = max(variance + _DAMPING * (next_variance - variance), _LEAST_VARIANCE)
     found = codec.modem.likelihoods(helper, mean, np.full(len(mean), variance), codec.code.order)
     return found * possible

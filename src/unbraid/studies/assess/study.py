@@ -1,6 +1,6 @@
 """What a scheme really does for people that it was not calibrated on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -9,26 +9,29 @@ import numpy as np
 from unbraid.binding.codec import Codec
 from unbraid.binding.limits import MAX_KEY_BITS, MIN_KEY_BITS
 from unbraid.binding.scheme import Scheme
-from unbraid.calibration.search import lengths_around
+from unbraid.calibration.baselines import Baseline, measure_baselines
+from unbraid.calibration.lengths import lengths_around
 from unbraid.calibration.testbed import Testbed, make_testbed
-from unbraid.security.attacks.guessing import Attack, attacks
+from unbraid.security.attacks.cost import Attack, cheapest
+from unbraid.security.attacks.gallery import DEFAULT_GALLERY
+from unbraid.security.attacks.guessing import attacks
 from unbraid.security.attacks.no_sample import no_sample_trials
+from unbraid.security.attacks.several_records import SeveralRecords, several_records
 from unbraid.security.error_rates import ErrorRates, error_rates
-from unbraid.security.experiment import EFFORTS, Experiment
+from unbraid.security.experiment import EFFORTS, LEAST_PERSONS, Experiment
 from unbraid.security.leakage import Leakage, leakage
 from unbraid.security.linkability import Linkability, linkability
 from unbraid.security.tradeoff import Tradeoff, tradeoff
 from unbraid.studies.audit.warnings import MIN_TRUSTED_IDENTITIES
-from unbraid.studies.result import Result
+from unbraid.studies.result import Result, report_module
 from unbraid.support.checks import as_seed, whole_number
-from unbraid.support.errors import InputError, warn_of
+from unbraid.support.errors import InputError, option, warn_of
 from unbraid.support.text import counted
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_KEY_LENGTHS = 16
-_LEAST_PERSONS = 3
 
 
 class TooFewIdentities(InputError):
@@ -39,9 +42,11 @@ class TooFewIdentities(InputError):
 class Assessment(Result):
     """`security_bits` is log₂ of the key checks that the cheapest attack found takes, capped at
     the key length. It is an upper bound on security. `cheapest_attack` names that attack, if one
-    beat trying every secret, and `estimated` tells that the figure comes from ranks.
+    beat trying every secret, and `estimated` tells that the figure comes from ranks or is
+    `extrapolated` from a model. `observed_bits` is the least cost at which a record really opened,
+    if one did. The people tested could never show more than `showable_bits`.
 
-    `frr` and `far` are at the scheme's own key length.
+    `frr` and `far` are at the scheme's own key length. No figure assumes a device key.
     """
 
     kind: ClassVar[str] = "assessment"
@@ -70,17 +75,38 @@ class Assessment(Result):
     effort: str
     random_state: int
     warnings: tuple[str, ...]
+    extrapolated: bool
+    observed_bits: float | None
+    showable_bits: float
+    several_records: SeveralRecords
+    baselines: tuple[Baseline, ...]
+    probe_samples: int
+    across_sessions: bool
 
     def gate_failures(self, min_bits: float) -> list[str]:
         """Why this assessment does not show `min_bits` of security; empty if nothing says so."""
-        failures = {
-            f"the cheapest attack takes 2^{self.security_bits:.2f} key checks, fewer than "
-            f"2^{min_bits:g}.": not self.security_bits >= min_bits,
-            f"{counted(self.n_enrolled_persons, 'person')} could be enrolled, and a gate needs "
-            f"{MIN_TRUSTED_IDENTITIES}.": self.n_enrolled_persons < MIN_TRUSTED_IDENTITIES,
-            "the scheme was calibrated on this very data.": self.on_calibration_data,
-        }
-        return [failure for failure, applies in failures.items() if applies]
+        failures = []
+        if not self.security_bits >= min_bits:
+            failures.append(
+                f"the cheapest attack takes 2^{self.security_bits:.2f} key checks, fewer than "
+                f"2^{min_bits:g}."
+            )
+        if self.n_enrolled_persons < MIN_TRUSTED_IDENTITIES:
+            failures.append(
+                f"{counted(self.n_enrolled_persons, 'person')} could be enrolled, and a gate needs "
+                f"{MIN_TRUSTED_IDENTITIES}."
+            )
+        if self.on_calibration_data:
+            failures.append("the scheme was calibrated on this very data.")
+        return failures
+
+    def to_csv(self) -> str:
+        """Error rates, attacks and baselines, one a line under a first column `table`."""
+        return str(report_module("assessment").csv(self))
+
+    def to_latex(self) -> str:
+        """The report's tables, as LaTeX that needs no package."""
+        return str(report_module("assessment").latex(self))
 
     def _figures(self) -> dict[str, Any]:
         return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "warnings"}
@@ -105,13 +131,23 @@ def assess(
     groups: Any = None,
     key_lengths: Sequence[int] | None = None,
     effort: str = "standard",
+    probe_samples: int | None = None,
+    gallery: int = DEFAULT_GALLERY,
+    baselines: bool = False,
+    sessions: Any = None,
+    enroll_session: Any = None,
+    split: Any = None,
     scheduler: str | None = None,
     random_state: int = 0,
 ) -> Assessment:
     """Enrol, verify and attack on identities that the scheme was not calibrated on.
 
-    Each identity is enrolled from its first samples and probed with the rest. Persons whose
-    rows the scheme was calibrated on are left out, so after `hold_out` give the same data.
+    `X`, `labels` and `groups` are as in `Scheme.fit`: pictures, if `scheme` has an extractor.
+    Each identity is enrolled from its first samples and probed with the rest, `probe_samples` at
+    a time. Persons whose rows the scheme was calibrated on are left out, so after `hold_out` give
+    the same data. `sessions`, `enroll_session` and `split` are as in `audit`.
+    `gallery` is how many samples a well-stocked thief has. `baselines` adds the paper's plain
+    scheme and a fuzzy commitment, at the same FRR. `random_state` seeds all trials.
     `key_lengths` are other lengths at which to measure error rates. `effort` is "quick",
     "standard" or "full"; the last tries all impostor pairs, up to a million. `scheduler` is a
     Dask address, and does not change the result.
@@ -119,38 +155,54 @@ def assess(
     if not isinstance(effort, str) or effort not in EFFORTS:
         raise InputError(f"effort must be one of {', '.join(EFFORTS)}, not {effort!r}.")
     seed = as_seed(random_state)
-    testbed = make_testbed(scheme, X, labels, groups, seed)
+    gallery = whole_number("gallery", gallery, 100, 10**12)
+    testbed = make_testbed(
+        scheme,
+        X,
+        labels,
+        groups=groups,
+        sessions=sessions,
+        split=split,
+        enroll_session=enroll_session,
+        probe_samples=probe_samples,
+        seed=seed,
+    )
     codecs, notes = _codecs(testbed, key_lengths, EFFORTS[effort].key_lengths)
     trials, seen = testbed.trials, testbed.on_calibration_data
-    identities, persons, samples = trials.identities, trials.persons, trials.samples
+    identities, persons, plan = trials.identities, trials.persons, trials.plan
     enrolled_persons = len(np.unique(persons[trials.records]))
-    if enrolled_persons < _LEAST_PERSONS:
+    if enrolled_persons < LEAST_PERSONS:
         raise TooFewIdentities(
-            f"Assessment needs at least {_LEAST_PERSONS} new persons with a sample to spare after "
+            f"Assessment needs at least {LEAST_PERSONS} new persons with a sample to spare after "
             f"enrolment, and better hundreds; it has {enrolled_persons}."
         )
     experiment = Experiment.prepare(testbed.codec, trials, EFFORTS[effort], seed, scheduler)
-    rates = error_rates(experiment, codecs)
+    rates = [error_rates(experiment, codec) for codec in codecs]
     own = next(row for row in rates if row.key_bits == scheme.key_bits)
     no_sample = no_sample_trials(experiment)
-    tried = attacks(experiment, no_sample, own)
-    bits, cheapest, estimated = _cheapest(tried, scheme.key_bits)
+    tried = attacks(experiment, no_sample, own, gallery)
+    bits, attack, estimated = cheapest(tried, scheme.key_bits)
     leaks, links = leakage(experiment, no_sample), linkability(experiment)
-    doubts = {
-        "The scheme was calibrated on this very data, so every figure is too good. Assess on "
-        "other people, or calibrate with --hold-out.": seen,
-        f"With {counted(enrolled_persons, 'person')} enrolled, rare look-alikes go unseen and "
-        "the figures are rough.": enrolled_persons < MIN_TRUSTED_IDENTITIES,
-        f"Too few identities have more than {scheme.enroll_samples} samples, so each was enrolled "
-        f"from {samples}.": samples < scheme.enroll_samples,
-        "The helper data leaks the symbols. Calibrate with whitening, a narrower width or more "
-        "identities, and on data from the same sensor and network as this.": leaks.fires,
-        "Two records of one person can be linked. Use the rotation and a larger γ.": links.linkable,
-    }
-    notes += [*testbed.notes, *(doubt for doubt, applies in doubts.items() if applies)]
+    others: tuple[Baseline, ...] = ()
+    if baselines:
+        others = measure_baselines(
+            testbed, own.frr.rate, scheme.gamma, EFFORTS[effort], seed, gallery
+        )
+    wanted = scheme.enroll_samples, probe_samples or scheme.probe_samples
+    notes += [*testbed.notes, *_doubts(testbed, enrolled_persons, wanted, leaks, links)]
+    impostor_pairs = int(
+        (len(identities) - np.bincount(identities)[identities[trials.records]]).sum()
+    )
     return Assessment(
         security_bits=bits,
-        cheapest_attack=cheapest,
+        cheapest_attack=attack and attack.name,
+        extrapolated=bool(attack and attack.extrapolated),
+        observed_bits=min((each.bits for each in tried if each.bits is not None), default=None),
+        showable_bits=float(np.log2(impostor_pairs)),
+        several_records=several_records(experiment),
+        baselines=others,
+        probe_samples=plan.probe_samples,
+        across_sessions=trials.spans_sessions,
         estimated=estimated,
         key_bits=scheme.key_bits,
         frr=own.frr.rate,
@@ -164,7 +216,7 @@ def assess(
         width=scheme.width,
         gamma=scheme.gamma,
         rotate=testbed.codec.rotate,
-        enroll_samples=samples,
+        enroll_samples=plan.samples,
         n_samples=len(identities),
         n_identities=int(identities.max()) + 1,
         n_persons=int(persons.max()) + 1,
@@ -196,10 +248,29 @@ def _codecs(
     return sorted(codecs, key=lambda codec: codec.code.secret_bits), notes
 
 
-def _cheapest(tried: Sequence[Attack], key_bits: int) -> tuple[float, str | None, bool]:
-    costs: list[tuple[float, str | None, bool]] = [(float(key_bits), None, False)]
-    for attack in tried:
-        for bits, estimated in ((attack.bits, False), (attack.estimated_bits, True)):
-            if bits is not None:
-                costs.append((bits, attack.name, estimated))
-    return min(costs, key=lambda cost: cost[0])
+def _doubts(
+    testbed: Testbed, persons: int, wanted: tuple[int, int], leaks: Leakage, links: Linkability
+) -> Iterator[str]:
+    plan = testbed.trials.plan
+    if testbed.on_calibration_data:
+        yield (
+            "The scheme was calibrated on this very data, so every figure is too good. Assess on "
+            f"other people, or calibrate with {option('hold_out')}."
+        )
+    if persons < MIN_TRUSTED_IDENTITIES:
+        yield (
+            f"With {counted(persons, 'person')} enrolled, rare look-alikes go unseen and the "
+            "figures are rough."
+        )
+    if (plan.samples, plan.probe_samples) != wanted:
+        yield (
+            f"Too few identities have more than {sum(wanted) - 1} samples, so each was enrolled "
+            f"from {plan.samples} and probed with {plan.probe_samples} at a time."
+        )
+    if leaks.fires:
+        yield (
+            "The helper data leaks the symbols. Calibrate with whitening, a narrower width or more "
+            "identities, and on data from the same sensor and network as this."
+        )
+    if links.linkable:
+        yield "Two records of one person can be linked. Use the rotation and a larger γ."

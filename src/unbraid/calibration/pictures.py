@@ -1,0 +1,98 @@
+"""Labelled pictures, for calibration and assessment. No template of them touches the disk."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unbraid.calibration.row_digests import Digests, picture_digest
+from unbraid.data.templates import Templates, as_templates
+from unbraid.imaging.extractor import ModelExtractor
+from unbraid.imaging.pictures import Picture, as_pictures, grey, is_pictures
+from unbraid.imaging.quality import fault_of
+from unbraid.imaging.sets.image_set import ImageSet
+from unbraid.support.arrays import Indices
+from unbraid.support.errors import InputError
+from unbraid.support.text import counted, listed
+from unbraid.support.workers import spread
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledPictures:
+    """The one feature of `labelled` is each picture's number. `faults` are of blank ones."""
+
+    pictures: list[Picture]
+    labelled: Templates
+    digests: Digests
+    faults: dict[int, str]
+
+    @classmethod
+    def of(
+        cls, X: Any, labels: Any, groups: Any, sessions: Any, purpose: str
+    ) -> "LabelledPictures":
+        """Read every picture once, so that a damaged one is named before the long work."""
+        notes: tuple[str, ...] = ()
+        if isinstance(X, ImageSet):
+            if labels is None:
+                labels, groups = X.identities(purpose), X.groups if groups is None else groups
+            sessions, notes = X.sessions if sessions is None else sessions, X.notes
+        elif not is_pictures(X):
+            raise InputError(
+                f"{purpose} with an extractor takes pictures: paths, PIL images or arrays of pixels."
+            )
+        pictures = as_pictures(X)
+        numbers = Templates(np.arange(len(pictures), dtype=float)[:, None], notes=notes)
+        labelled = as_templates(numbers, labels, groups, sessions=sessions)
+        labelled.require_labels(purpose)
+
+        def examined(_: None, picture: Picture) -> tuple[int, str | None]:
+            return picture_digest(pixels := grey(picture)), fault_of(pixels)
+
+        digests, faults = zip(*spread(examined, None, pictures, "Reading images"), strict=True)
+        found = {row: fault for row, fault in enumerate(faults) if fault}
+        return cls(pictures, labelled, np.array(digests, np.uint64), found)
+
+    def name(self, row: int) -> str:
+        picture = self.pictures[row]
+        return (
+            "/".join(Path(picture).parts[-3:])
+            if isinstance(picture, str | Path)
+            else f"picture {row + 1}"
+        )
+
+    def refusals(self, faults: dict[int, str], outcome: str) -> list[str]:
+        """A note on the pictures at these rows, with the first one's fault."""
+        if not faults:
+            return []
+        names = listed([self.name(row) for row in faults], 3)
+        return [
+            f"{counted(len(faults), 'image')} {outcome}: {names}. {next(iter(faults.values()))}"
+        ]
+
+    def repeats(self, rows: Indices) -> NDArray[np.bool_]:
+        """Marks those of `rows` that are an earlier one again."""
+        repeats = np.ones(len(rows), bool)
+        repeats[np.unique(self.digests[rows], return_index=True)[1]] = False
+        # Blank frames are all equal, and are refused for that.
+        return repeats & ~np.isin(rows, list(self.faults))
+
+    def embedded(self, extractor: ModelExtractor) -> tuple[Templates, Digests]:
+        """The embeddings and digests of those that show something."""
+        rows = np.delete(np.arange(len(self.pictures)), list(self.faults))
+        notes = self.refusals(self.faults, "left out")
+        if len(rows) < 2:
+            raise InputError(notes[0])
+        kept = self.labelled.take(rows)
+        persons = kept.require_labels("It") if kept.groups is None else kept.groups
+        if known := int(np.isin(persons.astype(str), extractor.persons).sum()):
+            notes.append(
+                f"The model was trained on persons with the names of {counted(known, 'image')} "
+                "here. Those flatter error rates and key lengths."
+            )
+        values = extractor.embed([self.pictures[row] for row in rows])
+        embedded = Templates(
+            values, kept.labels, kept.groups, (), (*kept.notes, *notes), kept.sessions
+        )
+        return as_templates(embedded), self.digests[rows]

@@ -1,0 +1,42 @@
+"""Learning how a trait's samples spread their energy, with margins that strangers keep."""
+
+import numpy as np
+
+from unbraid.binding.profile import Profile, log_energies
+from unbraid.calibration.width import Split
+from unbraid.support.arrays import Reals
+
+_MOST_ROWS, _MOST_AXES, _ROWS_AN_AXIS = 2000, 160, 5
+_FOLDS = 5
+# A margin is the widest of: so many deviations, a little past nearly every sample, and a factor.
+_DEVIATIONS, _BEYOND, _NEARLY_ALL, _LEAST_FACTOR = 6.0, 1.15, 0.998, 1.8
+
+
+def fit_profile(rows: Reals, split: Split) -> Profile:
+    """Energies are read from persons that the axes were not fitted on."""
+    step = -(-len(rows) // _MOST_ROWS)
+    rows, persons = rows[::step], split.persons[::step]
+    count = int(np.clip(min(rows.shape[1] // 2, len(rows) // _ROWS_AN_AXIS), 1, _MOST_AXES))
+    folds = np.unique(persons, return_inverse=True)[1] % _FOLDS
+    energies = np.concatenate(
+        [log_energies(rows[folds == k], *_axes(rows[folds != k], count)) for k in np.unique(folds)]
+    )
+    departures = np.abs(energies - (centres := np.median(energies, axis=0)))
+    deviation, nearly_all = np.quantile(departures, [0.683, _NEARLY_ALL], axis=0)
+    margins = np.maximum(_DEVIATIONS * deviation, _BEYOND * nearly_all).clip(np.log(_LEAST_FACTOR))
+    mean, axes = _axes(rows, count)
+    # Axes from all persons leave strangers less outside them than those from most.
+    return Profile(mean, axes, centres, margins + _slack(rows, mean, axes, centres))
+
+
+def _slack(rows: Reals, mean: Reals, axes: Reals, centres: Reals) -> Reals:
+    slack: Reals = np.abs(np.median(log_energies(rows, mean, axes), axis=0) - centres) / _FOLDS
+    return slack
+
+
+def _axes(rows: Reals, count: int) -> tuple[Reals, Reals]:
+    centred = rows - (mean := rows.mean(axis=0))
+    if rows.shape[1] <= len(rows):
+        return mean, np.linalg.eigh(centred.T @ centred)[1][:, : -count - 1 : -1]
+    mixes = np.linalg.eigh(centred @ centred.T)[1][:, : -count - 1 : -1]
+    return mean, np.linalg.qr(centred.T @ mixes)[0]
