@@ -17,6 +17,7 @@ from unbraid.support.arrays import Indices
 from unbraid.support.errors import InputError
 from unbraid.support.text import counted, listed
 from unbraid.support.workers import spread
+from collections.abc import Sequence
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +48,7 @@ class LabelledPictures:
         labelled = as_templates(numbers, labels, groups, sessions=sessions)
         labelled.require_labels(purpose)
 
-        def examined(_: None, picture: Picture) -> tuple[int, str | None]:
-            return picture_digest(pixels := grey(picture)), fault_of(pixels)
-
-        digests, faults = zip(*spread(examined, None, pictures, "Reading images"), strict=True)
-        found = {row: fault for row, fault in enumerate(faults) if fault}
-        return cls(pictures, labelled, np.array(digests, np.uint64), found)
+        return cls(pictures, labelled, *examine(pictures))
 
     def name(self, row: int) -> str:
         picture = self.pictures[row]
@@ -64,12 +60,7 @@ class LabelledPictures:
 
     def refusals(self, faults: dict[int, str], outcome: str) -> list[str]:
         """A note on the pictures at these rows, with the first one's fault."""
-        if not faults:
-            return []
-        names = listed([self.name(row) for row in faults], 3)
-        return [
-            f"{counted(len(faults), 'image')} {outcome}: {names}. {next(iter(faults.values()))}"
-        ]
+        return note_refusals({self.name(row): why for row, why in faults.items()}, outcome)
 
     def repeats(self, rows: Indices) -> NDArray[np.bool_]:
         """Marks those of `rows` that are an earlier one again."""
@@ -96,3 +87,21 @@ class LabelledPictures:
             values, kept.labels, kept.groups, (), (*kept.notes, *notes), kept.sessions
         )
         return as_templates(embedded), self.digests[rows]
+
+
+def examine(pictures: Sequence[Picture]) -> tuple[Digests, dict[int, str]]:
+    """Each picture's digest, and the fault of each one that shows nothing."""
+
+    def examined(_: None, picture: Picture) -> tuple[int, str | None]:
+        return picture_digest(pixels := grey(picture)), fault_of(pixels)
+
+    digests, faults = zip(*spread(examined, None, pictures, "Reading images"), strict=True)
+    return np.array(digests, np.uint64), {row: why for row, why in enumerate(faults) if why}
+
+
+def note_refusals(faults: dict[str, str], outcome: str) -> list[str]:
+    """A note on the pictures with these names, with the first one's fault."""
+    if not faults:
+        return []
+    names, reason = listed(list(faults), 3), next(iter(faults.values()))
+    return [f"{counted(len(faults), 'image')} {outcome}: {names}. {reason}"]

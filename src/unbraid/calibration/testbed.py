@@ -53,14 +53,15 @@ class Testbed:
 def make_testbed(
     scheme: Scheme,
     X: Any,
-    labels: Any,
+    labels: Any = None,
     *,
-    groups: Any,
-    sessions: Any,
-    split: Any,
-    enroll_session: Any,
-    probe_samples: int | None,
-    seed: int,
+    groups: Any = None,
+    sessions: Any = None,
+    split: Any = None,
+    enroll_session: Any = None,
+    probe_samples: int | None = None,
+    seed: int = 0,
+    estimating: bool = False,
 ) -> Testbed:
     """Of the persons that calibration did not see; or of all, if it saw them all."""
     if not isinstance(scheme, Scheme):
@@ -97,9 +98,9 @@ def make_testbed(
     size = sum(trait.n_features for trait in parts.traits) or VIEW_FEATURES
     selection = Selection.of(labelled, protocol, rows, size, seed, "Assessment")
     if isinstance(front, Fingers):
-        testbed = _of_fingers(front, codec, pictures, selection, settings)
+        testbed = _of_fingers(front, codec, pictures, selection, settings, estimating)
     else:
-        testbed = embeddings_testbed(front, codec, traits, selection, settings)
+        testbed = _of_embeddings(front, codec, traits, selection, settings)
     notes = list(dict.fromkeys([*notes, *testbed.notes]))
     return replace(testbed, on_calibration_data=all_seen, notes=tuple(notes))
 
@@ -109,7 +110,7 @@ def _in_order(parts: Parts, given: dict[str, Templates]) -> list[Templates]:
     return [templates.in_order(trait.columns, "The scheme") for trait, templates in pairs]
 
 
-def embeddings_testbed(
+def _of_embeddings(
     front: Embeddings,
     codec: Codec,
     traits: list[Templates],
@@ -134,7 +135,7 @@ def embeddings_testbed(
 
 
 def _of_fingers(
-    front: Fingers, codec: Codec, given: LabelledPictures, selection: Selection, settings: Settings
+    front: Fingers, codec: Codec, given: LabelledPictures, selection: Selection, settings: Settings, estimating: bool
 ) -> Testbed:
     selection = selection.distinct(given.repeats(selection.rows))
     owners, rng = selection.owners, np.random.default_rng(settings.random_state)
@@ -148,7 +149,7 @@ def _of_fingers(
     ]
     enrolments = zip(runs, captures.enrolments(runs), strict=True)
     features = {int(run[0]): found for run, found in enrolments if found is not None}
-    trials = finger_trials(captures, owners, plan, features, rng, estimating=False)
+    trials = finger_trials(captures, owners, plan, features, rng, estimating=estimating)
     notes = [*selection.notes, *given.refusals(faults, "refused, and counted as rejections")]
     if refused := sum(int(row) not in features for row in trials.records):
         notes.append(f"{counted(refused, 'enrolment')} refused; their probes count as rejections.")

@@ -12,6 +12,7 @@ from unbraid import __version__
 from unbraid.cli.options.common import BAD_INPUT, REJECTED, tell, with_shared_options
 from unbraid.cli.stopping import stoppable
 from unbraid.support.errors import InputError, MissingExtra, NoMatch, ResultWarning, naming_flags
+from unbraid.support.errors import WrongFactors
 
 COMMANDS = (
     "demo",
@@ -23,8 +24,10 @@ COMMANDS = (
     "enroll",
     "verify",
     "assess",
+    "device_key",
     "train",
     "embed",
+    "export",
     "reproduce",
 )
 
@@ -33,7 +36,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 
 for _name in COMMANDS:
     _command = getattr(import_module(f"unbraid.cli.commands.{_name}"), _name)
-    app.command(_name)(with_shared_options(_command))
+    app.command(_name.replace("_", "-"))(with_shared_options(_command))
 
 
 def _show_version(wanted: bool) -> None:
@@ -63,6 +66,8 @@ def main(arguments: list[str] | None = None) -> None:
         try:
             with stoppable(), naming_flags():
                 app(arguments, prog_name="unbraid")
+        except WrongFactors as error:
+            _fail(f"No match. {error}", REJECTED)
         except NoMatch:
             _fail("No match.", REJECTED)
         except (InputError, MissingExtra) as error:

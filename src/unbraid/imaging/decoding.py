@@ -108,9 +108,9 @@ def digest(image: Pixels) -> bytes:
     return hashlib.sha256(image.tobytes()).digest()[:16]
 
 
-def note_duplicates(names: Iterable[str], digests: Iterable[bytes]) -> tuple[str, ...]:
+def note_duplicates(names: Iterable[str], digests: Iterable[object]) -> tuple[str, ...]:
     """Tell of repeated images, whose perfect scores flatter every error rate."""
-    first: dict[bytes, str] = {}
+    first: dict[object, str] = {}
     pairs = [
         f"{name} = {first[content]}"
         for name, content in zip(names, digests, strict=True)

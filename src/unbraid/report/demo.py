@@ -1,4 +1,4 @@
-"""The demo's summary: one section for each of the four questions."""
+"""The demo's summary: one section for each step."""
 
 from unbraid.report import assessment
 from unbraid.report.audit.charts import heat_map
@@ -9,7 +9,7 @@ from unbraid.studies.demo.study import Demonstration
 
 
 def page(result: Demonstration) -> Page:
-    before, after = result.audit, result.transformed_audit
+    before, after, fingers = result.audit, result.transformed_audit, result.fingers
     curves = {"as they come": before.ndc, "decorrelated": after.ndc}
     outcomes = {True: "got the same key back", False: "no match"}
     binding = [
@@ -27,6 +27,16 @@ def page(result: Demonstration) -> Page:
         ),
         Section("3. Bind a key", binding),
         Section("4. Assess", text=assessment.verdict(result.assessment)),
+        Section(
+            "5. From finger images to a key",
+            [
+                Fact("Enrolled", f"a {fingers.calibration.scheme.key_bits}-bit key", "three frames"),
+                Fact("The owner", outcomes[fingers.owner_got_key], "with two fresh frames"),
+                Fact("A stranger", outcomes[fingers.stranger_got_key]),
+                Fact("An empty frame", "refused" if fingers.refusal else "no match"),
+            ],
+            text="The frames are synthetic, from a simulated sensor.",
+        ),
     ]
     verdict = f"A tour on {result.source}: these figures say nothing of any real biometric."
     return Page("unbraid demo", verdict, sections)

@@ -9,23 +9,46 @@ from unbraid.report.latex import latex_tables
 from unbraid.report.page import Fact, Page, Section, Table
 from unbraid.studies.reproduce.paper import METHODS, NETWORKS, PUBLISHED
 from unbraid.studies.reproduce.study import Network, Reproduction
+from unbraid.studies.reproduce.fingers import FRR
 
 
 def page(result: Reproduction) -> Page:
     sections = [_protocol(result)]
     for name, network in result.networks.items():
         sections += _sections(result, name, network)
+    if result.finger_vein is not None:
+        text = (
+            "No training: calibrated on the training half, and measured on the other. The EER is "
+            "over all pairs of single captures. Figures from one sitting are optimistic."
+        )
+        sections.append(Section("The finger-vein extractor", tables=_fingers(result), text=text))
     verdict = " ".join(_verdict(name, network) for name, network in result.networks.items())
     return Page("Reproduction of Musto et al. (2022)", verdict, sections, result.warnings)
 
 
 def latex(result: Reproduction) -> str:
     """Every table of the report."""
-    return latex_tables(
+    tables = [
         replace(table, caption=f"{_title(name)}. {table.caption}")
         for name, network in result.networks.items()
         for table in (*_tables(result, name, network), *compare.tables(network.comparison))
-    )
+    ]
+    return latex_tables([*tables, *_fingers(result)])
+
+
+def _fingers(result: Reproduction) -> list[Table]:
+    if (row := result.finger_vein) is None:
+        return []
+    cells = {
+        "": "finger-vein",
+        "Width": str(row.width),
+        "NEC, paper": f"{row.nec_paper:.3f}",
+        "NEC, grouped": f"{row.nec_grouped:.3f}",
+        "EER (%)": f"{100 * row.eer:.3f}",
+        "Without the search": f"{100 * row.eer_without_search:.3f}",
+        f"Key at {FRR:.0%} FRR": compare.bits_text(row.key_bits),
+    }
+    return [Table("Ridge maps with the pose search", list(cells), [list(cells.values())])]
 
 
 def _protocol(result: Reproduction) -> Section:

@@ -119,17 +119,21 @@ class FingerTrials(Trials):
     def _cosines(self) -> Reals:
         (front,) = self.captures.fronts
         templates = front.aligner.templates(self.enrolled[self.records])
-        poses = front.placements.coarse[:_IMPOSTOR_POSES]
 
         def best(_: None, rows: Indices) -> Singles:
             for view in front.probing_views(self.captures.centred(rows)):
-                scores = scores_of(view, poses, templates).max(axis=0)
-                return np.asarray(scores * front.aligner.score_scale(view))
+                return best_scores(front, view, templates)
             return np.zeros(len(templates), np.float32)
 
         scores = np.array(list(spread(best, None, self.joined, "Comparing all pairs in all poses")))
         cosines: Reals = np.minimum(scores.T / self.enrolled.shape[1] ** 0.5, 1)
         return cosines
+
+
+def best_scores(front: Fingers, view: View, templates: Singles) -> Singles:
+    """Of `view` against each template, in the best of the likeliest poses."""
+    scores = scores_of(view, front.placements.coarse[:_IMPOSTOR_POSES], templates).max(axis=0)
+    return np.asarray(scores * front.aligner.score_scale(view))
 
 
 def finger_trials(

@@ -1,4 +1,4 @@
-"""From images to an embeddings file, through a trained extractor."""
+"""From images to an embeddings file, through an extractor."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,11 +14,14 @@ from unbraid.studies.result import Result
 from unbraid.support.errors import InputError, require_extra, warn_of
 from unbraid.support.files import PathLike, atomic_file, check_target
 from unbraid.support.text import counted
+from unbraid.calibration.pictures import examine, note_refusals
+from unbraid.imaging.fingers.extractor import FingerExtractor
+from unbraid.networks.loading import as_extractor
+from unbraid.support.errors import BadCapture
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from unbraid.networks.extractor.model_file import Model
 
 
 @dataclass(frozen=True)
@@ -64,73 +67,45 @@ class EmbedResult(Result):
 
 
 def embed(
-    source: PathLike,
-    model: PathLike,
-    output: PathLike,
-    *,
-    unseen: bool = False,
-    device: str = "auto",
-    overwrite: bool = False,
+    found: ImageSet, extractor: Any, output: PathLike, *, unseen: bool, overwrite: bool
 ) -> EmbedResult:
     """Write the embeddings of the images; with `unseen`, only of persons new to the model."""
-    require_extra("deep", "Embedding images")
-    if Path(output).suffix.lower() != ".npz":
-        raise InputError(f"The embeddings are written as .npz, so {output} needs that ending.")
-    check_target(output, overwrite=overwrite)
-    found = find_images(source)
-    loaded = open_model(Path(model), device)
-
-    known = np.zeros(len(found), bool)
+    extractor, known = as_extractor(extractor), np.zeros(len(found), bool)
     if unseen or found.labels is not None:
-        known = np.isin(found.persons("--unseen"), loaded.persons)
+        known = np.isin(found.persons("--unseen"), extractor.persons)
+    if unseen and known.all():
+        raise InputError(f"{extractor.name} was trained on every person here, so none is unseen.")
     images = found.take(~known) if unseen else found
-    if not len(images):
-        raise InputError(f"{model} was trained on every person in {source}, so none is unseen.")
+
     survey(images.paths)
-    values, notes = embed_images(loaded, images)
+    digests, faults = examine(images.paths)
+    if isinstance(extractor, FingerExtractor) and len(faults) < len(images):
+        rows = extractor.rows(images.paths)
+        faults = {n: row.reason for n, row in enumerate(rows) if isinstance(row, BadCapture)}
+    notes = note_refusals({images.names[row]: why for row, why in faults.items()}, "left out")
+    if not len(kept := np.delete(np.arange(len(images)), list(faults))):
+        raise InputError(notes[0])
+    images = images.take(kept)
+    if isinstance(extractor, FingerExtractor):
+        values = np.array([rows[row] for row in kept])
+    else:
+        values = extractor.embed(images)
     write_embeddings(output, values, images, overwrite=overwrite)
 
-    trained_on = 0 if unseen else int(known.sum())
-    if trained_on:
-        notes += (
+    notes += note_duplicates(images.names, digests[kept])
+    if trained_on := 0 if unseen else int(known[kept].sum()):
+        notes.append(
             f"The model was trained on persons with the names of {counted(trained_on, 'image')} "
-            "here. Those flatter error rates and key lengths; --unseen leaves them out.",
+            "here. Those flatter error rates and key lengths; --unseen leaves them out."
         )
-    left_out = len(found) - len(images)
-    warnings = warn_of(found.notes + notes)
+    left_out, warnings = int(known.sum()) * unseen, warn_of([*found.notes, *notes])
     return EmbedResult(str(output), images, values.shape[1], left_out, trained_on, warnings)
-
-
-def open_model(path: Path, device: str) -> "Model":
-    """Load a model onto a device."""
-    from unbraid.networks.devices import pick_device
-    from unbraid.networks.extractor.model_file import load_model
-
-    place = pick_device(device)
-    model = load_model(path)
-    model.extractor.place(place)
-    return model
-
-
-def embed_images(model: "Model", images: ImageSet) -> tuple[NDArray[np.float32], tuple[str, ...]]:
-    """One row an image, and notes on the images. Only a few are in memory at a time."""
-    digests = []
-
-    def decoded() -> Iterator[Pixels]:
-        for image in stream_images(images.paths, model.extractor.architecture.size, "Embedding"):
-            digests.append(digest(image))
-            yield image
-
-    values = model.extractor.embed(decoded())
-    if not np.isfinite(values).all():
-        raise InputError("The model gives values that are not finite, so it is damaged.")
-    return values, note_duplicates(images.names, digests)
 
 
 def write_embeddings(
     path: PathLike, values: NDArray[np.float32], images: ImageSet, *, overwrite: bool
 ) -> None:
-    """Write `embeddings` and `files`, with `labels` and `groups` where they are known."""
+    """Write `embeddings` and `files`, with `labels`, `groups` and `sessions` where known."""
     with atomic_file(path, overwrite=overwrite, private=True) as stream:
         np.savez(stream, embeddings=values, **_columns(images))
 
@@ -145,4 +120,5 @@ def take_census(images: ImageSet) -> Census:
 
 def _columns(images: ImageSet) -> dict[str, Any]:
     columns = {"files": images.names, "labels": images.labels, "groups": images.groups}
+    columns["sessions"] = images.sessions
     return {name: column for name, column in columns.items() if column is not None}

@@ -15,11 +15,17 @@ from unbraid.imaging.decoding import digest, note_duplicates, read_images, strea
 from unbraid.imaging.sets.finding import ImageSet, find_images, natural_order
 from unbraid.networks.extractor.recipes import RANDOM, Recipe
 from unbraid.recognition.evaluation import Recognition, can_evaluate, evaluate
-from unbraid.studies.embed import Census, embed_images, take_census
+from unbraid.studies.embed import Census, take_census
 from unbraid.studies.result import Result
 from unbraid.support.errors import InputError, UnbraidWarning, require_extra, warn_of
 from unbraid.support.files import PathLike, check_target
 from unbraid.support.text import counted
+from unbraid.imaging.fingers.sensor import MAP_ROWS
+from unbraid.imaging.fingers.settling import SensorHints, settle_on
+from unbraid.networks.extractor.recipes import make_recipe
+from unbraid.networks.loading import load_extractor
+from unbraid.support.checks import as_seed, real_number
+from unbraid.support.errors import option
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -69,33 +75,47 @@ class TrainResult(Result):
 
 
 def train(
-    source: PathLike,
+    images: PathLike | ImageSet,
     output: PathLike,
-    recipe: Recipe,
     *,
+    preset: str = "fast",
     train_share: float = 0.5,
+    unwrap: bool | str = False,
     device: str = "auto",
-    random_state: int = 0,
+    random_state: int | None = 0,
     overwrite: bool = False,
+    **changes: Any,
 ) -> TrainResult:
-    """Train on a random `train_share` of the persons, save the model, and measure the rest."""
+    """Train an extractor on a random `train_share` of the persons, and measure it on the rest.
+
+    Args:
+        images: A folder, a manifest, or what `load_images` returned.
+        output: The model to write, for `load_extractor`. A stopped run goes on from beside it.
+        preset: "fast", "densenet161", "resnext101" or "tiny".
+        unwrap: Train on each finger's unwrapped surface. Text is `sensor` as in `Scheme.fit`.
+        device: "auto", "cpu", "cuda" or "cuda:N".
+        random_state: Seeds the split and the training.
+        overwrite: Replace the model, and a checkpoint of another run.
+        changes: To the preset, named as the options of `unbraid train`, such as `epochs`.
+    """
+    recipe, random_state = make_recipe(preset, **changes), as_seed(random_state)
     require_extra("deep", "Training")
     start = time.monotonic()
-    if not 0 < train_share <= 1:
-        raise InputError(f"--train-share must be above 0 and at most 1, not {train_share}.")
+    if not real_number("train_share", train_share, 0, 1):
+        raise InputError(f"{option('train_share')} must be above 0 and at most 1, not 0.")
     check_target(output, overwrite=overwrite)
-    images = find_images(source)
+    images = find_images(images)
     fitting = np.ones(len(images), bool)
     if train_share < 1:
         persons = images.persons("Training")
         fitting = split_by_person(persons, fit_share=train_share, random_state=random_state)
 
     model, notes = fit_model(
-        images, fitting, recipe, Path(output), device=device, seed=random_state, overwrite=overwrite
+        images, fitting, recipe, Path(output), unwrap=unwrap, device=device, seed=random_state, overwrite=overwrite
     )
     held_out, recognition = images.take(~fitting), None
     if can_evaluate(held_out.identities("Training")):
-        values, _ = embed_images(model, held_out)
+        values = load_extractor(output, device=device).embed(held_out)
         recognition = evaluate(values, held_out.labels, held_out.groups, random_state=random_state)
     else:
         notes += ("Too few persons were held out to measure recognition, or to calibrate on.",)
@@ -121,6 +141,7 @@ def fit_model(
     *,
     device: str,
     seed: int,
+    unwrap: bool | str = False,
     overwrite: bool,
 ) -> tuple["Model", tuple[str, ...]]:
     """Train on the `fitting` images and save the model. Also return notes on the images."""
@@ -131,7 +152,8 @@ def fit_model(
         raise InputError(
             "Training needs at least two identities, and two images of one of them; its share of "
             f"the persons has {counted(census.identities or 0, 'identity', 'identities')} and "
-            f"{counted(census.images, 'image')}. Add images, or raise --train-share."
+            f"{counted(census.images, 'image')}. Add images, or raise "
+            f"{option('train_share')}."
         )
 
     from unbraid.networks.devices import pick_device
@@ -140,10 +162,14 @@ def fit_model(
 
     place = pick_device(device)
     check_weights(recipe, output)
-    size = recipe.input_size(float(np.median(survey(images.paths)[fitting])))
-    pixels = read_images(chosen.paths, size)
+    aspect, sensor = float(np.median(survey(images.paths)[fitting])), None
+    if unwrap:
+        sensor = settle_on(chosen.paths, SensorHints.parse(None if unwrap is True else unwrap))
+        aspect = MAP_ROWS / sensor.map_columns
+    pixels = read_images(chosen.paths, size := recipe.input_size(aspect), sensor)
     # Reading the other images now also names a damaged one before the training, not after it.
-    digests = [*map(digest, pixels), *map(digest, stream_images(others.paths, size, "Checking"))]
+    unseen = stream_images(others.paths, size, "Checking", sensor)
+    digests = [*map(digest, pixels), *map(digest, unseen)]
     if place.type == "cpu":
         _warn_of_heavy_batches(min(recipe.batch_size, len(pixels)), size)
 
@@ -158,7 +184,7 @@ def fit_model(
         discard_other=overwrite,
     )
     persons = sorted(set(chosen.persons("Training").tolist()), key=natural_order)
-    model = Model(extractor, tuple(persons), record)
+    model = Model(extractor, tuple(persons), record, sensor)
     save_model(model, output, overwrite=overwrite)
     checkpoint.unlink(missing_ok=True)
     return model, note_duplicates([*chosen.names, *others.names], digests)

@@ -40,7 +40,7 @@ ONE_SITTING = (
 )
 
 _FOLDS, _PATTERN_FRAMES = 4, 400
-_PROBES, _KEY_STEP = 300, 16
+PROBES, KEY_STEP = 300, 16
 
 
 def fit_fingers(
@@ -79,7 +79,7 @@ def fit_fingers(
     )
     design = design_for(front.model, settings, for_poses=True)
     lengths = KeyLengths(
-        design, trials, settings, probes=_PROBES, step=_KEY_STEP, shortest=MIN_FINGER_KEY_BITS
+        design, trials, settings, probes=PROBES, step=KEY_STEP, shortest=MIN_FINGER_KEY_BITS
     )
     codec = lengths.chosen(None if settings.width else width.limit)
     findings = findings_of(lengths, codec, width, NOT_REHEARSED, split, settings)

@@ -12,6 +12,8 @@ from unbraid.cli.options.keys import Traits, named
 from unbraid.cli.options.reports import Reports
 from unbraid.cli.outputs import check_outputs
 from unbraid.support.errors import InputError
+from unbraid.cli.options.images import OnnxInput
+from unbraid.cli.options.protocols import Protocols
 
 Options: Any = make_dataclass(
     "Options",
@@ -28,6 +30,12 @@ def calibrate(
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The scheme to write.")],
     reports: Reports,
     options: Options,
+    protocols: Protocols,
+    onnx: OnnxInput,
+    extractor: Annotated[
+        str | None,
+        Option(metavar="NAME|FILE", help="For images: finger-vein, or a .safetensors or .onnx model."),
+    ] = None,
     transform: Annotated[
         list[str] | None,
         Option(
@@ -41,16 +49,18 @@ def calibrate(
     seed: Seed = 0,
     force: Force = False,
 ) -> None:
-    """Learn a key-binding scheme from labelled embeddings."""
+    """Learn a key-binding scheme from labelled embeddings or images."""
     from unbraid.studies.calibration import calibration
 
     asked = dict(map(named, transform or ()))
     if len(asked) < len(transform or ()):
         raise InputError("Give one --transform for each trait.")
-    check_outputs([output], [*traits.paths, *map(Path, asked.values())], reports, overwrite=force)
+    inputs = [*traits.paths, *protocols.paths, extractor, *asked.values()]
+    check_outputs([output], inputs, reports, overwrite=force)
     transforms = {name: _transform(text) for name, text in asked.items()}
+    opened, data = onnx.open(extractor), traits.load(images=extractor is not None)
     result = calibration(
-        traits.load(), None, None, transforms, **asdict(options), random_state=seed
+        data, None, None, transforms, opened, **asdict(options), **protocols.keywords, random_state=seed
     )
     result.scheme.save(output, overwrite=force)
     reports.emit(result)

@@ -20,7 +20,7 @@ def demo(
         bool, Option("--images", help="Start from generated vein images; needs the deep extra.")
     ] = False,
 ) -> None:
-    """Audit, decorrelate, enrol, verify and assess on built-in synthetic data."""
+    """Audit, decorrelate, bind and assess synthetic embeddings; then bind a key to finger images."""
     from unbraid.studies.demo import study
     from unbraid.transforms.output import write_features
 
@@ -32,12 +32,13 @@ def demo(
         templates, source = study.demo_vein_embeddings(output), "synthetic vein images"
     else:
         templates, source = study.demo_embeddings(), "synthetic embeddings"
-    result = study.demonstrate(templates, source)
+    result = study.demonstrate(templates, source, output)
     data = output / ("vein-embeddings.npz" if images else "embeddings.npz")
     if not data.exists():
         write_features(data, templates.values, templates, overwrite=False)
     pages = {output / "audit.html": result.audit, output / "assessment.html": result.assessment}
+    pages[output / "fingers.html"] = result.fingers.calibration
     for path, part in pages.items():
         write_bytes(path, part.to_html().encode(), overwrite=True)
     reports.emit(result)
-    tell(f"\nOpen {' and '.join(map(str, pages))}. Try next: unbraid audit {data}")
+    tell(f"\nOpen {', '.join(map(str, pages))}. Try next: unbraid audit {data}")

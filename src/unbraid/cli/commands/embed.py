@@ -9,23 +9,49 @@ from unbraid.cli.options.common import Force
 from unbraid.cli.options.images import Device, Images
 from unbraid.cli.options.reports import JsonReport
 from unbraid.cli.outputs import check_outputs
+from typer import Argument
+from unbraid.cli.options.images import Grouping, OnnxInput
+from unbraid.support.errors import InputError
 
 
 def embed(
-    images: Images,
-    model: Annotated[Path, Option(metavar="FILE", help="A model that `unbraid train` wrote.")],
+    sources: Annotated[
+        list[Path],
+        Argument(metavar="IMAGES...", help="A folder of images, a manifest, or image files."),
+    ],
+    extractor: Annotated[
+        str,
+        Option(
+            "--extractor",
+            "--model",
+            metavar="NAME|FILE",
+            help="finger-vein, a model that `unbraid train` wrote, or an ONNX model.",
+        ),
+    ],
     output: Annotated[
         Path, Option("--output", "-o", metavar="FILE", help="The embeddings to write (.npz).")
     ],
     reports: JsonReport,
+    grouping: Grouping,
+    onnx: OnnxInput,
+    sensor: Annotated[
+        str | None, Option(help="Overrides what finger-vein settles, as in `calibrate`.")
+    ] = None,
     unseen: Annotated[
         bool, Option("--unseen", help="Only the persons that the model was not trained on.")
     ] = False,
     device: Device = "auto",
     force: Force = False,
 ) -> None:
-    """Turn images, or one image, into embeddings with a trained extractor."""
+    """Turn images into embeddings."""
+    from unbraid.imaging.sets.finding import of_files
     from unbraid.studies import embed as study
 
-    check_outputs([output], [images, model], reports, overwrite=force)
-    reports.emit(study.embed(images, model, output, unseen=unseen, device=device, overwrite=force))
+    check_outputs([output], [*sources, extractor], reports, overwrite=force)
+    if output.suffix.lower() != ".npz":
+        raise InputError(f"The embeddings are written as .npz, so {output} needs that ending.")
+    if len(sources) > 1 and (grouping.layout or grouping.pattern):
+        raise InputError("--layout and --pattern are for a folder of images.")
+    images = grouping.find(sources[0]) if len(sources) == 1 else of_files(sources)
+    opened = onnx.open(extractor, sensor=sensor, device=device)
+    reports.emit(study.embed(images, opened, output, unseen=unseen, overwrite=force))

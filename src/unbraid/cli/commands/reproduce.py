@@ -29,6 +29,10 @@ def reproduce(
     ica_width: Annotated[
         int | None, Option(metavar="N", help="Default: what holds 99% of the variance, up to 256.")
     ] = None,
+    exchange: Annotated[
+        bool, Option("--exchange", help="Train on the first half of the persons, test on the second.")
+    ] = False,
+    finger_vein: Annotated[bool, Option(help="Add a row for the finger-vein extractor.")] = True,
     device: Device = "auto",
     seed: Seed = 0,
     force: Annotated[
@@ -42,11 +46,13 @@ def reproduce(
     if output.exists() and not output.is_dir():
         raise InputError(f"{output} is not a folder; --output names one for this command.")
     result = study.reproduce(
-        images,
+        images.load(),
         output,
         preset=preset,
         changes=changes.given(),
         ica_width=ica_width,
+        exchange=exchange,
+        finger_vein=finger_vein,
         device=device,
         random_state=seed,
         overwrite=force,

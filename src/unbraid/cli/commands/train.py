@@ -9,6 +9,7 @@ from unbraid.cli.options.common import Force, Seed, tell
 from unbraid.cli.options.images import Device, Images, RecipeChanges
 from unbraid.cli.options.reports import Reports
 from unbraid.cli.outputs import check_outputs
+from unbraid.cli.options.images import Unwrap
 
 
 def train(
@@ -28,21 +29,25 @@ def train(
         float,
         Option(metavar="SHARE", help="Share of the persons to train on; the rest measure it."),
     ] = 0.5,
+    unwrap: Unwrap = False,
+    sensor: Annotated[
+        str | None, Option(help="Unwrap, and override what is settled, as in `calibrate`.")
+    ] = None,
     device: Device = "auto",
     seed: Seed = 0,
     force: Force = False,
 ) -> None:
     """Train a feature extractor on images. The same command resumes a run that was stopped."""
-    from unbraid.networks.extractor.recipes import make_recipe
     from unbraid.studies import train as study
 
-    check_outputs([output], [images, changes.weights], reports, overwrite=force)
-    recipe = make_recipe(preset, **changes.given())
+    check_outputs([output], [images.source, changes.weights], reports, overwrite=force)
     try:
         result = study.train(
-            images,
+            images.load(),
             output,
-            recipe,
+            preset=preset,
+            unwrap=sensor or unwrap,
+            **changes.given(),
             train_share=train_share,
             device=device,
             random_state=seed,

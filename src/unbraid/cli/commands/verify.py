@@ -9,13 +9,14 @@ from unbraid.cli.options.common import Force, tell
 from unbraid.cli.options.keys import (
     Captures,
     KeyOut,
-    Passphrase,
     SchemeFile,
     write_outputs,
 )
 from unbraid.cli.options.reports import JsonReport
 from unbraid.cli.outputs import STANDARD_OUTPUT, check_outputs
 from unbraid.support.errors import NoMatch
+from unbraid.cli.options.factors import Factors
+from unbraid.cli.options.images import Model
 
 
 def verify(
@@ -24,9 +25,10 @@ def verify(
         Path, Argument(metavar="RECORD", help="A record that `unbraid enroll` wrote.")
     ],
     captures: Captures,
-    passphrase: Passphrase,
+    factors: Factors,
     reports: JsonReport,
     key_out: KeyOut = None,
+    extractor: Model = None,
     force: Force = False,
 ) -> None:
     """Get a record's key back from a fresh sample. The exit status is 3 if it does not match."""
@@ -34,14 +36,14 @@ def verify(
     from unbraid.binding.scheme import Scheme
     from unbraid.report.json import document
 
-    inputs = [scheme_file, record_file, *captures.paths, passphrase.passphrase_file]
+    inputs = [scheme_file, record_file, *captures.paths, extractor, *factors.paths]
     check_outputs([key_out], inputs, reports, overwrite=force, pipes=True)
-    scheme, record, samples = Scheme.load(scheme_file), Record.load(record_file), captures.samples()
-    phrase = passphrase.read(needed=record.has_passphrase)
-    if phrase is not None and not record.has_passphrase:
-        tell("This record was enrolled without a passphrase, so none can match.")
+    scheme, record = Scheme.load(scheme_file, extractor=extractor), Record.load(record_file)
+    samples = captures.samples(scheme)
+    further = factors.read(needs_passphrase=record.has_passphrase)
     try:
-        key = scheme.verify(record, samples, passphrase=phrase)
+        with captures.naming_files(scheme):
+            key = scheme.verify(record, samples, **further)
     except NoMatch:
         reports.write_json(document("verification", {"match": False}))
         raise

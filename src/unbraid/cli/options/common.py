@@ -11,8 +11,6 @@ from typer import Exit, Option
 
 from unbraid.support.text import printable
 
-if TYPE_CHECKING:
-    pass
 
 BAD_INPUT = 2
 REJECTED = 3

@@ -8,14 +8,89 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from unbraid.support.errors import InputError
+from typing import TYPE_CHECKING
+from unbraid.cli.options.common import panel_option, tell
+from unbraid.imaging.sets.patterns import LAYOUTS
 
-Images = Annotated[
-    Path,
-    Argument(metavar="IMAGES", help="A folder per identity, SDUMLA-HMT, or a manifest CSV."),
-]
+if TYPE_CHECKING:
+    from unbraid.imaging.extractor import Extractor
+    from unbraid.imaging.sets.image_set import ImageSet
+
 Device = Annotated[
     str, Option("--device", metavar="NAME", help="auto, cpu, cuda or cuda:N; auto prefers a GPU.")
 ]
+
+
+Unwrap = Annotated[
+    bool, Option("--unwrap", help="Find each finger's outline, and train on its unwrapped surface.")
+]
+Model = Annotated[
+    str | None,
+    Option("--extractor", metavar="FILE", help="The scheme's model, unless it lies beside it."),
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grouping:
+    """Whose the images in a folder are."""
+
+    layout: Annotated[
+        str | None,
+        panel_option("Images", "NAME", f"A published set's layout: folders, {', '.join(LAYOUTS)}."),
+    ] = None
+    pattern: Annotated[
+        str | None,
+        panel_option("Images", "TEXT", "What the paths mean, as in {person}/{finger}_{sample}.png."),
+    ] = None
+
+    def find(self, source: Path) -> "ImageSet":
+        """Also show the grouping, before any long work rests on it."""
+        from unbraid.imaging.sets.finding import find_images
+
+        images = find_images(source, layout=self.layout, pattern=self.pattern)
+        tell(" ".join([f"Found {images.grouping}", *images.notes]))
+        return images
+
+
+@dataclass(frozen=True, kw_only=True)
+class Images(Grouping):
+    """One set of images."""
+
+    source: Annotated[
+        Path, Argument(metavar="IMAGES", help="A folder of images, or a manifest that lists them.")
+    ]
+
+    def load(self) -> "ImageSet":
+        return self.find(self.source)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnnxInput:
+    """How an ONNX model is fed, where it does not say."""
+
+    size: Annotated[str | None, panel_option("ONNX model", "HxW", "Its input's size.")] = None
+    channels: Annotated[str | None, panel_option("ONNX model", "NAME", "rgb, bgr or grey.")] = None
+    scaling: Annotated[
+        str | None, panel_option("ONNX model", "NAME", "0..1, -1..1, 0..255 or imagenet.")
+    ] = None
+
+    def open(self, name: str | None, **options: Any) -> "Extractor | None":
+        """The extractor with this `name`, if one was given."""
+        from unbraid.networks.loading import load_extractor
+
+        if name is None:
+            if any(vars(self).values()):
+                raise InputError("--size, --channels and --scaling are for an ONNX --extractor.")
+            return None
+        size = None if self.size is None else _sides(self.size)
+        return load_extractor(name, **(vars(self) | {"size": size}), **options)
+
+
+def _sides(text: str) -> tuple[int, int]:
+    sides = re.fullmatch(r"\s*(\d{1,9})\s*(?:[xX×]\s*(\d{1,9})\s*)?", text)
+    if sides is None:
+        raise InputError(f"--size must be HEIGHTxWIDTH, like 128x160, not {text!r}.")
+    return int(sides[1]), int(sides[2] or sides[1])
 
 
 def _option(metavar: str | None, text: str) -> Any:
@@ -47,8 +122,5 @@ class RecipeChanges:
         """Keyword arguments for `make_recipe`."""
         changes = {name: value for name, value in asdict(self).items() if value is not None}
         if self.size is not None:
-            sides = re.fullmatch(r"\s*(\d{1,9})\s*(?:[xX×]\s*(\d{1,9})\s*)?", self.size)
-            if sides is None:
-                raise InputError(f"--size must be HEIGHTxWIDTH, like 128x160, not {self.size!r}.")
-            changes["size"] = (int(sides[1]), int(sides[2] or sides[1]))
+            changes["size"] = _sides(self.size)
         return changes

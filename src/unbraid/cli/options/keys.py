@@ -1,4 +1,4 @@
-"""What `calibrate`, `enroll`, `verify` and `assess` share: traits, captures and secrets."""
+"""What `calibrate`, `enroll`, `verify` and `assess` share: traits, captures and keys."""
 
 import getpass
 import os
@@ -16,9 +16,17 @@ from unbraid.cli.outputs import STANDARD_OUTPUT
 from unbraid.support.errors import InputError
 from unbraid.support.files import atomic_file
 from unbraid.support.text import counted
+from collections.abc import Iterator
+from contextlib import contextmanager
+from unbraid.cli.options.common import panel_option
+from unbraid.cli.options.images import Grouping
+from unbraid.support.errors import BadCapture, option
+from unbraid.support.files import write_together
+from unbraid.support.text import listed
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
+    from unbraid.binding.scheme import Scheme
+    from unbraid.imaging.sets.image_set import ImageSet
 
     from unbraid.data.templates import Templates
 
@@ -38,63 +46,120 @@ def named(text: str) -> tuple[str, str]:
     return (name, value) if equals and not os.path.lexists(text) else ("", text)
 
 
-def _input(metavar: str, text: str) -> Any:
-    return Option(metavar=metavar, help=text, rich_help_panel="Input")
-
-
 @dataclass(frozen=True, kw_only=True)
-class Traits(Reading):
-    """Embeddings files, one a trait."""
-
-    files: Annotated[
-        list[str],
-        Argument(
-            metavar="FILE...",
-            help="Labelled embeddings, one row a sample. To fuse traits, NAME=FILE for each.",
-        ),
-    ]
+class _Files(Reading):
+    files: list[str]
 
     @property
     def paths(self) -> list[Path | None]:
         return [*(Path(named(text)[1]) for text in self.files), self.labels, self.groups]
 
-    def load(self) -> dict[str, "Templates"]:
+    def _embeddings(self, path: str) -> "Templates":
+        from unbraid.imaging.sets.finding import holds_images
+
+        try:
+            return self.read(path)
+        except InputError:
+            if not holds_images(Path(path)):
+                raise
+        raise InputError(
+            f"{path} holds no embeddings. For images, calibrate a scheme with --extractor "
+            "finger-vein or --extractor MODEL."
+        )
+
+    def _refuse_options(self, *allowed: str) -> None:
+        for name, value in vars(self).items():
+            if value is not None and name not in ("files", *allowed):
+                raise InputError(f"{option(name)} is for embeddings, and this scheme takes images.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traits(_Files, Grouping):
+    """Embeddings files, one a trait; or one set of images."""
+
+    files: Annotated[
+        list[str],
+        Argument(
+            metavar="FILE...",
+            help="Labelled embeddings; to fuse traits, NAME=FILE for each. With an extractor, "
+            "a folder of images or a manifest.",
+        ),
+    ]
+
+    def load(self, *, images: bool) -> "dict[str, Templates] | ImageSet":
+        if images:
+            self._refuse_options("layout", "pattern")
+            if len(self.files) > 1:
+                raise InputError("Give one folder of images, or one manifest.")
+            return self.find(Path(self.files[0]))
+        if self.layout or self.pattern:
+            raise InputError("--layout and --pattern are for images, which need an --extractor.")
         names = [named(text)[0] for text in self.files]
         if len(names) > 1 and (not all(names) or len(set(names)) < len(names)):
             raise InputError(
                 "Give one file, or name each trait to fuse, as in face=faces.npz voice=voices.npz."
             )
-        return {name: self.read(path) for name, path in map(named, self.files)}
+        return {name: self._embeddings(path) for name, path in map(named, self.files)}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Captures(Traits):
+class Captures(_Files):
     """Files that hold one identity's samples."""
 
     files: Annotated[
         list[str],
         Argument(
             metavar="SAMPLES...",
-            help="Files of one vector, or of rows of repeat captures. For fused traits, NAME=FILE.",
+            help="Images; or files of one vector, or of rows of repeat captures. For fused traits, "
+ "NAME=FILE.",
         ),
     ]
-    identity: Annotated[str | None, _input("LABEL", "Use only the rows with this label.")] = None
+    identity: Annotated[str | None, panel_option("Input", "LABEL", "Use only the rows with this label.")] = None
     rows: Annotated[
-        str | None, _input("LIST", "Use only these of a file's or identity's rows: 1-3 or 4,6.")
+        str | None, panel_option("Input", "LIST", "Use only these of a file's or identity's rows: 1-3 or 4,6.")
     ] = None
 
-    def samples(self) -> dict[str, "NDArray[Any]"]:
-        """Each trait's captures, as rows."""
+    def samples(self, scheme: "Scheme") -> Any:
+        """What `scheme` takes: the images' paths, or each trait's captures as rows."""
         import numpy as np
 
-        found: dict[str, list[NDArray[Any]]] = {}
+        if scheme.extractor is not None:
+            self._refuse_options()
+            return self._pictures(scheme.extractor)
+        found: dict[str, list[Templates]] = {}
         for name, path in map(named, self.files):
-            found.setdefault(name, []).append(self._chosen(self.read(path), path))
-        if any(len({rows.shape[1] for rows in each}) > 1 for each in found.values()):
-            raise InputError("The files of one trait must all have the same number of features.")
-        return {name: np.concatenate(each) for name, each in found.items()}
+            found.setdefault(name, []).append(self._chosen(self._embeddings(path), path))
+        joined = {}
+        for name, (first, *others) in found.items():
+            each = [first, *(x.in_order(first.column_names, "The first file") for x in others)]
+            if len({x.values.shape[1] for x in each}) > 1:
+                raise InputError("The files of one trait must all have the same number of features.")
+            _check_one_label(each)
+            values, header = np.concatenate([x.values for x in each]), first.feature_names
+            joined[name] = type(first)(values, feature_names=header, named=first.named)
+        return joined
 
-    def _chosen(self, templates: "Templates", path: str) -> "NDArray[Any]":
+    @contextmanager
+    def naming_files(self, scheme: "Scheme") -> Iterator[None]:
+        """Within the block, a refused image is called by its file's name."""
+        try:
+            yield
+        except BadCapture as fault:
+            if scheme.extractor is None or fault.index is None:
+                raise
+            name = self.files[fault.index]
+            raise InputError(f"Capture {fault.index + 1}, {name}: {fault.reason}") from None
+
+    def _pictures(self, extractor: str) -> list[Path]:
+        for path in map(Path, self.files):
+            if path.is_dir() or path.suffix.lower() in (".npy", ".npz", ".csv"):
+                raise InputError(
+                    f"This scheme takes images, for {extractor}, and {path} is not one. Name each "
+                    "image's file."
+                )
+        return list(map(Path, self.files))
+
+    def _chosen(self, templates: "Templates", path: str) -> "Templates":
         import numpy as np
 
         from unbraid.binding.limits import MAX_SAMPLES
@@ -112,7 +177,15 @@ class Captures(Traits):
             raise InputError(
                 f"{path} has {len(rows):,} rows. Give up to {MAX_SAMPLES} captures of one identity."
             )
-        return templates.values[rows]
+        return templates.take(rows)
+
+
+def _check_one_label(files: list["Templates"]) -> None:
+    labels = sorted({str(each.labels[0]) for each in files if each.labels is not None})
+    if len(labels) > 1:
+        raise InputError(
+            f"The files have different labels ({listed(labels, 3)}). Give captures of one identity."
+        )
 
 
 def _row_numbers(text: str, count: int) -> list[int]:
@@ -128,55 +201,10 @@ def _row_numbers(text: str, count: int) -> list[int]:
     return list(dict.fromkeys(chosen))
 
 
-@dataclass(frozen=True)
-class Passphrase:
-    """Where the second factor comes from. It never stands on the command line."""
-
-    ask_passphrase: Annotated[
-        bool, Option("--ask-passphrase", help="Prompt for a passphrase, as a second factor.")
-    ] = False
-    passphrase_file: Annotated[
-        Path | None, Option(metavar="FILE", help="Read the passphrase from this one-line file.")
-    ] = None
-
-    def read(self, *, confirm: bool = False, needed: bool = False) -> str | None:
-        if self.passphrase_file is None:
-            return _prompt(confirm) if self.ask_passphrase or needed else None
-        if self.ask_passphrase:
-            raise InputError("Give --ask-passphrase or --passphrase-file, not both.")
-        from unbraid.binding.keys import MAX_PASSPHRASE_BYTES
-
-        try:
-            # Not checked to be a plain file, so that a pipe can keep the secret off the disk.
-            with self.passphrase_file.open(encoding="utf-8-sig") as stream:
-                text = stream.read(2 * MAX_PASSPHRASE_BYTES).strip("\n")
-        except UnicodeDecodeError:
-            raise InputError(f"{self.passphrase_file} must be UTF-8 text.") from None
-        if "\n" in text:
-            raise InputError(f"{self.passphrase_file} must hold the passphrase alone, on one line.")
-        return text
-
-
-def _prompt(confirm: bool) -> str:
-    if not sys.stdin.isatty():
-        raise InputError("A passphrase is needed and there is no terminal; give --passphrase-file.")
-    try:
-        typed = getpass.getpass("Passphrase: ")
-        if confirm and getpass.getpass("The same again: ") != typed:
-            raise InputError("The two passphrases differ.")
-    except EOFError:
-        raise InputError("No passphrase was typed.") from None
-    return typed
-
-
 def write_outputs(contents: dict[Path | None, bytes], *, overwrite: bool) -> None:
-    """Write all the files, mode 0600, or none if the disk is full. Skip what has no path."""
-    with ExitStack() as files:
-        for path, data in contents.items():
-            if path is not None and path != STANDARD_OUTPUT:
-                stream = files.enter_context(atomic_file(path, overwrite=overwrite, private=True))
-                stream.write(data)
-                stream.flush()
+    """Write all the files, mode 0600, or none. Skip what has no path."""
+    files = {path: data for path, data in contents.items() if path and path != STANDARD_OUTPUT}
+    write_together(files, overwrite=overwrite, private=True)
     if STANDARD_OUTPUT in contents:
         sys.stdout.buffer.write(contents[STANDARD_OUTPUT])
         sys.stdout.buffer.flush()

@@ -11,6 +11,8 @@ from unbraid.support.errors import InputError
 from unbraid.support.files import check_target, write_bytes
 
 if TYPE_CHECKING:
+    from unbraid.studies.assess.study import Assessment
+    from unbraid.studies.compare.study import Comparison
     from unbraid.studies.result import Result
 
 
@@ -59,8 +61,13 @@ class Reports(JsonReport):
         Path | None, panel_option("Output", "FILE", "Write a self-contained HTML page here.")
     ] = None
 
+    figures: Annotated[
+        Path | None, panel_option("Output", "FOLDER", "Save each figure here, as PDF and SVG.")
+    ] = None
+
     def __post_init__(self) -> None:
         super().__post_init__()
+        check_folder(self.figures, overwrite=True)
         if self.html is not None:
             check_report_target(self.html, ".html")
             if self.html == self.json:
@@ -69,7 +76,22 @@ class Reports(JsonReport):
     def emit(self, result: "Result") -> None:
         if self.html is not None:
             write_bytes(self.html, result.to_html().encode(), overwrite=True)
+        if self.figures is not None:
+            result.save_figures(self.figures, overwrite=True)
         super().emit(result)
+
+
+@dataclass(frozen=True)
+class Tables:
+    """A .csv may be somebody's data and a .tex their paper, so these are not replaced unasked."""
+
+    csv: Annotated[Path | None, panel_option("Output", "FILE", "Write the table here.")] = None
+    latex: Annotated[Path | None, panel_option("Output", "FILE", "Write LaTeX tables.")] = None
+
+    def write(self, result: "Assessment | Comparison", *, overwrite: bool) -> None:
+        for path, text in ((self.csv, result.to_csv), (self.latex, result.to_latex)):
+            if path is not None:
+                write_bytes(path, text().encode(), overwrite=overwrite)
 
 
 def check_report_target(path: Path, suffix: str) -> None:

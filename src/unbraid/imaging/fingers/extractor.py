@@ -24,6 +24,7 @@ class FingerExtractor:
     """The first pictures that it meets settle its `sensor`, as far as `hints` leave that open."""
 
     name = FINGER_VEIN
+    persons: tuple[str, ...] = ()
 
     def __init__(self, hints: str | None = None) -> None:
         self.hints = SensorHints.parse(hints)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.support.errors import InputError, option
+from unbraid.support.text import counted
 
 MAX_IMAGES = 2_000_000
 
@@ -27,6 +28,7 @@ class ImageSet:
     layout: str
     notes: tuple[str, ...] = ()
     sessions: NDArray[np.str_] | None = None
+    pattern: str | None = None
 
     def __len__(self) -> int:
         return len(self.names)
@@ -39,6 +41,17 @@ class ImageSet:
     @property
     def paths(self) -> list[Path]:
         return [self.root / name for name in self.names.tolist()]
+
+    @property
+    def grouping(self) -> str:
+        """How the images were grouped, in a sentence."""
+        columns = self.labels, self.groups, self.sessions
+        nouns = ("identity", "identities"), ("person", "persons"), ("session", "sessions")
+        known = [(x, noun) for x, noun in zip(columns, nouns, strict=True) if x is not None]
+        counts = [counted(len(self), "image"), *(counted(len(set(x)), *noun) for x, noun in known)]
+        how = self.layout if self.pattern is None else f"{self.layout}, {self.pattern}"
+        first = ", ".join(f"{noun[0]} {column[0]}" for column, noun in known)
+        return f"{', '.join(counts)} ({how}){f'; {self.names[0]} is {first}' * bool(known)}."
 
     def identities(self, purpose: str) -> NDArray[np.str_]:
         """The labels, or an error that says that `purpose` needs them, and how to give them."""

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from unbraid.support.errors import InputError
+from unbraid.support.checks import real_number, whole_number
+from unbraid.support.errors import option
 
 PRETRAINED = "pretrained"
 RANDOM = "random"
@@ -98,14 +100,14 @@ class Recipe:
 
 def _check_range(name: str, value: float) -> None:
     low, high = _RANGES[name]
-    if not low <= value <= high:
-        raise InputError(f"--{name.replace('_', '-')} must be {low:g} to {high:g}, not {value}.")
+    check: Any = whole_number if isinstance(low, int) else real_number
+    check(name, value, low, high)
 
 
 def _check_size(size: tuple[int, int]) -> None:
     if len(size) != 2 or not all(MIN_SIDE <= side <= MAX_SIDE for side in size):
         raise InputError(
-            f"--size must be a height and a width of {MIN_SIDE} to {MAX_SIDE} pixels, "
+            f"{option('size')} must be a height and a width of {MIN_SIDE} to {MAX_SIDE} pixels, "
             f"not {' × '.join(map(str, size))}."
         )
 
@@ -150,9 +152,12 @@ PRESETS = {
 def make_recipe(preset: str, **changes: Any) -> Recipe:
     """A preset, with the changes that are not None."""
     if preset not in PRESETS:
-        raise InputError(f"--preset must be one of {', '.join(PRESETS)}, not {preset!r}.")
-    recipe = PRESETS[preset]
+        raise InputError(f"{option('preset')} must be one of {', '.join(PRESETS)}, not {preset!r}.")
+    if unknown := sorted(changes.keys() - vars(recipe := PRESETS[preset]).keys()):
+        raise InputError(f"A preset has no setting {unknown[0]}.")
     given = {name: value for name, value in changes.items() if value is not None}
+    if "weights" in given:
+        given["weights"] = str(given["weights"])
     if given.get("backbone", recipe.backbone).split(".")[0] != recipe.backbone.split(".")[0]:
         # Not every backbone has a stage that can be left out.
         given.setdefault("cut", False)

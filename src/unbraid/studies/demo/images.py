@@ -8,7 +8,7 @@ from unbraid.data.templates import Templates, as_templates
 from unbraid.imaging.fingers.synthetic import write_veins
 from unbraid.imaging.sets.finding import find_images
 from unbraid.networks.extractor.recipes import PRESETS
-from unbraid.studies.embed import embed_images
+from unbraid.networks.loading import load_extractor
 from unbraid.studies.train import fit_model
 from unbraid.support.errors import require_extra
 from unbraid.support.files import PathLike, check_target
@@ -35,8 +35,8 @@ def synthetic_vein_templates(
         write_veins(root / "veins", persons=persons, size=_SIZE, random_state=random_state)
     )
     fitting = images.persons("Training").astype(np.intp) > unseen_persons
-    model, _ = fit_model(
+    fit_model(
         images, fitting, PRESETS["tiny"], output, device="auto", seed=random_state, overwrite=False
     )
     unseen = images.take(~fitting)
-    return as_templates(embed_images(model, unseen)[0], unseen.labels, unseen.groups)
+    return as_templates(load_extractor(output).embed(unseen), unseen.labels, unseen.groups)

@@ -18,6 +18,7 @@ from unbraid.studies.audit.study import audit
 from unbraid.studies.result import Result
 from unbraid.support.errors import NoMatch
 from unbraid.transforms.factory import make_transform
+from unbraid.studies.demo.fingers import FingerKey, finger_key
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,17 +40,22 @@ class Demonstration(Result):
     owner_got_key: bool
     stranger_got_key: bool
     assessment: Assessment
+    fingers: FingerKey
     warnings: tuple[str, ...] = ()
 
     def _figures(self) -> dict[str, Any]:
-        return {
-            name: value.to_dict() if isinstance(value, Result) else value
-            for name, value in vars(self).items()
-            if name != "warnings"
-        }
+        return _plain(self) | {"fingers": _plain(self.fingers)}
 
     def to_frame(self) -> "pd.DataFrame":
         return self.audit.to_frame()
+
+
+def _plain(result: object) -> dict[str, Any]:
+    return {
+        name: value.to_dict() if isinstance(value, Result) else value
+        for name, value in vars(result).items()
+        if name != "warnings"
+    }
 
 
 def demo_embeddings() -> Templates:
@@ -67,8 +73,8 @@ def demo_vein_embeddings(folder: Path) -> Templates:
     return templates
 
 
-def demonstrate(templates: Templates, source: str) -> Demonstration:
-    """Audit, decorrelate, calibrate, enrol, verify and assess."""
+def demonstrate(templates: Templates, source: str, folder: Path) -> Demonstration:
+    """Audit, decorrelate, calibrate, enrol, verify and assess; then bind a key to a finger."""
     is_fitting = split_by_person(templates.require_labels("The demo"), templates.groups)
     fitting, unseen = templates.take(is_fitting), templates.take(~is_fitting)
     before = audit(unseen, clique_seconds=_CLIQUE_SECONDS)
@@ -93,4 +99,4 @@ def demonstrate(templates: Templates, source: str) -> Demonstration:
             return False
 
     assessment = assess(scheme, unseen, effort="quick")
-    return Demonstration(source, before, after, opens(owner), opens(stranger), assessment)
+    return Demonstration(source, before, after, opens(owner), opens(stranger), assessment, finger_key(folder))

@@ -20,6 +20,9 @@ from unbraid.support.errors import InputError, require_extra, warn_of
 from unbraid.support.files import PathLike
 from unbraid.transforms.factory import AUTOENCODERS
 from unbraid.transforms.principal import principal_axes
+from unbraid.imaging.extractor import FINGER_VEIN
+from unbraid.studies.compare.study import BASELINE
+from unbraid.studies.reproduce.fingers import FingerRow, finger_row
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,6 +51,7 @@ class Reproduction(Result):
     training_persons: tuple[str, ...]
     authors_pairs: tuple[int, int]
     networks: dict[str, Network]
+    finger_vein: FingerRow | None
     warnings: tuple[str, ...]
 
     def _figures(self) -> dict[str, Any]:
@@ -65,6 +69,7 @@ class Reproduction(Result):
                 }
                 for name, network in self.networks.items()
             },
+            "finger_vein": self.finger_vein,
             "published": paper.PUBLISHED,
         }
 
@@ -80,22 +85,28 @@ class Reproduction(Result):
                 values = pd.DataFrame(map(asdict, rows.values()), list(rows))
                 frame = frame.join(values.add_prefix(f"published_{source}_"))
             frames[name] = frame
+        if self.finger_vein is not None:
+            row = pd.DataFrame([self.finger_vein], pd.Index([BASELINE], name="method"))
+            frames[FINGER_VEIN] = row.astype({"key_bits": "Int64"})
         return pd.concat(frames, names=["network"])
 
 
 def reproduce(
-    source: PathLike,
+    source: PathLike | ImageSet,
     output: PathLike,
     *,
     preset: str = "fast",
     changes: Mapping[str, Any] | None = None,
     ica_width: int | None = None,
+    exchange: bool = False,
+    finger_vein: bool = True,
     device: str = "auto",
     random_state: int = 0,
     overwrite: bool = False,
 ) -> Reproduction:
     """Train on the second half of the persons, and compare the paper's methods on the first.
 
+    `exchange` exchanges the halves, and `finger_vein` adds that extractor's row.
     The preset "paper" runs both of its networks. `changes` go to `make_recipe`. Finished stages
     are kept under `output`; `overwrite` lets them be lost if they are of another run.
     """
@@ -104,7 +115,7 @@ def reproduce(
     if ica_width is not None and not 2 <= ica_width <= min(r.width for r in recipes.values()):
         raise InputError(f"--ica-width must be from 2 to the embedding's width, not {ica_width}.")
     images = find_images(source)
-    test, training = _halves(images)
+    test, training = _halves(images)[:: -1 if exchange else 1]
     fitting = np.isin(images.persons("Reproducing"), training)
     _check_sides(images, fitting)
     stages = {name: Stages(Path(output) / name, r, random_state) for name, r in recipes.items()}
@@ -113,7 +124,7 @@ def reproduce(
 
     digests = file_digests(images)
     for kept in stages.values():
-        kept.claim(content_digest(images, digests), overwrite=overwrite)
+        kept.claim(content_digest(images, digests, exchanged=exchange), overwrite=overwrite)
     pairs = paper.authors_pairs(images.identities("Reproducing")[~fitting], random_state)
     notes = [*images.notes, *note_duplicates(images.names, digests), *_note_other_data(images)]
     networks = {}
@@ -137,8 +148,13 @@ def reproduce(
         networks[name] = Network(kept.recipe, comparison, eers)
         prefix = f"{name}: " if len(stages) > 1 else ""
         notes += [prefix + n for n in (*note_random_weights(kept.recipe), *comparison.warnings)]
+    fingers = None
+    try:
+        fingers = finger_row(images, fitting, random_state) if finger_vein else None
+    except InputError as error:
+        notes.append(f"There is no row for {FINGER_VEIN}. {error}")
     counts = (len(pairs.genuine), len(pairs.impostor))
-    return Reproduction(images.layout, test, training, counts, networks, warn_of(notes))
+    return Reproduction(images.layout, test, training, counts, networks, fingers, warn_of(notes))
 
 
 def _recipes(preset: str, changes: Mapping[str, Any]) -> dict[str, Recipe]:

@@ -1,0 +1,28 @@
+"""`unbraid device-key`."""
+
+from typing import Annotated
+
+from typer import Argument
+
+from unbraid.cli.options.common import tell
+from unbraid.cli.options.factors import PinFile, pin_for
+
+
+def device_key(
+    place: Annotated[
+        str,
+        Argument(
+            metavar="FILE|URI",
+            help="A new file, or a key in a token: pkcs11:token=NAME;object=LABEL?module-path=LIB.",
+        ),
+    ],
+    pin_file: PinFile = None,
+) -> None:
+    """Make a device key, without which a stolen record is of no use. None is ever replaced."""
+    from unbraid.binding.device_key import DeviceKey
+
+    DeviceKey.create(place, pin=pin_for(place, pin_file))
+    tell(
+        f"Made the device key {place}. Keep it apart from the records. If it is lost, so is every "
+        "key that was enrolled with it."
+    )
