@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+import unbraid
+
 DATA = Path(os.environ.get("UNBRAID_DATA", Path(__file__).parents[2] / "shared" / "data"))
 REAL_SETS = ("faces_facenet", "faces_insightface", "voices_librispeech")
 
@@ -17,6 +19,15 @@ def standard_split(name, shift=0):
         values, labels = stored["embeddings"], stored["labels"]
     fitting = (labels + shift) % 5 < 3
     return (values[fitting], labels[fitting]), (values[~fitting], labels[~fitting])
+
+
+def opens(scheme, key, record, probe):
+    try:
+        found = scheme.verify(record, probe)
+    except (unbraid.NoMatch, unbraid.BadCapture):
+        return False
+    assert found == key
+    return True
 
 
 def best_time(work, repeats=3):

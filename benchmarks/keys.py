@@ -12,10 +12,11 @@ import sys
 import warnings
 
 import numpy as np
-from common import machine, standard_split
+from common import machine, opens, standard_split
 
 import unbraid
-from unbraid.calibration.key_length import key_length_at_frr
+from unbraid.calibration.key_length import longest_key
+from unbraid.calibration.settings import Settings
 from unbraid.data.synthetic import independent_embeddings
 from unbraid.data.templates import as_templates
 
@@ -37,15 +38,6 @@ def sides(name, shift=0):
     fitting = independent_embeddings(3000, 4, 256, random_state=2 * shift)
     measuring = independent_embeddings(500, 4, 256, random_state=2 * shift + 1)
     return (fitting.values, fitting.labels), (measuring.values, measuring.labels)
-
-
-def opens(scheme, key, record, probe):
-    try:
-        found = scheme.verify(record, probe)
-    except unbraid.NoMatch:
-        return False
-    assert found == key
-    return True
 
 
 def enrolments(scheme, values, labels):
@@ -83,7 +75,7 @@ def measure(row):
     scheme = unbraid.Scheme.fit(*fitting, key_bits=bits, enroll_samples=samples)
     print(f"{row}: {scheme.key_bits} bits, width {scheme.width}")
     if bits is None:
-        longest = key_length_at_frr(as_templates(*fitting), as_templates(*measuring))
+        longest = longest_key(as_templates(*fitting), as_templates(*measuring), Settings()).bits
         print(f"  longest key at 10% FRR, chosen on the measuring side: {longest} bits")
     frr, probes = false_rejections(scheme, *measuring)
     expected = scheme.expected_frr[scheme.key_bits]

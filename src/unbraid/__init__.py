@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from unbraid.studies.assess.study import Assessment, assess
     from unbraid.studies.audit.result import AuditResult
     from unbraid.studies.audit.study import audit
-    from unbraid.studies.compare.study import Comparison, compare
+    from unbraid.studies.compare.result import Comparison
+    from unbraid.studies.compare.study import compare
     from unbraid.studies.decorrelate.study import decorrelate
     from unbraid.studies.train import train
     from unbraid.support.errors import BadCapture, InputError, NoMatch, UnbraidWarning
@@ -51,7 +52,7 @@ _HOMES = {
     "assess": "studies.assess.study",
     "audit": "studies.audit.study",
     "AuditResult": "studies.audit.result",
-    "Comparison": "studies.compare.study",
+    "Comparison": "studies.compare.result",
     "compare": "studies.compare.study",
     "decorrelate": "studies.decorrelate.study",
     "load_images": "imaging.sets.finding",

@@ -22,6 +22,8 @@ _FIRST_PEAKS, _PEAKS = 2, 12
 # Poses drawn about the peaks, and then about the poses that decoded best.
 _DRAWS, _SECOND_DRAWS, _BEST_POSES = 160, 96, 12
 _SHORT_LIST = 4
+# Draws lie this share of a peak's uncertainty from it.
+_REACH = 0.8
 # The peaks' merits are softened, since the scores are only roughly Gaussian.
 _TEMPERATURE = 2.0
 
@@ -92,12 +94,9 @@ def _moved(poses: Reals, peaks: list[Fit], owners: Indices, offsets: Reals) -> R
 @cache
 def _offsets() -> Reals:
     """Fixed, so that a verification can be repeated."""
-    return _SPREAD * normals(b"unbraid/poses", (_DRAWS + _SECOND_DRAWS) * len(TERMS)).reshape(
+    return _REACH * normals(b"unbraid/poses", (_DRAWS + _SECOND_DRAWS) * len(TERMS)).reshape(
         -1, len(TERMS)
     )
-
-
-_SPREAD = 0.8
 
 
 def _likelihood_of(codec: Codec, secret: Bytes, likelihoods: Reals) -> float:

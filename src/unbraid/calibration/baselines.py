@@ -89,6 +89,8 @@ def measure_baselines(
             continue
         cost, attack, _ = guessing_cost(codec, trials, effort, seed, gallery)
         found.append(
-            Baseline(name, description, bits, lengths.frr(bits), cost, attack and attack.name)
+            Baseline(
+                name, description, bits, lengths.frr(bits), cost, attack.name if attack else None
+            )
         )
     return tuple(found)

@@ -60,7 +60,7 @@ def findings_of(
     settings: Settings,
 ) -> Findings:
     bits, persons = codec.code.secret_bits, int(owners.persons.max()) + 1
-    shown = lengths_around(bits, lengths.longest(), count=6, shortest=lengths.shortest)
+    shown = lengths_around(bits, lengths.longest(), count=6, span=lengths.lengths)
     rng = np.random.default_rng(settings.random_state)
     findings = Findings(
         n_samples=len(owners.persons),

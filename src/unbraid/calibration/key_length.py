@@ -1,7 +1,7 @@
 """The longest key that features can carry, by the real decoder, and what it protects."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,12 +19,15 @@ from unbraid.security.experiment import GLANCE, LEAST_PERSONS
 from unbraid.security.trials import trials_of
 from unbraid.support.errors import InputError
 
+if TYPE_CHECKING:
+    from unbraid.transforms.base import Transform
+
 
 @dataclass(frozen=True)
 class Key:
     """`bits` is 0 if no key is feasible. `guessing_bits` is the cheapest of a few quick attacks."""
 
-    bits: int = 0
+    bits: int | None = 0
     guessing_bits: float | None = None
 
 
@@ -33,15 +36,15 @@ def longest_key(
     measuring: Templates,
     settings: Settings,
     *,
-    transform: Any = None,
+    transform: "Transform | None" = None,
     protocol: Protocol | None = None,
     attack: bool = False,
 ) -> Key:
     """Calibrate on `fitting`, at the safe width, and find the longest even key length that
     rejects at most the settings' `max_frr` of the genuine probes in `measuring`.
 
-    Both sides are embeddings as they were before `transform`, as in `Scheme.fit`. `protocol` is
-    of `measuring`. There is no key if there are too few identities to tell.
+    Both sides are embeddings as they were before the fitted `transform`. `protocol` is of
+    `measuring`. There is no key if there are too few identities to tell.
     """
     (count, features), seed = measuring.values.shape, settings.random_state
     chosen = Selection.of(measuring, protocol or Protocol(), np.arange(count), features, seed, "It")
@@ -49,6 +52,15 @@ def longest_key(
     plan = (owners := chosen.owners).plan(settings.enroll_samples, settings.probe_samples)
     if not plan.members:
         return Key()
+    if transform is not None:
+        try:
+            transform = transform.storable()
+        except InputError:
+            # As a user would have to: the scheme takes the transform's output.
+            fitting, measuring = (
+                side.with_values(transform.features(side)) for side in (fitting, measuring)
+            )
+            transform = None
     try:
         data = prepare({UNNAMED: fitting}, {UNNAMED: transform}, Protocol(), settings)
         model = fit_features(data.values, data.split, settings, rng).model

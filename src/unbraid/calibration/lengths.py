@@ -1,5 +1,7 @@
 """The key lengths that a set of genuine probes can carry, by the real decoder."""
 
+from bisect import bisect
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
 
@@ -17,6 +19,7 @@ from unbraid.support.workers import spread
 Design = Callable[[int], Codec | None]
 
 _PROBES = 600
+_ALL_LENGTHS = range(MIN_KEY_BITS, MAX_KEY_BITS + 1, 2)
 _REFUSED_FRR = 0.5
 _SHOWN_LENGTHS = (16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
 
@@ -24,7 +27,7 @@ _SHOWN_LENGTHS = (16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
 class KeyLengths:
     """Codecs for any key length, and their false rejections on up to `probes` of `trials`.
 
-    The longest key is sought among the multiples of `step`, from `shortest` on.
+    The longest key is sought among `lengths`.
     """
 
     def __init__(
@@ -34,10 +37,11 @@ class KeyLengths:
         settings: Settings,
         *,
         probes: int = _PROBES,
-        step: int = 2,
-        shortest: int = MIN_KEY_BITS,
+        lengths: range = _ALL_LENGTHS,
     ) -> None:
-        self.trials, self.shortest, self._settings, self._step = trials, shortest, settings, step
+        self.trials, self.lengths, self._settings = trials, lengths, settings
+        # Of a slow probe: the longest key that it gave back, and the shortest that it did not.
+        self._bounds: dict[int, list[float]] = defaultdict(lambda: [0, np.inf])
         self._pairs, self._same_session = (
             trials.genuine_pairs(
                 probes, np.random.default_rng(settings.random_state), within_session=w
@@ -80,24 +84,21 @@ class KeyLengths:
         if feasible := self.longest():
             return f"The feasible length is {feasible} bits {within}. For more, {more}."
         return (
-            f"No length of {self.shortest} bits or more is feasible {within}. To get one, {more}."
+            f"No length of {self.lengths[0]} bits or more is feasible {within}. To get one, {more}."
         )
 
     def _longest(self) -> int:
         """Within the settings' `max_frr`, by bisection; or 0."""
-        frr, step = self._settings.max_frr, self._step
+        frr = self._settings.max_frr
         # No code carries much more than the probes share with their records.
         shared = float(np.quantile(self.trials.information(*self._pairs), frr))
-        passed, failed = (
-            self.shortest // step - 1,
-            int(min(1.1 * shared + 10, MAX_KEY_BITS)) // step + 1,
-        )
+        passed, failed = -1, bisect(self.lengths, 1.1 * shared + 10)
         while failed - passed > 1:
             middle = (passed + failed + 1) // 2
             passed, failed = (
-                (middle, failed) if self.frr(step * middle) <= frr else (passed, middle)
+                (middle, failed) if self.frr(self.lengths[middle]) <= frr else (passed, middle)
             )
-        return step * passed if step * passed >= self.shortest else 0
+        return self.lengths[passed] if passed >= 0 else 0
 
     def _frr(self, bits: int, records: Indices, rows: Indices) -> float:
         if (codec := self.codec(bits)) is None:
@@ -106,21 +107,22 @@ class KeyLengths:
         if self.trials.work(codec)[1] == 1:
             opened = run_pairs(codec, self.trials, records, rows, seed)
         else:
-            outcomes = spread(
-                lambda _, n: run_pairs(
-                    codec, self.trials, records[n : n + 1], rows[n : n + 1], seed
-                ),
-                None,
-                range(len(rows)),
-                f"Trying {bits} bits",
-            )
-            opened = [outcome for (outcome,) in outcomes]
+
+            def opens(_: None, place: int) -> bool:
+                bounds, one = self._bounds[int(rows[place])], slice(place, place + 1)
+                if bounds[0] < bits < bounds[1]:
+                    bounds[not run_pairs(codec, self.trials, records[one], rows[one], seed)[0]] = (
+                        bits
+                    )
+                return bits <= bounds[0]
+
+            opened = list(spread(opens, None, range(len(rows)), f"Trying {bits} bits"))
         weights = person_weights(self.trials.persons[rows])
         return round(float(np.average(~np.array(opened), weights=weights)), 9)
 
 
-def lengths_around(*centres: int, count: int = 5, shortest: int = MIN_KEY_BITS) -> list[int]:
+def lengths_around(*centres: int, count: int = 5, span: range = _ALL_LENGTHS) -> list[int]:
     """The given key lengths, and the customary ones nearest to the first."""
     nearest = sorted(_SHOWN_LENGTHS, key=lambda bits: abs(np.log(bits / centres[0])))
-    chosen = dict.fromkeys(bits for bits in (*centres, *nearest) if bits >= shortest)
-    return sorted(bits for bits in list(chosen)[:count] if bits <= MAX_KEY_BITS)
+    others = [bits for bits in nearest if span[0] <= bits <= span[-1]]
+    return sorted(list(dict.fromkeys(filter(None, [*centres, *others])))[:count])

@@ -1,5 +1,6 @@
 """Labelled pictures, for calibration and assessment. No template of them touches the disk."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,6 @@ from unbraid.support.arrays import Indices
 from unbraid.support.errors import InputError
 from unbraid.support.text import counted, listed
 from unbraid.support.workers import spread
-from collections.abc import Sequence
 
 
 @dataclass(frozen=True, eq=False)

@@ -48,7 +48,7 @@ class Selection:
         job: str,
     ) -> "Selection":
         """As many of `rows` as `job` can afford, at this many `features` each."""
-        chosen, notes = _affordable(labelled, rows, features, seed), protocol.notes
+        chosen, notes = affordable_rows(labelled, rows, features, seed), protocol.notes
         if len(chosen) < len(rows):
             notes += (
                 f"{job} used {len(chosen):,} rows of {len(rows):,}, spread over the identities.",
@@ -124,7 +124,7 @@ def reserved_rows(
     return ~split_by_person(persons_of(templates), fit_share=share, random_state=seed)
 
 
-def _affordable(templates: Templates, rows: Indices, features: int, seed: int) -> Indices:
+def affordable_rows(templates: Templates, rows: Indices, features: int, seed: int) -> Indices:
     """`rows`, or of a very large set some samples of as many random identities as fit."""
     labels, most = templates.require_labels("Key binding"), min(_MOST_ROWS, _MOST_CELLS // features)
     rows = rows[_thinned(encode(labels[rows]), _EXAMINED_ROWS_AN_IDENTITY)]

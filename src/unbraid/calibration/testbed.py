@@ -135,7 +135,12 @@ def _of_embeddings(
 
 
 def _of_fingers(
-    front: Fingers, codec: Codec, given: LabelledPictures, selection: Selection, settings: Settings, estimating: bool
+    front: Fingers,
+    codec: Codec,
+    given: LabelledPictures,
+    selection: Selection,
+    settings: Settings,
+    estimating: bool,
 ) -> Testbed:
     selection = selection.distinct(given.repeats(selection.rows))
     owners, rng = selection.owners, np.random.default_rng(settings.random_state)

@@ -48,19 +48,23 @@ def labelled_traits(
 
 def fit_trait(name: str, templates: Templates, transform: Any, seed: int = 0) -> Trait:
     """`transform` is None, a method's name, or a transform; it is fitted here if need be."""
-    values = as_doubles(templates.values)
-    lengths = np.linalg.norm(values, axis=1)
+    lengths = np.linalg.norm(as_doubles(templates.values), axis=1)
     length = float(np.median(lengths))
     normalised = np.abs(lengths - length).max() <= _LENGTH_TOLERANCE * length
     if transform is not None:
         from unbraid.transforms.base import transform_to_bytes
         from unbraid.transforms.fitting import fitted_transform
 
-        fitted = fitted_transform(transform, templates, seed)
-        transform = StoredTransform(transform_to_bytes(fitted))
-    return Trait(
-        name, values.shape[1], length if normalised else 0.0, transform, templates.column_names
-    )
+        transform = StoredTransform(
+            transform_to_bytes(fitted_transform(transform, templates, seed))
+        )
+    features = templates.values.shape[1]
+    return Trait(name, features, length if normalised else 0.0, transform, templates.column_names)
+
+
+def in_order_of(transform: Any, templates: Templates) -> Templates:
+    """With the columns in the order that `transform` was fitted with, if it was."""
+    return templates.in_order(getattr(transform, "feature_names_in_", ()))
 
 
 def transforms_by_trait(transform: Any, traits: Mapping[str, Templates]) -> dict[str, Any]:

@@ -11,8 +11,14 @@ import typer
 from unbraid import __version__
 from unbraid.cli.options.common import BAD_INPUT, REJECTED, tell, with_shared_options
 from unbraid.cli.stopping import stoppable
-from unbraid.support.errors import InputError, MissingExtra, NoMatch, ResultWarning, naming_flags
-from unbraid.support.errors import WrongFactors
+from unbraid.support.errors import (
+    InputError,
+    MissingExtra,
+    NoMatch,
+    ResultWarning,
+    WrongFactors,
+    naming_flags,
+)
 
 COMMANDS = (
     "demo",

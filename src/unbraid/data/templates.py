@@ -49,6 +49,11 @@ class Templates:
             columns={name: column[rows] for name, column in self.columns.items()},
         )
 
+    def with_values(self, values: NDArray[Any]) -> "Templates":
+        """The same rows with other features."""
+        names = tuple(map(str, range(values.shape[1])))
+        return replace(self, values=values, feature_names=names, named=False)
+
     @property
     def column_names(self) -> tuple[str, ...]:
         """The names that the features came with, or none if they are known only by position."""

@@ -1,37 +1,83 @@
 """The report of `unbraid assess`."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from unbraid.report.charts import Curve
+from unbraid.report.latex import latex_tables
 from unbraid.report.page import Chart, Fact, Page, Section, Table
 from unbraid.support.text import counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from unbraid.security.attacks.guessing import Attack
+    from unbraid.security.attacks.cost import Attack
     from unbraid.security.intervals import Rate
     from unbraid.studies.assess.study import Assessment
 
 
 def page(result: "Assessment") -> Page:
-    sections = [_guessing, _error_rates, _leakage, _linkability, _tradeoff, _setting]
+    sections = [
+        _guessing,
+        _theft,
+        _error_rates,
+        _baselines,
+        _leakage,
+        _linkability,
+        _tradeoff,
+        _setting,
+    ]
     return Page("Assessment", verdict(result), [each(result) for each in sections], result.warnings)
+
+
+def latex(result: "Assessment") -> str:
+    """Every table of the report."""
+    return latex_tables(
+        replace(table, caption=": ".join(filter(None, [section.title, table.caption])))
+        for section in page(result).sections
+        for table in section.tables
+    )
+
+
+def csv(result: "Assessment") -> str:
+    import pandas as pd
+
+    rates = result.to_frame().reset_index().to_dict("records")
+    tables = {
+        "error_rates": [
+            {**line, "frr_within_session": row.within_session_frr and row.within_session_frr.rate}
+            for line, row in zip(rates, result.error_rates, strict=True)
+        ],
+        "attacks": [
+            vars(each) | dict(zip(("low", "high"), each.interval or (), strict=False))
+            for each in result.attacks
+        ],
+        "several_records": list(map(vars, result.several_records.holdings)),
+        "baselines": list(map(vars, result.baselines)),
+    }
+    frame = pd.DataFrame({"table": name, **line} for name, each in tables.items() for line in each)
+    return str(
+        frame.drop(columns="interval").to_csv(index=False, float_format="%.6g", lineterminator="\n")
+    )
 
 
 def verdict(result: "Assessment") -> str:
     found = "No attack tried was cheaper than checking every secret."
     if attack := _cheapest(result):
         means = "uses other people's samples" if attack.uses_samples else "needs no sample"
+        cost = "extrapolated from a model" if result.extrapolated else "an estimate"
         found = (
             f"The cheapest attack found {means}{', and it opened records' * (attack.successes > 0)}"
-            f"{'; its cost is an estimate' * result.estimated}."
+            f"{f'; its cost is {cost}' * result.estimated}."
         )
+    if least := result.several_records.least_records:
+        found += f" Without a device key, {least} records of one person can open with no sample."
     return (
         f"The {result.key_bits}-bit key protects at most {result.security_bits:.1f} bits, an "
-        f"upper bound on security. {found} Verification rejects {result.frr:.1%} of genuine probes."
+        f"upper bound on security. {found} Verification rejects {result.frr:.1%} of genuine probes"
+        f"{' from another session' * result.across_sessions}."
     )
 
 
@@ -56,23 +102,99 @@ def _guessing(result: "Assessment") -> Section:
     rows = [
         [attack.description, _outcome(attack), bits(attack.bits), bits(attack.estimated_bits)]
         for attack in result.attacks
+        if not attack.extrapolated
     ]
+    modelled = [
+        [
+            each.description,
+            bits(each.estimated_bits),
+            " to ".join(map(bits, each.interval or [None])),
+        ]
+        for each in result.attacks
+        if each.extrapolated
+    ]
+    observed = (
+        "none opened" if result.observed_bits is None else f"{bits(result.observed_bits)} bits"
+    )
     guessed = max(attack.guessed_bits for attack in result.attacks)
     source = "checking every secret"
     if cheapest := _cheapest(result):
-        source = cheapest.description.lower() + "; estimated" * result.estimated
+        source = cheapest.description.lower() + (
+            "; extrapolated" if result.extrapolated else "; estimated" * result.estimated
+        )
     return Section(
         "Guessing cost",
         [
             Fact("Security", f"≤ {result.security_bits:.1f} bits", source),
             Fact("Key length", f"{result.key_bits} bits"),
+            Fact("Observed", observed, "the least cost at which a record really opened"),
+            Fact(
+                "Could ever be shown",
+                f"{result.showable_bits:.1f} bits",
+                f"by {counted(result.n_persons, 'person')}; anything more rests on a model",
+            ),
         ],
-        [Table("", ["Attack", "With the real decoder", "Bits", "Estimate"], rows)],
+        [
+            Table(
+                "Run on the people tested",
+                ["Attack", "With the real decoder", "Bits", "Estimate"],
+                rows,
+            ),
+            Table("Extrapolated, not observed", ["Attack", "Bits", "95% over persons"], modelled),
+        ],
         text="Bits are log₂ of the key checks for each record opened, at the best list size and "
         "noise level, and capped at the key length. The estimate is for a list of any length, "
         "from the true secret's rank; even on ideal features the least falls one to three bits "
         f"below the key length. The finest level, each symbol's lowest bit, holds {guessed} bits "
-        "of the secret, and the cost of guessing them is counted. No passphrase is assumed.",
+        "of the secret, and the cost of guessing them is counted. No second factor is assumed.",
+    )
+
+
+def _theft(result: "Assessment") -> Section:
+    found = result.several_records
+    rows = [
+        [str(h.records), f"{h.opened_same} of {h.people}", f"{h.opened_fresh} of {h.people}"]
+        for h in found.holdings
+    ]
+    least = str(found.least_records or f"over {found.holdings[-1].records}")
+    return Section(
+        "Several records of one person",
+        [
+            Fact(
+                "Fewest that opened",
+                least,
+                "of the numbers tried, with no sample and no device key",
+            )
+        ],
+        [Table("", ["Records held", "From the same captures", "From fresh captures"], rows)],
+        text="With a device key that the thief lacks, none of these attacks can be run on stolen "
+        "records: what is left is to try samples on the device, at the false-accept rate below, so "
+        "count attempts. If the device key is stolen too, every figure here applies again.",
+    )
+
+
+def _baselines(result: "Assessment") -> Section:
+    if not result.baselines:
+        return Section("Baselines")
+    rows = [
+        [
+            "This scheme",
+            f"{result.key_bits} bits",
+            f"{result.frr:.1%}",
+            f"{result.security_bits:.1f}",
+        ]
+    ]
+    rows += [
+        [each.description, f"{each.key_bits} bits", f"{each.frr:.1%}", f"{each.security_bits:.1f}"]
+        if each.key_bits
+        else [each.description, "none", "–", "–"]
+        for each in result.baselines
+    ]
+    return Section(
+        "Baselines",
+        tables=[Table("", ["Scheme", "Key", "FRR", "Guessing cost"], rows)],
+        text="Each has its longest key within this scheme's FRR, on the same people, with polar "
+        "codes and the same thieves. They are for measurement only.",
     )
 
 
@@ -88,17 +210,24 @@ def _error_rates(result: "Assessment") -> Section:
     rows = [
         [
             f"{row.key_bits} bits{' (this scheme)' * (row.key_bits == result.key_bits)}",
+            *([_rate(row.within_session_frr)] if row.within_session_frr else []),
             _rate(row.frr),
             _rate(row.far),
-            f"{row.far.events:,} of {'all ' * row.all_impostor_pairs}{row.far.trials:,}",
+            f"{row.far.events:,} of {'all ' * row.all_impostor_pairs}{row.far.trials:,}"
+            + f", the closest {row.impostor_pairs_run:,} run"
+            * (row.impostor_pairs_run < row.far.trials),
         ]
         for row in result.error_rates
     ]
 
+    probes = next(row.frr.trials for row in result.error_rates if row.key_bits == result.key_bits)
+    frrs = ["FRR within a session"] if result.error_rates[0].within_session_frr else []
+    frrs.append("FRR across sessions" if result.across_sessions else "FRR")
+
     def draw(figure: "Figure") -> None:
         axes, frame = figure.subplots(), 100 * result.to_frame()
         for name, label in (("frr", "false rejects"), ("far", "false accepts")):
-            axes.plot(frame.index, frame[name], "o-", label=label)
+            axes.plot(frame.index, frame[name], marker="o", label=label)
             axes.fill_between(frame.index, frame[f"{name}_low"], frame[f"{name}_high"], alpha=0.2)
         axes.axvline(result.key_bits, color="grey", linestyle="--", label="this scheme")
         axes.set(xlabel="Key length (bits)", ylabel="Rate (%)")
@@ -107,10 +236,11 @@ def _error_rates(result: "Assessment") -> Section:
 
     return Section(
         "Error rates",
-        tables=[Table("", ["Key", "FRR", "FAR", "False accepts"], rows)],
-        charts=[Chart("Error rates of the real decoder, with 95% intervals.", draw)],
-        text=f"{counted(result.error_rates[0].frr.trials, 'genuine probe')}, after enrolment from "
-        f"{counted(result.enroll_samples, 'sample')}. The 95% intervals count by person.",
+        tables=[Table("", ["Key", *frrs, "FAR", "False accepts"], rows)],
+        charts=[Chart("error-rates", "Error rates of the real decoder, with 95% intervals.", draw)],
+        text=f"{counted(probes, 'genuine probe')} of {counted(result.probe_samples, 'sample')}, after "
+        "enrolment from "
+        f"{counted(result.enroll_samples, 'sample')}. Every person weighs the same.",
     )
 
 
@@ -130,11 +260,6 @@ def _leakage(result: "Assessment") -> Section:
         "Leakage",
         [
             Fact("Uniform z", uniform, f"p = {leaks.uniformity_p_value:.2g}"),
-            Fact(
-                "Dependence",
-                f"{leaks.dependence_bits:.1f} bits",
-                "found by the population model; about what it saves a typical search",
-            ),
         ],
         [Table("", ["Predicted from z", "Right", "Chance", "Verdict"], rows)],
         text="A record's helper data z should say nothing of the symbols that encode its secret. "
@@ -165,11 +290,11 @@ def _tradeoff(result: "Assessment") -> Section:
         "finest level guessed": curves.guessed_privacy,
     }
 
-    def chart(caption: str, label: str, lines: dict[str, Curve]) -> Chart:
+    def chart(name: str, caption: str, label: str, lines: dict[str, Curve]) -> Chart:
         def draw(figure: "Figure") -> None:
             axes = figure.subplots()
-            for name, line in lines.items():
-                axes.plot(curves.gammas, line, label=name)
+            for title, line in lines.items():
+                axes.plot(curves.gammas, line, label=title)
             axes.axvline(result.gamma, color="grey", linestyle="--", label="this scheme")
             # Headroom, as privacy runs along 1 and would hide in the frame.
             top = 1.05 * max(np.max(line) for line in lines.values())
@@ -177,7 +302,7 @@ def _tradeoff(result: "Assessment") -> Section:
             axes.grid()
             axes.legend()
 
-        return Chart(caption, draw)
+        return Chart(name, caption, draw)
 
     shown = np.flatnonzero(np.isin(curves.gammas, [0, 0.5, 1, result.gamma]))
     lines = {f"Capacity, {name}": line for name, line in capacities.items()}
@@ -185,14 +310,18 @@ def _tradeoff(result: "Assessment") -> Section:
     rows = [[name, *(f"{value:.3f}" for value in line[shown])] for name, line in lines.items()]
     return Section(
         "Capacity and privacy",
-        [
-            Fact("Sum over features", f"{curves.summed_bits:.0f} bits", "as if independent"),
-            Fact("Joint estimate", f"{curves.joint_bits:.0f} bits", "over whitened directions"),
-        ],
+        [],
         [Table("", ["", *(f"γ = {gamma:g}" for gamma in curves.gammas[shown])], rows)],
         [
-            chart("Mean capacity (the paper's Figure 5).", "Bits a coefficient", capacities),
-            chart("The share of variance that z leaves unexplained.", "Privacy", privacies),
+            chart(
+                "capacity",
+                "Mean capacity (the paper's Figure 5).",
+                "Bits a coefficient",
+                capacities,
+            ),
+            chart(
+                "privacy", "The share of variance that z leaves unexplained.", "Privacy", privacies
+            ),
         ],
         "Capacity is the paper's, between two single samples. It is no limit on key length: the "
         "decoder's likelihoods carry more. Privacy is of a bound coefficient f, or of its "

@@ -3,7 +3,9 @@
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
+from unbraid.binding.fingers import Fingers
 from unbraid.report.page import Chart, Fact, Page, Section, Table
+from unbraid.report.sensor import sensor_section
 from unbraid.support.text import counted
 
 if TYPE_CHECKING:
@@ -19,7 +21,10 @@ def page(result: "Calibration") -> Page:
         f"{scheme.expected_frr[scheme.key_bits]:.1%} of genuine probes. Key length is not "
         "security: run `unbraid assess` on other people."
     )
-    return Page("Calibration", verdict, [_lengths(result), _scheme(result)], result.warnings)
+    sections = [_lengths(result), _scheme(result)]
+    if isinstance(front := result.parts.front, Fingers) and result.examples:
+        sections.append(sensor_section(front.sensor, result.examples))
+    return Page("Calibration", verdict, sections, result.warnings)
 
 
 def _lengths(result: "Calibration") -> Section:
@@ -40,13 +45,27 @@ def _lengths(result: "Calibration") -> Section:
         axes.legend()
 
     feasible = f"{found.feasible_key_bits} bits" if found.feasible_key_bits else "none"
+    facts = [
+        Fact("Feasible length", feasible, f"at up to {100 * found.max_frr:g}% false rejections")
+    ]
+    if found.within_session_frr is not None:
+        facts.append(Fact("FRR within a session", f"{found.within_session_frr:.1%}"))
+    if found.across_sessions:
+        facts.append(
+            Fact(
+                "FRR across sessions",
+                f"{scheme.expected_frr[scheme.key_bits]:.1%}",
+                "as in the table",
+            )
+        )
+    shortcut = " Where the alignment leaves no doubt of the outcome, it is not run."
     return Section(
         "Key length",
-        [Fact("Feasible length", feasible, f"at up to {100 * found.max_frr:g}% false rejections")],
+        facts,
         [Table("", ["Key", "Expected FRR", ""], rows)],
-        [Chart("Expected false rejections by key length.", draw)],
+        [Chart("key-length", "Expected false rejections by key length.", draw)],
         f"From the real decoder on {counted(found.n_probes, 'genuine probe')}, each under a model "
-        "fitted without its person.",
+        f"fitted without its person.{shortcut * (result.examples is not None)}",
     )
 
 
@@ -63,29 +82,32 @@ def _scheme(result: "Calibration") -> Section:
             f"{counted(found.n_persons, 'person')}",
         ),
         Fact("Width", str(figures["width"]), width_note),
-        Fact(
-            "Evenness",
-            f"{found.evenness:.2f}",
-            f"1 is white; about {found.dependence_bits:.0f} bits of dependence are left",
-        ),
-        Fact(
-            "Opened with no sample",
-            f"{found.blind_openings} of {found.blind_records}",
-            f"in a rehearsal; symbols guessed {100 * found.blind_prediction_excess:+.1f} points "
-            "from chance",
-        ),
+        Fact("Evenness", f"{found.evenness:.2f}", "of strangers' features; 1 is white"),
+        Fact("Opened with no sample", *_rehearsal(found)),
         Fact(
             "Modulation",
             f"{figures['psk_order']}-PSK, γ = {figures['gamma']:g}",
             "rotated for each record" if figures["rotate"] else "not rotated",
         ),
         Fact("Enrol from", counted(figures["enroll_samples"], "sample")),
+        Fact("Verify with", counted(figures["probe_samples"], "sample")),
         Fact("Fingerprint", figures["fingerprint"][:12]),
     ]
+    if figures["extractor"]:
+        facts.append(Fact("Extractor", figures["extractor"]))
     if figures["traits"]:
         facts.append(Fact("Traits", ", ".join(figures["traits"])))
     if any(figures["transforms"]):
         facts.append(Fact("Transform", ", ".join(name or "none" for name in figures["transforms"])))
     if reserved := figures["n_reserved_samples"]:
-        facts.append(Fact("Kept back", counted(reserved, "sample"), "give `assess` the same file"))
+        facts.append(Fact("Kept back", counted(reserved, "sample"), "give `assess` the same data"))
     return Section("Scheme", facts)
+
+
+def _rehearsal(found: SimpleNamespace) -> tuple[str, str]:
+    if not found.rehearsal_conclusive:
+        return "not known", "too few persons to tell" if found.blind_records else "`assess` tells"
+    return (
+        f"{found.blind_openings} of {found.blind_records}",
+        f"in a rehearsal; symbols guessed {100 * found.blind_prediction_excess:+.1f} points from chance",
+    )

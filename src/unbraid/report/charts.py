@@ -47,7 +47,9 @@ def det_chart(curves: Mapping[str, tuple[Curve, Curve]]) -> Chart:
         axes.grid()
         axes.legend(loc="upper right")
 
-    return Chart("Detection error trade-off. The curve meets the dotted line at the EER.", draw)
+    return Chart(
+        "det", "Detection error trade-off. The curve meets the dotted line at the EER.", draw
+    )
 
 
 def ndc_chart(curves: Mapping[str, Curve], ideal: float | Curve) -> Chart:
@@ -64,5 +66,7 @@ def ndc_chart(curves: Mapping[str, Curve], ideal: float | Curve) -> Chart:
         axes.legend()
 
     return Chart(
-        "Degree centrality: the share of other features on which each shows no dependence.", draw
+        "ndc",
+        "Degree centrality: the share of other features on which each shows no dependence.",
+        draw,
     )

@@ -1,14 +1,16 @@
 """The comparison's tables and charts: the paper's Tables 1-3 and Figures 3-5."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from unbraid.report.charts import det_chart, ndc_chart
+from unbraid.report.charts import PROTOCOL_NAMES, det_chart, literal, ndc_chart
 from unbraid.report.latex import latex_tables
 from unbraid.report.page import Chart, Fact, Page, Section, Table
+from unbraid.studies.compare.result import BASELINE, NOISE, NOISE_LEVEL, Comparison, Side
 from unbraid.studies.compare.rows import Independence, Row
-from unbraid.studies.compare.study import BASELINE, NOISE, NOISE_LEVEL, Comparison, Side
-from unbraid.support.text import counted
+from unbraid.support.errors import option
+from unbraid.support.text import counted, listed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,14 +27,17 @@ _NAMES = {
     "hsic": "HSIC",
     NOISE: "Added noise",
 }
-_CHART_INCHES = (8.0, 4.4)
 _TABLED_GAMMAS = (0.0, 0.2, 0.5, 1.0)
-# The customary limit, within which a gain in NEC is not mostly bought with noise.
-_FAIR_EER_RATIO = 2
+_REPEATED = {
+    "nec": ("NEC, grouped", 1, 3),
+    "eer": ("EER (%)", 100, 2),
+    "key_bits": ("Key (bits)", 1, 1),
+    "guessing_bits": ("Guessing cost", 1, 1),
+}
 
 
 def page(result: Comparison) -> Page:
-    overview, graphs, binding = tables(result)
+    overview, graphs, binding, *further = tables(result)
     ndc_paper, ndc_grouped, det, capacity = charts(result)
     split = [
         Fact("Fitted on", side_text(result.fitting)),
@@ -47,7 +52,13 @@ def page(result: Comparison) -> Page:
         "Comparison of methods",
         _verdict(result),
         [
-            Section("Overview", split, [overview], [det], noise if NOISE in result.rows else ""),
+            Section(
+                "Overview",
+                split,
+                [overview, *further],
+                [det],
+                noise if NOISE in result.rows else "",
+            ),
             Section(
                 "Independence",
                 _remarks(result),
@@ -62,7 +73,8 @@ def page(result: Comparison) -> Page:
                 tables=[binding],
                 charts=[capacity],
                 text="Capacity takes each feature alone, so it flatters those that repeat each "
-                "other. Key length is not security: `unbraid assess` measures the guessing cost.",
+                "other. The guessing cost is the least of a few quick attacks, in bits, and an upper "
+                "bound; `unbraid assess` tries harder.",
             ),
         ],
         result.warnings,
@@ -70,7 +82,7 @@ def page(result: Comparison) -> Page:
 
 
 def tables(result: Comparison) -> list[Table]:
-    """The overview, the independence graphs, and key binding."""
+    """The overview, the independence graphs and key binding; then protocols and repeats, if any."""
     protocol = result.protocol
     key = f"Key at {100 * protocol.frr:g}% FRR"
     capacities: dict[str, Callable[[Row], str]] = {
@@ -87,6 +99,7 @@ def tables(result: Comparison) -> list[Table]:
                 "EER (%)": lambda row: f"{100 * row.recognition.eer:.2f}",
                 "95% interval": _interval,
                 key: lambda row: bits_text(row.key_bits),
+                "Guessing cost": _guessing,
             },
         ),
         _table(
@@ -106,6 +119,49 @@ def tables(result: Comparison) -> list[Table]:
             + counted(protocol.enroll_samples, "enrolment sample"),
             {**capacities, key: lambda row: bits_text(row.key_bits)},
         ),
+        *_protocols(result),
+        *_repeats(result),
+    ]
+
+
+def _guessing(row: Row) -> str:
+    return "n/a" if row.guessing_bits is None else f"≤ {row.guessing_bits:.1f}"
+
+
+def _protocols(result: Comparison) -> list[Table]:
+    def cell(name: str) -> Callable[[Row], str]:
+        return lambda row: f"{100 * row.protocols[name].eer:.2f}"
+
+    columns = {
+        PROTOCOL_NAMES[name]: cell(name) for name in next(iter(result.rows.values())).protocols
+    }
+    return [_table(result, "EER (%) by protocol", columns)] if columns else []
+
+
+def _repeats(result: Comparison) -> list[Table]:
+    if not result.spreads:
+        return []
+    first = next(iter(result.rows))
+    found = {(d.first, d.figure): d for d in result.differences if d.second == first}
+    means, gaps = [], []
+    for name, spreads in result.spreads.items():
+        means.append([method_name(name)])
+        gaps.append([method_name(name)])
+        for figure, (_, scale, places) in _REPEATED.items():
+            spread = spreads[figure]
+            means[-1].append(
+                f"{scale * spread.mean:.{places}f} ± {scale * spread.deviation:.{places}f}"
+            )
+            if gap := found.get((name, figure)):
+                margin = scale * (gap.interval[1] - gap.mean)
+                gaps[-1].append(
+                    f"{scale * gap.mean:+z.{places}f} ± {margin:.{places}f}{' *' * gap.beyond_noise}"
+                )
+    header = ["Method", *(title for title, _, _ in _REPEATED.values())]
+    paired = f"Paired differences from {method_name(first)}, with 95% intervals; * is beyond noise"
+    return [
+        Table(f"Mean ± standard deviation over {result.repeats} splits", header, means),
+        Table(paired, header, gaps[1:]),
     ]
 
 
@@ -124,7 +180,7 @@ def charts(result: Comparison) -> list[Chart]:
     def draw_capacity(figure: "Figure") -> None:
         axes = figure.subplots()
         for name, row in rows.items():
-            axes.plot(result.gammas, row.capacity, label=name)
+            axes.plot(result.gammas, row.capacity, label=literal(name))
         axes.set(xlabel="Roll-off γ", ylabel="Bits a feature", xlim=(0, 1), ylim=(0, None))
         axes.grid()
         axes.legend()
@@ -133,12 +189,16 @@ def charts(result: Comparison) -> list[Chart]:
         name: (row.recognition.det_far, row.recognition.det_frr) for name, row in rows.items()
     }
     return [
-        _legend_beside(chart)
+        _legend_below(chart)
         for chart in (
-            Chart(f"Paper's null. {paper.caption}", paper.draw),
-            Chart(f"Grouped null. {grouped.caption}", draw_grouped),
+            Chart("ndc-paper", f"Paper's null. {paper.caption}", paper.draw),
+            Chart("ndc-grouped", f"Grouped null. {grouped.caption}", draw_grouped),
             det_chart(curves),
-            Chart("Mean capacity of a feature. A larger γ buys privacy with it.", draw_capacity),
+            Chart(
+                "capacity",
+                "Mean capacity of a feature. A larger γ buys privacy with it.",
+                draw_capacity,
+            ),
         )
     ]
 
@@ -167,28 +227,35 @@ def joint_fact(p_value: float, alpha: float) -> Fact:
 
 
 def _verdict(result: Comparison) -> str:
-    baseline = result.rows[BASELINE]
-    methods = [row for name, row in result.rows.items() if name not in (BASELINE, NOISE)]
-
-    def figures(row: Row) -> str:
+    def figures(name: str) -> str:
         return (
-            f"grouped NEC {row.grouped.nec:.3f} at EER {row.recognition.eer:.2%}, "
-            f"with {row.width:,} features"
+            f"grouped NEC {result.mean_of(name, 'nec'):.3f} at EER "
+            f"{result.mean_of(name, 'eer'):.2%}, with {result.rows[name].width:,} features"
         )
 
-    # A baseline that makes no error would otherwise allow the methods none either.
-    one_error = 1 / baseline.recognition.n_genuine
-    cap = _FAIR_EER_RATIO * max(baseline.recognition.eer, one_error)
-    limit = "twice the baseline's EER"
-    if baseline.recognition.eer < one_error:
-        limit = f"an EER of {cap:.2%}"
-    fair = [row for row in methods if row.recognition.eer <= cap]
-    best = max([baseline, *fair], key=lambda row: row.grouped.nec)
-    if best is baseline:
-        return f"The baseline has {figures(baseline)}. No method beats that NEC within {limit}."
+    first, (best, *tied) = next(iter(result.rows)), result.ties
+    start = f"{'The baseline' if first == BASELINE else first} has {figures(first)}."
+    limit = f"within an EER of {result.eer_limit:.2%}"
+    if result.repeats == 1:
+        higher = result.contenders[: result.contenders.index(first)]
+        if not higher:
+            return f"{start} On this split, no method beats that NEC {limit}."
+        top, least = (result.mean_of(name, "nec") for name in (higher[0], higher[-1]))
+        span = f"{least:.3f} to {top:.3f}" if len(higher) > 1 else f"{top:.3f}"
+        return (
+            f"{start} On this split {listed(list(map(method_name, sorted(higher))))} reach"
+            f"{'es' * (len(higher) == 1)} {span}, {limit}. One split names no winner: give "
+            f"{option('repeats')}."
+        )
+    over = f"Over {result.repeats} splits"
+    if tied:
+        return (
+            f"{over} no winner stands out {limit}: the NEC of "
+            f"{listed(list(map(method_name, result.ties)))} differs by no more than noise. {start}"
+        )
+    end = "" if best == first else f" {start}"
     return (
-        f"{method_name(best.method)} has the best NEC within {limit}: {figures(best)}. "
-        f"The baseline has {figures(baseline)}."
+        f"{over} {method_name(best)} has the best NEC {limit}, beyond noise: {figures(best)}.{end}"
     )
 
 
@@ -198,7 +265,7 @@ def _remarks(result: Comparison) -> list[Fact]:
         for row in result.rows.values()
         if row.joint_p_value is not None
     ]
-    if "hsic" in result.rows and not result.rows["hsic"].settings["steps"]:
+    if "hsic" in result.rows and result.rows["hsic"].settings.get("steps") == 0:
         tried = result.rows["hsic"].settings["validation"]
         why = "training did not help on validation" if tried else "too few identities to validate"
         facts.append(Fact("HSIC", "kept its linear start", why))
@@ -226,11 +293,16 @@ def _interval(row: Row) -> str:
     return "n/a" if interval is None else f"{100 * interval[0]:.2f}–{100 * interval[1]:.2f}"
 
 
-def _legend_beside(chart: Chart) -> Chart:
+def _legend_below(chart: Chart) -> Chart:
     """Ten curves leave no room for a legend inside the axes."""
 
     def draw(figure: "Figure") -> None:
         chart.draw(figure)
-        figure.axes[0].legend(loc="center left", bbox_to_anchor=(1, 0.5))
+        axes = figure.axes[0]
+        lines = [line for line in axes.lines if not str(line.get_label()).startswith("_child")]
+        axes.legend().remove()
+        figure.legend(
+            lines, [str(x.get_label()) for x in lines], loc="outside lower center", ncols=3
+        )
 
-    return Chart(chart.caption, draw, _CHART_INCHES)
+    return replace(chart, draw=draw, size=(5.2, 4.8))

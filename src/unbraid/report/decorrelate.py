@@ -121,7 +121,7 @@ def _auto_section(result: Decorrelation) -> Section:
         axes = figure.subplots()
         for method in dict.fromkeys(candidate.method for candidate in result.candidates):
             points = sorted((c.width, c.key_bits) for c in result.candidates if c.method == method)
-            axes.plot(*zip(*points, strict=True), "o-", label=method)
+            axes.plot(*zip(*points, strict=True), marker="o", label=method)
         axes.set(xlabel="Width", ylabel=f"{key} (bits)", ylim=(0, None))
         axes.grid()
         axes.legend()
@@ -129,7 +129,7 @@ def _auto_section(result: Decorrelation) -> Section:
     return Section(
         "How auto chose",
         tables=[Table("", ["Method", "Width", key, "NEC", "EER", "Chosen"], lines)],
-        charts=[Chart("Key length on validation identities.", draw)],
+        charts=[Chart("key-length", "Key length on validation identities.", draw)],
         text="The winner was picked on these rows, so its figures here and in the check flatter "
         "it a little. Key length is not security: run `unbraid assess` on other persons.",
     )

@@ -30,7 +30,9 @@ def page(result: Demonstration) -> Page:
         Section(
             "5. From finger images to a key",
             [
-                Fact("Enrolled", f"a {fingers.calibration.scheme.key_bits}-bit key", "three frames"),
+                Fact(
+                    "Enrolled", f"a {fingers.calibration.scheme.key_bits}-bit key", "three frames"
+                ),
                 Fact("The owner", outcomes[fingers.owner_got_key], "with two fresh frames"),
                 Fact("A stranger", outcomes[fingers.stranger_got_key]),
                 Fact("An empty frame", "refused" if fingers.refusal else "no match"),

@@ -1,18 +1,14 @@
 """A page as one self-contained HTML file."""
 
 import base64
-import io
 
-import matplotlib
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import escape
-from matplotlib.figure import Figure
 
 from unbraid import __version__
+from unbraid.report.figures import picture
 from unbraid.report.page import Chart, Page
 from unbraid.support.text import printable
-
-_DOTS_PER_INCH = 150
 
 
 def render(page: Page) -> str:
@@ -31,17 +27,4 @@ def framed(document: str) -> str:
 
 
 def _picture(chart: Chart) -> str:
-    with matplotlib.rc_context(
-        {
-            "font.size": 9,
-            "axes.spines.top": False,
-            "axes.spines.right": False,
-            "grid.color": "#e3e6ea",
-            "legend.frameon": False,
-        }
-    ):
-        figure = Figure(figsize=chart.size, layout="constrained")
-        chart.draw(figure)
-        png = io.BytesIO()
-        figure.savefig(png, format="png", dpi=_DOTS_PER_INCH, metadata={"Software": None})
-    return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
+    return "data:image/png;base64," + base64.b64encode(picture(chart, "png")).decode()

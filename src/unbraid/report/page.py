@@ -32,8 +32,9 @@ class Table:
 
 @dataclass(frozen=True)
 class Chart:
-    """A plot, drawn only when HTML is asked for. `size` is in inches."""
+    """A plot, drawn only when it is asked for. `name` is its file's, and `size` is in inches."""
 
+    name: str
     caption: str
     draw: Callable[["Figure"], None]
     size: tuple[float, float] = (5.2, 3.9)

@@ -7,9 +7,9 @@ from typing import Any
 from unbraid.report import compare
 from unbraid.report.latex import latex_tables
 from unbraid.report.page import Fact, Page, Section, Table
+from unbraid.studies.reproduce.fingers import FRR
 from unbraid.studies.reproduce.paper import METHODS, NETWORKS, PUBLISHED
 from unbraid.studies.reproduce.study import Network, Reproduction
-from unbraid.studies.reproduce.fingers import FRR
 
 
 def page(result: Reproduction) -> Page:

@@ -76,4 +76,6 @@ def _loss_chart(history: list[dict[str, Any]]) -> Chart:
         axes.grid()
         axes.legend()
 
-    return Chart("Loss by epoch. It can rise at first, where the margin is still growing.", draw)
+    return Chart(
+        "loss", "Loss by epoch. It can rise at first, where the margin is still growing.", draw
+    )

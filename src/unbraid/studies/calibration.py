@@ -14,7 +14,7 @@ from unbraid.calibration.fitting import fit_parts
 from unbraid.calibration.pictures import LabelledPictures
 from unbraid.calibration.selection import reserved_rows
 from unbraid.calibration.settings import Settings
-from unbraid.calibration.traits import labelled_traits, transforms_by_trait
+from unbraid.calibration.traits import in_order_of, labelled_traits, transforms_by_trait
 from unbraid.data.protocols import Protocol
 from unbraid.data.templates import Templates
 from unbraid.imaging.fingers.extractor import FingerExtractor
@@ -83,7 +83,7 @@ def calibration(
     if extractor is not None:
         pictures = LabelledPictures.of(X, labels, groups, sessions, "Calibration")
         if isinstance(extractor, FingerExtractor):
-            if transform:
+            if transform not in (None, {}):
                 raise InputError("The finger-vein extractor whitens by itself; give no transform.")
             protocol = Protocol.of(pictures.labelled, split=split, enroll_session=enroll_session)
             hints = SensorHints.parse(settings.sensor) if settings.sensor else extractor.hints
@@ -94,6 +94,7 @@ def calibration(
         (X, digests), labels, groups, sessions = pictures.embedded(extractor), None, None, None
     given = labelled_traits(X, labels, groups, sessions, "Calibration")
     transforms, first = transforms_by_trait(transform, given), next(iter(given.values()))
+    given = {name: in_order_of(transforms.get(name), each) for name, each in given.items()}
     protocol = Protocol.of(first, split=split, enroll_session=enroll_session)
     notes: list[str] = []
     for name in [name for name, each in transforms.items() if each == "auto"]:
@@ -110,7 +111,7 @@ def calibration(
 
 def _best_transform(templates: Templates, settings: Settings) -> tuple[Any, tuple[str, ...]]:
     """The transform that gives the longest key, or None if that is the input's; and warnings."""
-    from unbraid.studies.compare.study import BASELINE
+    from unbraid.studies.compare.result import BASELINE
     from unbraid.studies.decorrelate.study import decorrelate
 
     found = decorrelate(

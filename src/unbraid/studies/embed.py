@@ -1,27 +1,23 @@
 """From images to an embeddings file, through an extractor."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from unbraid.imaging.decoding import Pixels, digest, note_duplicates, stream_images, survey
-from unbraid.imaging.sets.finding import ImageSet, find_images
-from unbraid.studies.result import Result
-from unbraid.support.errors import InputError, require_extra, warn_of
-from unbraid.support.files import PathLike, atomic_file, check_target
-from unbraid.support.text import counted
 from unbraid.calibration.pictures import examine, note_refusals
+from unbraid.imaging.decoding import note_duplicates, survey
 from unbraid.imaging.fingers.extractor import FingerExtractor
+from unbraid.imaging.sets.finding import ImageSet
 from unbraid.networks.loading import as_extractor
-from unbraid.support.errors import BadCapture
+from unbraid.studies.result import Result
+from unbraid.support.errors import BadCapture, InputError, warn_of
+from unbraid.support.files import PathLike, atomic_file
+from unbraid.support.text import counted
 
 if TYPE_CHECKING:
     import pandas as pd
-
 
 
 @dataclass(frozen=True)

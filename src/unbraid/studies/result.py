@@ -2,7 +2,10 @@
 
 from abc import ABC, abstractmethod
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
+
+from unbraid.support.files import PathLike
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,6 +43,11 @@ class Result(ABC):
     def to_html(self) -> str:
         """What `--html` writes: one self-contained page."""
         return str(report_module("html").render(report_module("page").page_of(self)))
+
+    def save_figures(self, folder: PathLike, overwrite: bool = False) -> list[Path]:
+        """Write each figure into `folder` as PDF and SVG, replacing files only with `overwrite`."""
+        page = report_module("page").page_of(self)
+        return list(report_module("figures").save(page, folder, self.kind, overwrite))
 
     def _repr_html_(self) -> str:
         return str(report_module("html").framed(self.to_html()))

@@ -12,20 +12,18 @@ from numpy.typing import NDArray
 from unbraid.data.splits import split_by_person
 from unbraid.data.templates import encode
 from unbraid.imaging.decoding import digest, note_duplicates, read_images, stream_images, survey
+from unbraid.imaging.fingers.sensor import MAP_ROWS
+from unbraid.imaging.fingers.settling import SensorHints, settle_on
 from unbraid.imaging.sets.finding import ImageSet, find_images, natural_order
-from unbraid.networks.extractor.recipes import RANDOM, Recipe
+from unbraid.networks.extractor.recipes import RANDOM, Recipe, make_recipe
+from unbraid.networks.loading import load_extractor
 from unbraid.recognition.evaluation import Recognition, can_evaluate, evaluate
 from unbraid.studies.embed import Census, take_census
 from unbraid.studies.result import Result
-from unbraid.support.errors import InputError, UnbraidWarning, require_extra, warn_of
+from unbraid.support.checks import as_seed, real_number
+from unbraid.support.errors import InputError, UnbraidWarning, option, require_extra, warn_of
 from unbraid.support.files import PathLike, check_target
 from unbraid.support.text import counted
-from unbraid.imaging.fingers.sensor import MAP_ROWS
-from unbraid.imaging.fingers.settling import SensorHints, settle_on
-from unbraid.networks.extractor.recipes import make_recipe
-from unbraid.networks.loading import load_extractor
-from unbraid.support.checks import as_seed, real_number
-from unbraid.support.errors import option
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -111,7 +109,14 @@ def train(
         fitting = split_by_person(persons, fit_share=train_share, random_state=random_state)
 
     model, notes = fit_model(
-        images, fitting, recipe, Path(output), unwrap=unwrap, device=device, seed=random_state, overwrite=overwrite
+        images,
+        fitting,
+        recipe,
+        Path(output),
+        unwrap=unwrap,
+        device=device,
+        seed=random_state,
+        overwrite=overwrite,
     )
     held_out, recognition = images.take(~fitting), None
     if can_evaluate(held_out.identities("Training")):

@@ -21,3 +21,9 @@ def listed(items: Sequence[object], most: int = 8) -> str:
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     """`1 row`, `1,200 rows`."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def inert(cell: object) -> object:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{cell}" if is_formula else cell

@@ -1,5 +1,7 @@
 """What every transform shares: input checks, the scikit-learn interface, and saving."""
 
+import warnings
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -72,7 +74,11 @@ class Transform(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return self
 
     def transform(self, X: Any) -> Matrix:
-        """The features of each row of `X`, as float64."""
+        """The features of each row of `X`, as float64. Named columns may come in any order."""
+        return self.features(X)
+
+    def features(self, X: Any) -> Matrix:
+        """As `transform`, but an array whatever scikit-learn's output is set to."""
         check_is_fitted(self)
         values = self._checked(X, fitting=False)
         features = np.empty((len(values), self.n_components_))
@@ -91,6 +97,10 @@ class Transform(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """Write a file that `load_transform` opens. It holds no training rows."""
         write_bytes(path, transform_to_bytes(self), overwrite=overwrite)
 
+    def storable(self) -> "Transform":
+        """What a file holds of this fitted transform."""
+        return self
+
     def settings(self) -> dict[str, Any]:
         """What fitting fixed, chose or found, as plain values for a report."""
         check_is_fitted(self)
@@ -102,13 +112,16 @@ class Transform(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         }
 
     def _checked(self, X: Any, *, fitting: bool) -> NDArray[Any]:
-        values = X.values if isinstance(X, Templates) else X
+        values, names = self._by_name(X, fitting=fitting)
         if hasattr(values, "detach"):
             values = as_templates(values, min_rows=1).values
         try:
-            checked: NDArray[Any] = validate_data(
-                self, values, reset=fitting, ensure_min_samples=2 if fitting else 1
-            )
+            with warnings.catch_warnings():
+                if isinstance(X, Templates):
+                    warnings.filterwarnings("ignore", "X does not have valid feature names")
+                checked: NDArray[Any] = validate_data(
+                    self, values, reset=fitting, ensure_min_samples=2 if fitting else 1
+                )
         except ValueError as error:
             # scikit-learn's messages go on to print the values, which are biometric.
             reason = str(error).partition("\n")[0].removesuffix(":")
@@ -117,7 +130,18 @@ class Transform(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             elif "convert string" in reason:
                 reason = "X must hold numbers only, but it holds text."
             raise InputError(reason) from None
+        if fitting and names:
+            self.feature_names_in_ = np.array(names, object)
         return checked
+
+    def _by_name(self, X: Any, *, fitting: bool) -> tuple[Any, tuple[str, ...]]:
+        """`X` with its columns in the order that was fitted, and the names that `Templates` had."""
+        known = () if fitting else tuple(getattr(self, "feature_names_in_", ()))
+        if isinstance(X, Templates):
+            return X.in_order(known).values, X.column_names
+        if known and Counter(getattr(X, "columns", ())) == Counter(known):
+            return X[list(known)], ()
+        return X, ()
 
     @property
     def _n_features_out(self) -> int:
@@ -135,6 +159,7 @@ class Transform(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 def transform_to_bytes(transform: Transform) -> bytes:
     """The transform's file. A mapping of arrays is stored as the arrays `attribute/key`."""
     check_is_fitted(transform)
+    transform = transform.storable()
     arrays, plain = {}, {}
     for attribute in transform._stored:
         value = getattr(transform, attribute)

@@ -1,4 +1,4 @@
-"""Whatever a user gave as a transform, as a fitted one that a scheme can store."""
+"""Whatever a user gave as a transform, as one of ours."""
 
 from typing import Any
 
@@ -8,20 +8,34 @@ from unbraid.data.templates import Templates
 from unbraid.support.errors import InputError
 from unbraid.transforms.base import Transform
 from unbraid.transforms.factory import make_transform
+from unbraid.transforms.own import OwnTransform, is_fitted, is_transformer
+
+
+def as_transform(
+    given: Any, name: str | None, width: int | None, seed: int, **options: Any
+) -> Transform:
+    """An unfitted transform, from a method's name or from any transformer, called `name`."""
+    if isinstance(given, str):
+        return make_transform(given, width, seed, **options)
+    if not is_transformer(given):
+        raise InputError(
+            "A method is a name, or a scikit-learn transformer such as PCA(32), not "
+            f"{getattr(given, '__name__', type(given).__name__)}."
+        )
+    if options:
+        raise InputError(f"Set the option {min(options)} on the transformer itself.")
+    own: Transform = clone(given) if isinstance(given, Transform) else OwnTransform(given, name)
+    return own
 
 
 def fitted_transform(transform: Any, templates: Templates, seed: int) -> Transform:
-    """`transform` is a method's name or a transform. A fitted one is returned as it is."""
-    if isinstance(transform, str):
-        transform = make_transform(transform, random_state=seed)
-    if not isinstance(transform, Transform):
-        raise InputError(
-            "transform must come from make_transform or load_transform, so that the scheme file "
-            f"can hold it; a {type(transform).__name__} does not."
-        )
+    """`transform` is a method's name or any transformer. A fitted one is not fitted again."""
+    if not is_fitted(transform):
+        return as_transform(transform, None, None, seed).fit(templates)
     fitted: Transform = transform
-    if not transform.__sklearn_is_fitted__():
-        fitted = clone(transform).fit(templates.values, templates.labels, templates.groups)
+    if not isinstance(transform, Transform):
+        ordered = templates.in_order(getattr(transform, "feature_names_in_", ()))
+        fitted = OwnTransform(transform, frozen=True).fit(ordered)
     if fitted.n_features_in_ != templates.values.shape[1]:
         raise InputError(
             f"The transform takes {fitted.n_features_in_:,} features, but the data has "

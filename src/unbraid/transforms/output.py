@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 from unbraid.data.templates import Templates
 from unbraid.support.errors import InputError
 from unbraid.support.files import atomic_file
+from unbraid.support.text import inert
 from unbraid.transforms.base import Matrix
-
-_FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def check_format(path: Path) -> None:
@@ -33,18 +32,10 @@ def write_features(path: Path, features: Matrix, source: Templates, *, overwrite
 
             table = pd.DataFrame(features).add_prefix("f")
             for place, (name, column) in enumerate(columns.items()):
-                table.insert(place, name, _inert(column))
+                table.insert(place, name, list(map(inert, column.tolist())))
             table.to_csv(stream, index=False, lineterminator="\n")
 
 
 def _without_objects(names: NDArray[Any]) -> NDArray[Any]:
     """NumPy would pickle an array of objects."""
     return names.astype(str) if names.dtype.kind in "OS" else names
-
-
-def _inert(names: NDArray[Any]) -> list[Any]:
-    """An apostrophe keeps a spreadsheet from running a name as a formula."""
-    return [
-        f"'{name}" if isinstance(name, str) and name.startswith(_FORMULA_SIGNS) else name
-        for name in names.tolist()
-    ]

@@ -10,6 +10,7 @@ from unbraid.support.files import PathLike
 from unbraid.transforms import format_v1
 from unbraid.transforms.base import Transform
 from unbraid.transforms.factory import METHODS, transform_class
+from unbraid.transforms.own import Affine
 
 # Twice a square projection of the widest input.
 _MOST_BYTES = 2**32
@@ -18,7 +19,7 @@ _MOST_BYTES = 2**32
 def transform_from_bytes(data: bytes, name: str = "The data") -> Transform:
     """Undo `transform_to_bytes`. `name` is what an error calls the data."""
     header, arrays = format_v1.unpack(data, name)
-    if header.get("method") not in METHODS:
+    if header.get("method") not in (*METHODS, Affine.method):
         raise format_v1.too_new(name)
     try:
         return _rebuild(header, arrays)
@@ -35,7 +36,8 @@ def load_transform(path: PathLike) -> Transform:
 
 
 def _rebuild(header: dict[str, Any], arrays: format_v1.Arrays) -> Transform:
-    transform = transform_class(header["method"])(**header["parameters"])
+    kind = Affine if header["method"] == Affine.method else transform_class(header["method"])
+    transform = kind(**header["parameters"])
     state = dict(header["fitted"])
     for key, array in arrays.items():
         attribute, nested, part = key.partition("/")

@@ -18,20 +18,21 @@ class StoredTransform:
         header, arrays = format_v1.unpack(data, name)
         self.method = str(header["method"])
         self.n_features, self.n_components = int(header["n_features"]), int(header["n_components"])
+        self.columns = tuple(map(str, header["feature_names"]))
         self._arrays = {key: array for key, array in arrays.items() if key != "header"}
 
     def apply(self, values: Reals) -> Reals:
         """The features of each row."""
         arrays = self._arrays
-        if arrays.keys() == {"mean_", "projection_"}:
+        if arrays.keys() - {"offset_"} == {"mean_", "projection_"}:
             features: Reals = (values - arrays["mean_"]) @ arrays["projection_"]
-            return features
+            return features + arrays["offset_"] if "offset_" in arrays else features
         if arrays.keys() == {"features_"}:
             return values[:, arrays["features_"]]
         with warnings.catch_warnings():
             # The scheme has put the columns in order already.
             warnings.filterwarnings("ignore", "X does not have valid feature names")
-            return np.asarray(self._network.transform(values))
+            return np.asarray(self._network.features(values))
 
     @cached_property
     def _network(self) -> Any:

@@ -79,7 +79,9 @@ class Reader:
             require(transform.n_features == features, "its transform's input")
         require(isinstance(entry["name"], str), "a trait's name")
         length = real_number("length", entry["length"], 0, _LARGEST)
-        return Trait(entry["name"], features, length, transform)
+        return Trait(
+            entry["name"], features, length, transform, transform.columns if transform else ()
+        )
 
     def _model(self, features: int, width: int) -> FeatureModel:
         mean, projection = self._reals(features), self._reals(features, width)

@@ -40,7 +40,9 @@ ONE_SITTING = (
 )
 
 _FOLDS, _PATTERN_FRAMES = 4, 400
-PROBES, KEY_STEP = 300, 16
+PROBES = 300
+# A fresh key has 256 bits, so a longer secret would add nothing.
+KEY_LENGTHS = range(MIN_FINGER_KEY_BITS, 257, 16)
 
 
 def fit_fingers(
@@ -78,9 +80,7 @@ def fit_fingers(
         replace(captures, fronts=fronts), split, plan, features, rng, estimating=True
     )
     design = design_for(front.model, settings, for_poses=True)
-    lengths = KeyLengths(
-        design, trials, settings, probes=PROBES, step=KEY_STEP, shortest=MIN_FINGER_KEY_BITS
-    )
+    lengths = KeyLengths(design, trials, settings, probes=PROBES, lengths=KEY_LENGTHS)
     codec = lengths.chosen(None if settings.width else width.limit)
     findings = findings_of(lengths, codec, width, NOT_REHEARSED, split, settings)
     notes = [*given.labelled.notes, *findings.warnings, *selection.notes]

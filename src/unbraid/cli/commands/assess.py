@@ -5,15 +5,13 @@ from typing import Annotated
 
 from typer import Option
 
-from unbraid.cli.options.common import Scheduler, Seed, close_gate
+from unbraid.cli.options.common import Force, Scheduler, Seed, close_gate
+from unbraid.cli.options.images import Model
 from unbraid.cli.options.keys import SchemeFile, Traits
-from unbraid.cli.options.reports import Reports
+from unbraid.cli.options.protocols import Protocols
+from unbraid.cli.options.reports import Reports, Tables
 from unbraid.cli.outputs import check_outputs
 from unbraid.support.errors import InputError
-from unbraid.cli.options.common import Force
-from unbraid.cli.options.images import Model
-from unbraid.cli.options.protocols import Protocols
-from unbraid.cli.options.reports import Tables
 
 
 def assess(

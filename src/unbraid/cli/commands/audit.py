@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from unbraid.cli.options.common import Scheduler, Seed, close_gate
+from unbraid.cli.options.common import Force, Scheduler, Seed, close_gate
+from unbraid.cli.options.protocols import ScoredProtocols
 from unbraid.cli.options.reading import Source
 from unbraid.cli.options.reports import Reports, check_report_target
 from unbraid.cli.outputs import check_outputs
@@ -20,6 +21,7 @@ _GATE = "Gate (exit status 3 if it fails)"
 def audit(
     source: Source,
     reports: Reports,
+    protocols: ScoredProtocols,
     null: Annotated[
         str,
         Option(
@@ -53,11 +55,13 @@ def audit(
     max_eer: Annotated[
         float | None, Option(help="Highest EER to accept; 1% is 0.01.", rich_help_panel=_GATE)
     ] = None,
+    force: Force = False,
 ) -> None:
     """Measure how dependent the features of an embeddings file are."""
     from unbraid.studies.audit.study import audit as run_audit
 
-    check_outputs([graphml], source.paths, reports, overwrite=True)
+    check_outputs([graphml], [*source.paths, *protocols.paths], reports, overwrite=True)
+    protocols.check_scores(overwrite=force)
     if graphml is not None:
         check_report_target(graphml, ".graphml")
     for option, limit, top in (("--min-nec", min_nec, 1), ("--max-eer", max_eer, 0.5)):
@@ -77,6 +81,8 @@ def audit(
         memory=memory,
         device=device,
         scheduler=scheduler,
+        overwrite=force,
+        **protocols.keywords,
     )
     if graphml is not None:
         result.to_graphml(graphml, overwrite=True)

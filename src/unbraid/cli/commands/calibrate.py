@@ -8,12 +8,13 @@ from typer import Option
 
 from unbraid.calibration.settings import Settings
 from unbraid.cli.options.common import Force, Seed, tell
-from unbraid.cli.options.keys import Traits, named
+from unbraid.cli.options.images import OnnxInput
+from unbraid.cli.options.keys import Traits
+from unbraid.cli.options.protocols import Protocols
+from unbraid.cli.options.reading import named
 from unbraid.cli.options.reports import Reports
 from unbraid.cli.outputs import check_outputs
 from unbraid.support.errors import InputError
-from unbraid.cli.options.images import OnnxInput
-from unbraid.cli.options.protocols import Protocols
 
 Options: Any = make_dataclass(
     "Options",
@@ -34,7 +35,9 @@ def calibrate(
     onnx: OnnxInput,
     extractor: Annotated[
         str | None,
-        Option(metavar="NAME|FILE", help="For images: finger-vein, or a .safetensors or .onnx model."),
+        Option(
+            metavar="NAME|FILE", help="For images: finger-vein, or a .safetensors or .onnx model."
+        ),
     ] = None,
     transform: Annotated[
         list[str] | None,
@@ -60,7 +63,14 @@ def calibrate(
     transforms = {name: _transform(text) for name, text in asked.items()}
     opened, data = onnx.open(extractor), traits.load(images=extractor is not None)
     result = calibration(
-        data, None, None, transforms, opened, **asdict(options), **protocols.keywords, random_state=seed
+        data,
+        None,
+        None,
+        transforms,
+        opened,
+        **asdict(options),
+        **protocols.keywords,
+        random_state=seed,
     )
     result.scheme.save(output, overwrite=force)
     reports.emit(result)

@@ -6,16 +6,18 @@ from typing import Annotated
 from typer import Option
 
 from unbraid.cli.options.common import Force, Seed
-from unbraid.cli.options.reading import Source
-from unbraid.cli.options.reports import Reports
+from unbraid.cli.options.protocols import ScoredProtocols
+from unbraid.cli.options.reading import Sources
+from unbraid.cli.options.reports import Reports, Tables
 from unbraid.cli.options.transforms import EnrollSamples, Frr, Width, method_names
 from unbraid.cli.outputs import check_outputs
-from unbraid.support.files import write_bytes
 
 
 def compare(
-    source: Source,
+    sources: Sources,
     reports: Reports,
+    tables: Tables,
+    protocols: ScoredProtocols,
     methods: Annotated[
         list[str] | None,
         Option(
@@ -23,7 +25,7 @@ def compare(
             "--method",
             metavar="NAMES",
             help="Of pca, ica, kld, srip, decov, select, linear and hsic, with commas between. "
-            "By default, all that are installed.",
+            "By default, all that are installed; for several files, none.",
         ),
     ] = None,
     width: Width = None,
@@ -42,12 +44,9 @@ def compare(
         Path | None,
         Option(metavar="FOLDER", help="Keep finished methods here, so that a rerun continues."),
     ] = None,
-    csv: Annotated[
-        Path | None, Option(metavar="FILE", help="Write the table here.", rich_help_panel="Output")
-    ] = None,
-    latex: Annotated[
-        Path | None, Option(metavar="FILE", help="Write LaTeX tables.", rich_help_panel="Output")
-    ] = None,
+    repeats: Annotated[
+        int, Option(help="Random splits to measure on. Only with several is a winner named.")
+    ] = 1,
     seed: Seed = 0,
     force: Force = False,
 ) -> None:
@@ -55,10 +54,12 @@ def compare(
     from unbraid.studies.compare import study
     from unbraid.transforms.factory import AUTOENCODERS
 
-    # A .csv may be somebody's data and a .tex their paper, so these are not replaced unasked.
-    check_outputs([csv, latex], source.paths, reports, overwrite=force)
+    check_outputs(
+        [tables.csv, tables.latex], [*sources.paths, *protocols.paths], reports, overwrite=force
+    )
+    protocols.check_scores(overwrite=force)
     result = study.compare(
-        source.load(),
+        sources.load(),
         methods=method_names(None if methods is None else ",".join(methods)),
         n_components=width,
         preset=preset,
@@ -69,9 +70,10 @@ def compare(
         enroll_samples=enroll_samples,
         clique_seconds=clique_seconds,
         keep=keep,
+        repeats=repeats,
+        overwrite=force,
+        **protocols.keywords,
         random_state=seed,
     )
-    for path, text in ((csv, result.to_csv), (latex, result.to_latex)):
-        if path is not None:
-            write_bytes(path, text().encode(), overwrite=force)
+    tables.write(result, overwrite=force)
     reports.emit(result)

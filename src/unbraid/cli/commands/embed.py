@@ -3,14 +3,12 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from unbraid.cli.options.common import Force
-from unbraid.cli.options.images import Device, Images
+from unbraid.cli.options.images import Device, Grouping, OnnxInput
 from unbraid.cli.options.reports import JsonReport
 from unbraid.cli.outputs import check_outputs
-from typer import Argument
-from unbraid.cli.options.images import Grouping, OnnxInput
 from unbraid.support.errors import InputError
 
 

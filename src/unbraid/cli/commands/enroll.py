@@ -6,6 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from unbraid.cli.options.common import Force, tell
+from unbraid.cli.options.factors import Factors
+from unbraid.cli.options.images import Model
 from unbraid.cli.options.keys import (
     Captures,
     KeyOut,
@@ -16,8 +18,6 @@ from unbraid.cli.options.reports import JsonReport
 from unbraid.cli.outputs import check_outputs
 from unbraid.support.errors import kept_warnings
 from unbraid.support.text import counted
-from unbraid.cli.options.factors import Factors
-from unbraid.cli.options.images import Model
 
 
 def enroll(

@@ -30,7 +30,8 @@ def reproduce(
         int | None, Option(metavar="N", help="Default: what holds 99% of the variance, up to 256.")
     ] = None,
     exchange: Annotated[
-        bool, Option("--exchange", help="Train on the first half of the persons, test on the second.")
+        bool,
+        Option("--exchange", help="Train on the first half of the persons, test on the second."),
     ] = False,
     finger_vein: Annotated[bool, Option(help="Add a row for the finger-vein extractor.")] = True,
     device: Device = "auto",

@@ -6,10 +6,9 @@ from typing import Annotated
 from typer import Option
 
 from unbraid.cli.options.common import Force, Seed, tell
-from unbraid.cli.options.images import Device, Images, RecipeChanges
+from unbraid.cli.options.images import Device, Images, RecipeChanges, Unwrap
 from unbraid.cli.options.reports import Reports
 from unbraid.cli.outputs import check_outputs
-from unbraid.cli.options.images import Unwrap
 
 
 def train(

@@ -45,7 +45,7 @@ def transform(
             f"{saved} was fitted on {counted(fitted.n_features_in_, 'feature')}, but "
             f"{source.file} has {features:,}. Use embeddings from the same extractor."
         )
-    write_features(output, fitted.transform(templates), templates, overwrite=force)
+    write_features(output, fitted.features(templates), templates, overwrite=force)
     figures = {
         "method": fitted.method,
         "n_samples": rows,

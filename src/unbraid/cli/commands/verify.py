@@ -6,6 +6,8 @@ from typing import Annotated
 from typer import Argument
 
 from unbraid.cli.options.common import Force, tell
+from unbraid.cli.options.factors import Factors
+from unbraid.cli.options.images import Model
 from unbraid.cli.options.keys import (
     Captures,
     KeyOut,
@@ -15,8 +17,6 @@ from unbraid.cli.options.keys import (
 from unbraid.cli.options.reports import JsonReport
 from unbraid.cli.outputs import STANDARD_OUTPUT, check_outputs
 from unbraid.support.errors import NoMatch
-from unbraid.cli.options.factors import Factors
-from unbraid.cli.options.images import Model
 
 
 def verify(

@@ -5,12 +5,11 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Exit, Option
 
 from unbraid.support.text import printable
-
 
 BAD_INPUT = 2
 REJECTED = 3

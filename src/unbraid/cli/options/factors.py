@@ -69,7 +69,9 @@ def pin_for(place: str, pin_file: Path | None) -> str | None:
 
 def _prompt(what: str, *, confirm: bool) -> str:
     if not sys.stdin.isatty():
-        raise InputError(f"A {what} is needed and there is no terminal; give --{what.lower()}-file.")
+        raise InputError(
+            f"A {what} is needed and there is no terminal; give --{what.lower()}-file."
+        )
     try:
         typed = getpass.getpass(f"{what[0].upper()}{what[1:]}: ")
         if confirm and getpass.getpass("The same again: ") != typed:

@@ -3,14 +3,13 @@
 import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from unbraid.support.errors import InputError
-from typing import TYPE_CHECKING
 from unbraid.cli.options.common import panel_option, tell
 from unbraid.imaging.sets.patterns import LAYOUTS
+from unbraid.support.errors import InputError
 
 if TYPE_CHECKING:
     from unbraid.imaging.extractor import Extractor
@@ -40,7 +39,9 @@ class Grouping:
     ] = None
     pattern: Annotated[
         str | None,
-        panel_option("Images", "TEXT", "What the paths mean, as in {person}/{finger}_{sample}.png."),
+        panel_option(
+            "Images", "TEXT", "What the paths mean, as in {person}/{finger}_{sample}.png."
+        ),
     ] = None
 
     def find(self, source: Path) -> "ImageSet":

@@ -1,34 +1,27 @@
 """What `calibrate`, `enroll`, `verify` and `assess` share: traits, captures and keys."""
 
-import getpass
-import os
 import re
 import sys
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from unbraid.cli.options.reading import Reading
-from unbraid.cli.outputs import STANDARD_OUTPUT
-from unbraid.support.errors import InputError
-from unbraid.support.files import atomic_file
-from unbraid.support.text import counted
-from collections.abc import Iterator
-from contextlib import contextmanager
 from unbraid.cli.options.common import panel_option
 from unbraid.cli.options.images import Grouping
-from unbraid.support.errors import BadCapture, option
+from unbraid.cli.options.reading import NamedFiles, named
+from unbraid.cli.outputs import STANDARD_OUTPUT
+from unbraid.support.errors import BadCapture, InputError, option
 from unbraid.support.files import write_together
-from unbraid.support.text import listed
+from unbraid.support.text import counted, listed
 
 if TYPE_CHECKING:
     from unbraid.binding.scheme import Scheme
-    from unbraid.imaging.sets.image_set import ImageSet
-
     from unbraid.data.templates import Templates
+    from unbraid.imaging.sets.image_set import ImageSet
 
 
 SchemeFile = Annotated[
@@ -40,20 +33,8 @@ KeyOut = Annotated[
 ]
 
 
-def named(text: str) -> tuple[str, str]:
-    """Split NAME=VALUE. The name is empty if there is none, or if the whole text is a file's."""
-    name, equals, value = text.partition("=")
-    return (name, value) if equals and not os.path.lexists(text) else ("", text)
-
-
 @dataclass(frozen=True, kw_only=True)
-class _Files(Reading):
-    files: list[str]
-
-    @property
-    def paths(self) -> list[Path | None]:
-        return [*(Path(named(text)[1]) for text in self.files), self.labels, self.groups]
-
+class _Files(NamedFiles):
     def _embeddings(self, path: str) -> "Templates":
         from unbraid.imaging.sets.finding import holds_images
 
@@ -111,12 +92,15 @@ class Captures(_Files):
         Argument(
             metavar="SAMPLES...",
             help="Images; or files of one vector, or of rows of repeat captures. For fused traits, "
- "NAME=FILE.",
+            "NAME=FILE.",
         ),
     ]
-    identity: Annotated[str | None, panel_option("Input", "LABEL", "Use only the rows with this label.")] = None
+    identity: Annotated[
+        str | None, panel_option("Input", "LABEL", "Use only the rows with this label.")
+    ] = None
     rows: Annotated[
-        str | None, panel_option("Input", "LIST", "Use only these of a file's or identity's rows: 1-3 or 4,6.")
+        str | None,
+        panel_option("Input", "LIST", "Use only these of a file's or identity's rows: 1-3 or 4,6."),
     ] = None
 
     def samples(self, scheme: "Scheme") -> Any:
@@ -133,7 +117,9 @@ class Captures(_Files):
         for name, (first, *others) in found.items():
             each = [first, *(x.in_order(first.column_names, "The first file") for x in others)]
             if len({x.values.shape[1] for x in each}) > 1:
-                raise InputError("The files of one trait must all have the same number of features.")
+                raise InputError(
+                    "The files of one trait must all have the same number of features."
+                )
             _check_one_label(each)
             values, header = np.concatenate([x.values for x in each]), first.feature_names
             joined[name] = type(first)(values, feature_names=header, named=first.named)

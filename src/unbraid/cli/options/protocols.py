@@ -23,7 +23,7 @@ class Protocols:
 
     @property
     def keywords(self) -> dict[str, Any]:
-        """The arguments of a study, or of `Protocol.of`."""
+        """The arguments of a study."""
         return {"split": self.split, "enroll_session": self.enroll_session}
 
     @property
@@ -47,7 +47,7 @@ class ScoredProtocols(Protocols):
 
     @property
     def keywords(self) -> dict[str, Any]:
-        return {**super().keywords, "trials": self.trials}
+        return {**super().keywords, "trials": self.trials, "scores": self.scores}
 
     @property
     def paths(self) -> list[Path | None]:

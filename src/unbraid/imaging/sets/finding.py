@@ -10,12 +10,11 @@ import numpy as np
 
 from unbraid.imaging.pictures import SUFFIXES
 from unbraid.imaging.sets.image_set import ImageSet, check_count, natural_order
-from unbraid.support.errors import InputError
-from unbraid.support.files import PathLike
-from unbraid.support.text import counted, listed
 from unbraid.imaging.sets.patterns import LAYOUTS, Pattern, Reading
 from unbraid.imaging.sets.suspicion import suspicion_of
-from unbraid.support.errors import option, require_file, warn_of
+from unbraid.support.errors import InputError, option, require_file, warn_of
+from unbraid.support.files import PathLike
+from unbraid.support.text import counted, listed
 
 _CLUTTER = (".", "__MACOSX", "@eaDir")
 FOLDERS = "folders"

@@ -15,9 +15,7 @@ _MMCBNU = "{person:d}/{hand:L|R}_{finger:Fore|Middle|Ring}/{sample:d}"
 _VERA = "{person:d}-{sample:M|F}/{person}_{hand:L|R}_{sample:d}"
 # Each layout's first pattern that matches anything is used, so raw frames go before crops.
 LAYOUTS = {
-    "sdumla": (
-        "{person}/{hand:left|right}/{finger:thumb|index|middle|ring|little}_{sample:d}",
-    ),
+    "sdumla": ("{person}/{hand:left|right}/{finger:thumb|index|middle|ring|little}_{sample:d}",),
     "utfvp": ("{person:d}/{person}_{finger:d}_{sample:d}_{sample:6}-{sample:d}",),
     "vera": (f"full/bf/{_VERA}", _VERA),
     "scut": ("{person:d}/{person}_{finger:d}_{session:d}_{sample:d}_{sample:d}",),

@@ -90,7 +90,9 @@ def _special_level(names: list[str]) -> tuple[str, str]:
     if all(each & _SPLIT for each in words) and len(names) <= _MOST_COPIES:
         return "*", "look like parts of a split"
     if any(each & _DERIVED for each in words) and len(names) <= _MOST_COPIES:
-        best = min(range(len(names)), key=lambda n: (not words[n] & _RAW, bool(words[n] & _DERIVED)))
+        best = min(
+            range(len(names)), key=lambda n: (not words[n] & _RAW, bool(words[n] & _DERIVED))
+        )
         return names[best], "look like versions of the same images"
     return "", ""
 
@@ -103,7 +105,9 @@ def _fields(folders: list[list[str]], *, has_person: bool, are_files: bool) -> s
     if count < _MOST * shapes.total():
         return None
     tables = [rows for names in split if (rows := [t for t in names if _shape(t) == shape])]
-    columns = [[Counter(row[place] for row in rows) for rows in tables] for place in range(len(shape))]
+    columns = [
+        [Counter(row[place] for row in rows) for rows in tables] for place in range(len(shape))
+    ]
     varying = [p for p, each in enumerate(columns) if median(map(len, each)) > 1]
     repeating = [p for p in varying if median(each.total() / len(each) for each in columns[p]) >= 2]
     fields = {} if has_person or not repeating else {repeating.pop(0): "person"}

@@ -4,9 +4,8 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from unbraid.support.errors import InputError
 from unbraid.support.checks import real_number, whole_number
-from unbraid.support.errors import option
+from unbraid.support.errors import InputError, option
 
 PRETRAINED = "pretrained"
 RANDOM = "random"

@@ -4,7 +4,7 @@ import numpy as np
 
 from unbraid.recognition.evaluation import Recognition
 from unbraid.report.audit.charts import evidence_chart, heat_map, pair_plots, score_chart
-from unbraid.report.charts import det_chart, ndc_chart
+from unbraid.report.charts import PROTOCOL_NAMES, det_chart, ndc_chart
 from unbraid.report.page import Fact, Page, Section, Table
 from unbraid.studies.audit.result import AuditResult
 from unbraid.support.text import counted
@@ -21,6 +21,8 @@ def page(result: AuditResult) -> Page:
     sections = [_independence(result), _worst(result)]
     if result.recognition is not None:
         sections.append(_recognition(result.recognition))
+    if result.protocols:
+        sections.append(_protocols(result.protocols))
     return Page("Dependence audit", result.verdict, [*sections, _method(result)], result.warnings)
 
 
@@ -116,6 +118,22 @@ def _recognition(found: Recognition) -> Section:
         text=f"From {'a random sample of' if found.sampled else 'all'} pairs: "
         f"{found.n_genuine:,} genuine and {found.n_impostor:,} impostor. {found.eer_definition}",
     )
+
+
+def _protocols(found: dict[str, Recognition]) -> Section:
+    rows = [
+        [
+            PROTOCOL_NAMES[name],
+            f"{each.eer:.2%}",
+            "{:.2%} to {:.2%}".format(*each.eer_interval) if each.eer_interval else "n/a",
+            f"{each.n_genuine:,}",
+            f"{each.n_impostor:,}",
+        ]
+        for name, each in found.items()
+    ]
+    curves = {PROTOCOL_NAMES[name]: (each.det_far, each.det_frr) for name, each in found.items()}
+    table = Table("", ["Pairs", "EER", "95% interval", "Genuine", "Impostor"], rows)
+    return Section("Recognition by protocol", tables=[table], charts=[det_chart(curves)])
 
 
 def _method(result: AuditResult) -> Section:

@@ -41,7 +41,9 @@ def heat_map(result: AuditResult) -> Chart:
         figure.colorbar(image, label="Effect size", extend="max")
 
     pooled = f" Each cell shows the worst of {step} × {step} pairs." if step > 1 else ""
-    return Chart(f"Pairs that fail the test; white where none was found dependent.{pooled}", draw)
+    return Chart(
+        "heat-map", f"Pairs that fail the test; white where none was found dependent.{pooled}", draw
+    )
 
 
 def pair_plots(result: AuditResult) -> Chart:
@@ -58,7 +60,7 @@ def pair_plots(result: AuditResult) -> Chart:
             axes.set(xlabel=across, ylabel=up, xticks=[], yticks=[])
             axes.set_title(f"effect {pair.effect_size:z.2f}", fontsize=9)
 
-    return Chart("The pairs with the largest effect sizes, one dot a sample.", draw)
+    return Chart("worst-pairs", "The pairs with the largest effect sizes, one dot a sample.", draw)
 
 
 def _axis_name(name: str, column: int) -> str:
@@ -83,7 +85,9 @@ def evidence_chart(result: AuditResult) -> Chart:
         axes.set_axisbelow(True)
         axes.legend()
 
-    return Chart("Each feature's centrality by verdicts and by evidence; higher is better.", draw)
+    return Chart(
+        "evidence", "Each feature's centrality by verdicts and by evidence; higher is better.", draw
+    )
 
 
 def score_chart(found: Recognition) -> Chart:
@@ -97,4 +101,6 @@ def score_chart(found: Recognition) -> Chart:
         axes.set(xlabel="Cosine score", ylabel="Pairs (%)")
         axes.legend()
 
-    return Chart("Scores of pairs of the same identity (genuine) and of different ones.", draw)
+    return Chart(
+        "scores", "Scores of pairs of the same identity (genuine) and of different ones.", draw
+    )

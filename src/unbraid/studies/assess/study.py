@@ -195,7 +195,7 @@ def assess(
     )
     return Assessment(
         security_bits=bits,
-        cheapest_attack=attack and attack.name,
+        cheapest_attack=None if attack is None else attack.name,
         extrapolated=bool(attack and attack.extrapolated),
         observed_bits=min((each.bits for each in tried if each.bits is not None), default=None),
         showable_bits=float(np.log2(impostor_pairs)),

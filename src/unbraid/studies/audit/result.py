@@ -32,7 +32,8 @@ class AuditResult(Result):
 
     `ndc` is the descending curve over the features that vary; `degree_centrality` has the same
     values in the order of the columns. `level` is the one that decided: `alpha`, unless `fdr` set
-    it. `recognition` is None without repeated labels.
+    it. `recognition` is None without repeated labels. `protocols` has it "within_session",
+    "across_sessions" and on the "trial_list", where those apply.
     """
 
     kind = "audit"
@@ -70,6 +71,7 @@ class AuditResult(Result):
     effective_dimension: Dimension
     recognition: Recognition | None
     warnings: tuple[str, ...]
+    protocols: dict[str, Recognition] = field(default_factory=dict)
     # Some rows of the worst pairs, for the scatter plots: pair × 2 × row.
     _scatter: NDArray[np.float64] = field(kw_only=True)
     _repeats_ignored: bool = field(kw_only=True)
@@ -139,7 +141,7 @@ class AuditResult(Result):
             *("null", "alpha", "fdr", "level", "permutations", "random_state"),
             *("nec", "nmcs", "clique", "ndc", "ideal", "mean_effect_size", "effective_dimension"),
             *("too_few_identities", "constant_features", "duplicate_rows", "recognition"),
-            "worst_features",
+            *("worst_features", "protocols"),
         )
         names = self.feature_names
         return {

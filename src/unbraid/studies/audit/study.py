@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.data.checks import duplicate_rows
+from unbraid.data.protocols import Protocol
 from unbraid.data.templates import Templates, as_templates
 from unbraid.independence.dimension import effective_dimension
 from unbraid.independence.graph.metrics import (
@@ -20,12 +21,15 @@ from unbraid.independence.graph.metrics import (
     worst_pairs,
 )
 from unbraid.independence.hsic.budget import MEGABYTE, parse_size
-from unbraid.independence.hsic.pairwise import MIN_ROWS, PairTests, pairwise_hsic
+from unbraid.independence.hsic.pairwise import MIN_ROWS, pairwise_hsic
 from unbraid.recognition.evaluation import DEFAULT_MEMORY, Recognition, can_evaluate, evaluate
+from unbraid.recognition.protocols import evaluate_protocol
+from unbraid.recognition.score_files import write_scores
 from unbraid.studies.audit.result import AuditResult
 from unbraid.studies.audit.warnings import audit_warnings, has_too_few
 from unbraid.support.checks import as_seed
 from unbraid.support.errors import InputError, warn_of
+from unbraid.support.files import PathLike
 
 _LISTED = 10
 _SCATTER_PAIRS = 6
@@ -46,6 +50,12 @@ def audit(
     memory: int | str | None = None,
     device: str = "cpu",
     scheduler: str | None = None,
+    sessions: Any = None,
+    enroll_session: Any = None,
+    split: Any = None,
+    trials: Any = None,
+    scores: PathLike | None = None,
+    overwrite: bool = False,
 ) -> AuditResult:
     """Test every pair of features for dependence with HSIC, and measure the resulting graph.
 
@@ -63,13 +73,22 @@ def audit(
         memory: A budget in bytes, or text such as "2GB". It leaves out `X` itself.
         device: "cpu", or "cuda", "cuda:N" or "torch:cpu" to multiply through PyTorch.
         scheduler: The address of a Dask scheduler. `X` travels to its workers.
+        sessions: Each row's sitting. Recognition is then also shown within and across sessions.
+        enroll_session: The session to enrol in; by default each identity's first.
+        split: A column's name, a file or one entry a row, saying "train" or "test". Only the test
+            rows are measured.
+        trials: A trial list as LFW, VoxCeleb or Kaldi write it, or triples (sample, sample, match).
+        scores: A folder for the scores, as bob.measure and pyeer read them.
+        overwrite: Replace score files that exist.
 
     >>> X = np.random.default_rng(0).normal(size=(200, 3))
     >>> X[:, 2] = X[:, 0] ** 2
     >>> audit(X).adjacency[0]
     array([False,  True, False])
     """
-    templates = as_templates(X, labels, groups, min_rows=MIN_ROWS)
+    templates = as_templates(X, labels, groups, sessions=sessions, min_rows=MIN_ROWS)
+    protocol = Protocol.of(templates, split=split, enroll_session=enroll_session, trials=trials)
+    templates, protocol = protocol.held_out(templates)
     _check(fdr, clique_seconds)
     seed = as_seed(random_state)
     values = templates.values
@@ -85,7 +104,7 @@ def audit(
         scheduler=scheduler,
     )
     tests = test_at(alpha=alpha if fdr is None else fdr, permutations=permutations)
-    notes = []
+    notes = list(protocol.notes)
     if fdr is not None:
         level, count = false_discovery_level(tests.p_values, tests.active, fdr), tests.permutations
         if count is not None and level < 1 / (count + 1):
@@ -108,7 +127,12 @@ def audit(
             f"{tests.budget.total / MEGABYTE:,.0f} MB, which is above the memory budget."
         )
 
-    recognition = _recognition(templates, tests, seed)
+    room = min(DEFAULT_MEMORY, tests.budget.work // 2)
+    recognition = _recognition(templates, room, seed)
+    if scores is not None:
+        write_scores(
+            scores, templates, protocol, random_state=seed, memory=room, overwrite=overwrite
+        )
     duplicates = duplicate_rows(values)
     clique = best_clique(tests, clique_seconds, seed)
     varying = np.flatnonzero(tests.active)
@@ -148,6 +172,7 @@ def audit(
         worst_features=tuple(varying[np.argsort(-feature_effects[varying])[:_LISTED]].tolist()),
         effective_dimension=effective_dimension(values),
         recognition=recognition,
+        protocols=evaluate_protocol(templates, protocol, random_state=seed, memory=room),
         warnings=warn_of([*audit_warnings(templates, tests, duplicates, recognition), *notes]),
         _scatter=_scatter(values, pairs[:_SCATTER_PAIRS], seed),
         _repeats_ignored=tests.null == "gamma" and tests.doubts.repeats,
@@ -162,10 +187,9 @@ def _check(fdr: object, clique_seconds: object) -> None:
         raise InputError(f"clique_seconds must be 0 or more, not {clique_seconds!r}.")
 
 
-def _recognition(templates: Templates, tests: PairTests, seed: int) -> Recognition | None:
+def _recognition(templates: Templates, memory: int, seed: int) -> Recognition | None:
     if templates.labels is None or not can_evaluate(templates.labels):
         return None
-    memory = min(DEFAULT_MEMORY, tests.budget.work // 2)
     return evaluate(
         templates.values, templates.labels, templates.groups, random_state=seed, memory=memory
     )

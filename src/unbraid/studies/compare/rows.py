@@ -1,18 +1,24 @@
 """One row of a comparison: every figure of one representation, on held-out identities."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from unbraid.binding.limits import MAX_SAMPLES
+from unbraid.calibration.key_length import Key, longest_key
+from unbraid.calibration.selection import affordable_rows
+from unbraid.calibration.settings import Settings
 from unbraid.data.checks import constant_columns
+from unbraid.data.protocols import Protocol
 from unbraid.data.templates import Templates
 from unbraid.independence.dimension import effective_dimension
 from unbraid.independence.graph.clique.search import max_clique
 from unbraid.independence.hsic.pairwise import pairwise_hsic
 from unbraid.recognition.evaluation import Recognition, evaluate
+from unbraid.recognition.protocols import evaluate_protocol
 from unbraid.support.errors import InputError, UnbraidWarning, kept_warnings
 from unbraid.transforms.base import Transform
 
@@ -20,7 +26,7 @@ GAMMAS = tuple(step / 10 for step in range(11))
 
 
 @dataclass(frozen=True)
-class Protocol:
+class Criteria:
     """How every row is measured."""
 
     alpha: float
@@ -48,7 +54,9 @@ class Row:
 
     `capacity` is in mean bits a feature, for each of `GAMMAS`. `key_bits` is the longest key at
     the protocol's FRR: 0 if there is none, None if the data are too few to tell. `joint_p_value`
-    is given for a selection. `settings` are what the method fixed or chose.
+    is given for a selection. `settings` are what the method fixed or chose. `guessing_bits` is
+    what that key protects against a few quick attacks. `protocols` has the recognition within a
+    session, across sessions and on a trial list, where there are any.
     """
 
     method: str
@@ -63,6 +71,8 @@ class Row:
     joint_p_value: float | None
     settings: dict[str, Any]
     notes: tuple[str, ...] = ()
+    guessing_bits: float | None = None
+    protocols: dict[str, Recognition] = field(default_factory=dict)
 
 
 def measure_row(
@@ -70,21 +80,17 @@ def measure_row(
     fitting: Templates,
     measuring: Templates,
     transform: Transform | None,
+    criteria: Criteria,
     protocol: Protocol,
     settings: dict[str, Any],
 ) -> Row:
     """Both sides are as they were before `transform`; `fitting` calibrates the binding."""
     from unbraid.security.capacity import capacity_curve
 
+    seed = criteria.random_state
     with kept_warnings() as notes:
-        key_bits = key_length(
-            fitting,
-            measuring,
-            transform,
-            frr=protocol.frr,
-            enroll_samples=protocol.enroll_samples,
-            random_state=protocol.random_state,
-        )
+        wanted = key_settings(criteria.frr, criteria.enroll_samples, seed)
+        key = key_of(fitting, measuring, transform, wanted, protocol=protocol, attack=True)
     if transform is not None:
         fitting, measuring = transformed(transform, fitting), transformed(transform, measuring)
     values = measuring.values
@@ -92,34 +98,44 @@ def measure_row(
     return Row(
         method=method,
         width=values.shape[1],
-        paper=_independence(measuring, "gamma", protocol),
-        grouped=_independence(measuring, "grouped", protocol),
+        paper=_independence(measuring, "gamma", criteria),
+        grouped=_independence(measuring, "grouped", criteria),
         participation_ratio=float(dimension.participation_ratio),
         components_99=int(dimension.components_99),
-        recognition=evaluate(
-            values, measuring.labels, measuring.groups, random_state=protocol.random_state
-        ),
+        recognition=evaluate(values, measuring.labels, measuring.groups, random_state=seed),
         capacity=np.asarray(capacity_curve(fitting, measuring, GAMMAS)),
-        key_bits=key_bits,
-        joint_p_value=joint_p_value(measuring, protocol.random_state)
-        if method == "select"
+        key_bits=key.bits,
+        guessing_bits=key.guessing_bits,
+        protocols=evaluate_protocol(measuring, protocol, random_state=seed),
+        joint_p_value=joint_p_value(measuring, seed)
+        if transform and transform.method == "select"
         else None,
         settings=settings,
         notes=tuple(notes),
     )
 
 
-def key_length(
-    fitting: Templates, measuring: Templates, transform: Transform | None, **protocol: Any
-) -> int | None:
-    """The longest key at this FRR, or None and a warning where no scheme can be calibrated."""
-    from unbraid.calibration.key_length import key_length_at_frr
+def key_settings(frr: float, enroll_samples: int, seed: int) -> Settings:
+    samples = min(enroll_samples, MAX_SAMPLES)
+    settings = Settings(enroll_samples=samples, random_state=seed)
+    # A comparison may ask for a rate at which no scheme would be calibrated.
+    object.__setattr__(settings, "max_frr", frr)
+    return settings
 
+
+def key_of(
+    fitting: Templates,
+    measuring: Templates,
+    transform: Transform | None,
+    settings: Settings,
+    **options: Any,
+) -> Key:
+    """The longest key, or one of no length and a warning where no scheme can be calibrated."""
     try:
-        return key_length_at_frr(fitting, measuring, transform=transform, **protocol)
+        return longest_key(fitting, measuring, settings, transform=transform, **options)
     except InputError as error:
         warnings.warn(f"No key length was measured. {error}", UnbraidWarning, stacklevel=2)
-        return None
+        return Key(None)
 
 
 def joint_p_value(unseen: Templates, random_state: int) -> float | None:
@@ -136,8 +152,6 @@ def joint_p_value(unseen: Templates, random_state: int) -> float | None:
 
 def affordable(templates: Templates, random_state: int) -> Templates:
     """The templates or, if there are very many, a sample of identities with a note of that."""
-    from unbraid.calibration.fitting import affordable_rows
-
     rows, features = templates.values.shape
     everyone = np.arange(rows)
     labelled = replace(templates, labels=everyone) if templates.labels is None else templates
@@ -148,21 +162,16 @@ def affordable(templates: Templates, random_state: int) -> Templates:
     return replace(templates.take(chosen), notes=(*templates.notes, note))
 
 
-def with_values(templates: Templates, values: NDArray[Any]) -> Templates:
-    """The same rows with other features."""
-    return replace(templates, values=values, feature_names=tuple(map(str, range(values.shape[1]))))
-
-
 def transformed(transform: Transform, templates: Templates) -> Templates:
-    return with_values(templates, transform.transform(templates))
+    return templates.with_values(transform.features(templates))
 
 
-def _independence(measuring: Templates, null: str, protocol: Protocol) -> Independence:
+def _independence(measuring: Templates, null: str, criteria: Criteria) -> Independence:
     tests = pairwise_hsic(
-        measuring.values, measuring.labels, groups=measuring.groups, null=null, alpha=protocol.alpha
+        measuring.values, measuring.labels, groups=measuring.groups, null=null, alpha=criteria.alpha
     )
     clique = max_clique(
-        tests.adjacency, seconds=protocol.clique_seconds, random_state=protocol.random_state
+        tests.adjacency, seconds=criteria.clique_seconds, random_state=criteria.random_state
     )
     varying = measuring.values.shape[1] - len(constant_columns(measuring.values))
     return Independence(

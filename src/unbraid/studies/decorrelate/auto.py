@@ -8,8 +8,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from unbraid.data.templates import Templates
-from unbraid.studies.compare.rows import key_length
-from unbraid.studies.compare.study import BASELINE, installed_methods
+from unbraid.studies.compare.entries import installed_methods
+from unbraid.studies.compare.result import BASELINE
+from unbraid.studies.compare.rows import key_of, key_settings
 from unbraid.support.checks import real_number, whole_number
 from unbraid.support.errors import InputError, UnbraidWarning, kept_warnings
 from unbraid.support.progress import progress
@@ -116,15 +117,15 @@ class _Trials:
     def __init__(
         self, templates: Templates, frr: float, enroll_samples: int, random_state: int
     ) -> None:
-        templates.require_labels("The method auto (unlike --method pca)")
+        templates.require_labels("The method auto (unlike pca)")
         sides = hold_out(templates, random_state)
         if sides is None:
             raise InputError(
                 f"The method auto needs about {4 * MIN_VALIDATION_IDENTITIES} identities with "
-                "two or more rows each, to validate on. With fewer, use --method linear."
+                "two or more rows each, to validate on. With fewer, use the method linear."
             )
         self._training, self._validation = sides
-        self._protocol = {"frr": frr, "enroll_samples": enroll_samples}
+        self._settings = key_settings(frr, enroll_samples, random_state)
         self._random_state = random_state
         self.candidates: list[Candidate] = []
         self.notes: list[str] = []
@@ -143,11 +144,9 @@ class _Trials:
     def measure(self, transform: Transform | None) -> Candidate:
         training, validation = self._training, self._validation
         with kept_warnings() as notes:
-            bits = key_length(
-                training, validation, transform, random_state=self._random_state, **self._protocol
-            )
+            bits = key_of(training, validation, transform, self._settings).bits
         self.notes += notes
-        features = validation.values if transform is None else transform.transform(validation)
+        features = validation.values if transform is None else transform.features(validation)
         found = quality(features, validation)
         method = BASELINE if transform is None else transform.method
         return Candidate(method, features.shape[1], bits or 0, found.nec, found.eer)

@@ -13,15 +13,16 @@ from unbraid.data.templates import Templates, as_templates
 from unbraid.independence.dimension import effective_dimension
 from unbraid.independence.hsic.pairwise import pairwise_hsic
 from unbraid.recognition.evaluation import can_evaluate, cosine_eer
+from unbraid.studies.compare.result import Side
 from unbraid.studies.compare.rows import affordable, joint_p_value, transformed
-from unbraid.studies.compare.study import Side
 from unbraid.studies.decorrelate.auto import Candidate, choose
 from unbraid.studies.result import Result
-from unbraid.support.checks import whole_number
-from unbraid.support.errors import InputError, UnbraidWarning, kept_warnings, warn_of
+from unbraid.support.checks import as_seed
+from unbraid.support.errors import InputError, UnbraidWarning, kept_warnings, option, warn_of
 from unbraid.transforms.autoencoder import Autoencoder
 from unbraid.transforms.base import Transform
-from unbraid.transforms.factory import METHODS, make_transform
+from unbraid.transforms.factory import METHODS
+from unbraid.transforms.fitting import as_transform
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -96,27 +97,32 @@ def decorrelate(
     labels: Any = None,
     *,
     groups: Any = None,
-    method: str = AUTO,
+    method: Any = AUTO,
     n_components: int | None = None,
     among: Sequence[str] | None = None,
     check: bool = True,
     frr: float = 0.10,
     enroll_samples: int = 3,
-    random_state: int = 0,
+    random_state: int | None = 0,
     **options: Any,
 ) -> Decorrelation:
     """Fit a transform on all rows; `check` first measures the method on 30% of the persons.
 
-    "auto" picks, `among` methods, the one and the width that give the longest key at `frr`.
+    `X`, `labels` and `groups` are as in `audit`. `method` is a name, with `n_components` and
+    `options` as in `make_transform`, or any scikit-learn transformer, of which a copy is fitted.
+    "auto" picks, `among` methods, the one and the width that give the longest key at `frr` with
+    `enroll_samples`. `random_state` seeds the splits and the method.
     A selection is not fitted again after its check, so the joint test is of the features kept.
     Of a very large set, a sample of identities is used.
     """
-    whole_number("random_state", random_state, 0, 2**32 - 1)
+    random_state = as_seed(random_state)
     templates = affordable(as_templates(X, labels, groups), random_state)
-    if method not in (AUTO, *METHODS):
+    if isinstance(method, str) and method not in (AUTO, *METHODS):
         raise InputError(f"There is no method {method!r}. Choose from: auto, {', '.join(METHODS)}.")
     if among is not None and method != AUTO:
-        raise InputError("--among lists the methods that auto tries; leave out it or --method.")
+        raise InputError(
+            f"{option('among')} lists the methods that auto tries; leave out it or {option('method')}."
+        )
     candidates: tuple[Candidate, ...] = ()
     with kept_warnings() as notes:
         if method == AUTO:
@@ -133,7 +139,7 @@ def decorrelate(
             best = next(candidate for candidate in candidates if candidate.chosen)
             method = best.method
             n_components = n_components if method == "select" else best.width
-        transform = make_transform(method, n_components, random_state, **options)
+        transform = as_transform(method, None, n_components, random_state, **options)
         if check:
             transform, fitted_on, checked = _fit_with_check(transform, templates, random_state)
         else:

@@ -15,10 +15,10 @@ from unbraid.data.templates import Templates, encode
 from unbraid.studies.assess.study import Assessment, assess
 from unbraid.studies.audit.result import AuditResult
 from unbraid.studies.audit.study import audit
+from unbraid.studies.demo.fingers import FingerKey, finger_key
 from unbraid.studies.result import Result
 from unbraid.support.errors import NoMatch
 from unbraid.transforms.factory import make_transform
-from unbraid.studies.demo.fingers import FingerKey, finger_key
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -80,7 +80,7 @@ def demonstrate(templates: Templates, source: str, folder: Path) -> Demonstratio
     before = audit(unseen, clique_seconds=_CLIQUE_SECONDS)
     transform = make_transform("linear", min(before.n_features, _WIDTH)).fit(fitting)
     after = audit(
-        transform.transform(unseen.values),
+        transform.features(unseen),
         unseen.labels,
         groups=unseen.groups,
         clique_seconds=_CLIQUE_SECONDS,
@@ -99,4 +99,6 @@ def demonstrate(templates: Templates, source: str, folder: Path) -> Demonstratio
             return False
 
     assessment = assess(scheme, unseen, effort="quick")
-    return Demonstration(source, before, after, opens(owner), opens(stranger), assessment, finger_key(folder))
+    return Demonstration(
+        source, before, after, opens(owner), opens(stranger), assessment, finger_key(folder)
+    )

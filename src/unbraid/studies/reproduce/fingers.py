@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from unbraid.binding.fingers import Fingers
 from unbraid.binding.limits import MIN_FINGER_KEY_BITS
-from unbraid.calibration.fingers.fitting import KEY_STEP, PROBES
+from unbraid.calibration.fingers.fitting import KEY_LENGTHS, PROBES
 from unbraid.calibration.lengths import KeyLengths
 from unbraid.calibration.settings import Settings
 from unbraid.calibration.testbed import make_testbed
@@ -69,7 +69,11 @@ def finger_row(images: ImageSet, fitting: NDArray[np.bool_], seed: int) -> Finge
     )
     settings = Settings(max_frr=FRR, random_state=seed)
     lengths = KeyLengths(
-        testbed.redesign, trials, settings, probes=PROBES, step=KEY_STEP, shortest=MIN_FINGER_KEY_BITS
+        testbed.redesign,
+        trials,
+        settings,
+        probes=PROBES,
+        lengths=KEY_LENGTHS,
     )
     return FingerRow(
         width=scheme.width,

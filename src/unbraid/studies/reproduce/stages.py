@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from unbraid.data.loading import load
 from unbraid.imaging.sets.finding import ImageSet
 from unbraid.networks.extractor.recipes import Recipe
+from unbraid.networks.loading import load_extractor
 from unbraid.studies.embed import write_embeddings
 from unbraid.studies.train import checkpoint_of, fit_model
 from unbraid.support.errors import InputError
 from unbraid.support.files import write_bytes
 from unbraid.support.progress import track
-from unbraid.networks.loading import load_extractor
 
 
 class Stages:
@@ -51,7 +51,15 @@ class Stages:
         """Every image's embedding, after whichever of training and embedding is still to do."""
         if not self.embeddings.exists():
             if not self.model.exists():
-                fit_model(images, fitting, self.recipe, self.model, device=device, seed=self.seed, overwrite=False)
+                fit_model(
+                    images,
+                    fitting,
+                    self.recipe,
+                    self.model,
+                    device=device,
+                    seed=self.seed,
+                    overwrite=False,
+                )
             values = load_extractor(self.model, device=device).embed(images)
             write_embeddings(self.embeddings, values, images, overwrite=False)
         return np.asarray(load(self.embeddings).values)
@@ -69,4 +77,6 @@ def file_digests(images: ImageSet) -> list[bytes]:
 def content_digest(images: ImageSet, digests: list[bytes], *, exchanged: bool) -> str:
     """Names the images and whose they are, wherever their folder has moved to."""
     owners = [images.identities("Reproducing").tolist(), images.persons("Reproducing").tolist()]
-    return hashlib.sha256(b"".join([json.dumps(owners).encode(), *digests, b"x" * exchanged])).hexdigest()
+    return hashlib.sha256(
+        b"".join([json.dumps(owners).encode(), *digests, b"x" * exchanged])
+    ).hexdigest()

@@ -9,10 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.imaging.decoding import note_duplicates, survey
+from unbraid.imaging.extractor import FINGER_VEIN
 from unbraid.imaging.sets.finding import ImageSet, find_images, natural_order
 from unbraid.networks.extractor.recipes import PRESETS, PRETRAINED, RANDOM, Recipe, make_recipe
-from unbraid.studies.compare.study import Comparison, compare
+from unbraid.studies.compare.result import BASELINE, Comparison
+from unbraid.studies.compare.study import compare
 from unbraid.studies.reproduce import paper
+from unbraid.studies.reproduce.fingers import FingerRow, finger_row
 from unbraid.studies.reproduce.stages import Stages, content_digest, file_digests
 from unbraid.studies.result import Result
 from unbraid.studies.train import check_weights, note_random_weights
@@ -20,9 +23,6 @@ from unbraid.support.errors import InputError, require_extra, warn_of
 from unbraid.support.files import PathLike
 from unbraid.transforms.factory import AUTOENCODERS
 from unbraid.transforms.principal import principal_axes
-from unbraid.imaging.extractor import FINGER_VEIN
-from unbraid.studies.compare.study import BASELINE
-from unbraid.studies.reproduce.fingers import FingerRow, finger_row
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,0 +1,203 @@
+"""Keys from finger images: error rates, security, outlines and speed, all with the defaults.
+
+Usage: python benchmarks/fingers.py [real] [synthetic] [outlines] [sensors] [speed]
+
+Error rates come from `enroll` and `verify` themselves, on three captures and one probe. A refused
+capture or enrolment counts as a rejection.
+"""
+
+import itertools
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from common import DATA, best_time, machine, opens
+from PIL import Image
+from threadpoolctl import threadpool_limits
+
+import unbraid
+from unbraid.binding.keys import Factors, KeySchedule
+from unbraid.binding.recovery import recovered_key
+from unbraid.calibration.fingers.matching import aligned, aligner_of, matched_pairs
+from unbraid.calibration.fingers.reading import Centred
+from unbraid.calibration.fingers.shared import mean_map
+from unbraid.imaging.fingers.outline import find_outline
+from unbraid.imaging.fingers.poses import STILL
+from unbraid.imaging.fingers.sensor import logarithm
+from unbraid.imaging.fingers.settling import SensorHints, settle_on
+from unbraid.imaging.fingers.simulator import SimulatedSensor
+from unbraid.imaging.fingers.views import view_of
+from unbraid.imaging.pictures import grey
+from unbraid.support.workers import cores
+
+IMAGES = DATA / "images"
+
+
+def fit(fingers):
+    pictures = [picture for own in fingers for picture in own]
+    labels = [number for number, own in enumerate(fingers) for _ in own]
+    return unbraid.Scheme.fit(pictures, labels, key_bits=128, extractor="finger-vein")
+
+
+def assess(scheme, fingers, effort):
+    pictures = [picture for own in fingers for picture in own]
+    labels = [number for number, own in enumerate(fingers) for _ in own]
+    found = unbraid.assess(scheme, pictures, labels, effort=effort, key_lengths=[])
+    (rates,) = found.error_rates
+    return (
+        f"assess: FRR {found.frr:.1%}; {rates.far.events} false accepts in {rates.far.trials:,} "
+        f"pairs, the closest {rates.impostor_pairs_run} run; at most {found.security_bits:.1f} "
+        f"bits ({found.cheapest_attack}); {found.several_records.least_records} records open"
+    )
+
+
+def opens_as_it_lies(scheme, record, probe):
+    """Verification without the pose search."""
+    front, codec = scheme._parts.front, scheme._parts.codec
+    keys = KeySchedule.start(2, scheme.fingerprint, record.salt, Factors.of(None, None, None))
+
+    def search(codec, helper, seed):
+        prediction = front.aligner.predicted(front.view(probe), STILL)[0]
+        return codec.candidates(helper, codec.rotated(prediction, seed))
+
+    try:
+        return bool(recovered_key(codec, record, keys, search))
+    except (unbraid.NoMatch, unbraid.BadCapture):
+        return False
+
+
+def rejections(scheme, fingers):
+    """The FRR with the search, and without it."""
+
+    def outcomes(own):
+        try:
+            key, record = scheme.enroll(own[:3])
+        except unbraid.BadCapture:
+            return [(False, False)] * len(own[3:])
+        return [
+            (opens(scheme, key, record, probe), opens_as_it_lies(scheme, record, probe))
+            for probe in own[3:]
+        ]
+
+    with threadpool_limits(1), ThreadPoolExecutor(cores()) as pool:
+        opened = np.concatenate(list(pool.map(outcomes, fingers)))
+    return f"FRR {{:.2%}} ({{:.1%}} without the search) on {len(opened)} probes".format(
+        *(1 - opened.mean(axis=0))
+    )
+
+
+def real():
+    images = unbraid.load_images(IMAGES / "finger_veins_64")
+    fingers = [images.files[images.labels == label] for label in np.unique(images.labels)]
+    for split in range(5):
+        order = np.random.default_rng(split).permutation(len(fingers))
+        fitting, measuring = ([fingers[n] for n in half] for half in np.split(order, 2))
+        scheme = fit(fitting)
+        print(
+            f"finger_veins_64, split {split}: width {scheme.width}, {rejections(scheme, measuring)}"
+        )
+        print(f"  {assess(scheme, measuring, 'standard')}")
+
+
+def synthetic():
+    sensor = SimulatedSensor()
+    fitting, measuring = (
+        [list(sensor.captures(start + n, 6)) for n in range(300)] for start in (0, 1000)
+    )
+    scheme = fit(fitting)
+    print(
+        f"synthetic: width {scheme.width}, {rejections(scheme, measuring)}; calibration expected "
+        f"{scheme.expected_frr[128]:.1%}"
+    )
+    print(f"  {assess(scheme, measuring, 'quick')}")
+
+
+def outlines():
+    folder = IMAGES / "raw_finger_synthetic"
+    paths = sorted((folder / "images").iterdir())
+    sensor, overlaps = settle_on(paths, SensorHints.parse(None)), []
+    used = slice(*(round(end * sensor.frame_columns) for end in sensor.span))
+    for path in paths:
+        outline = find_outline(logarithm(frame := sensor.frame(grey(path))), sensor.dark)
+        rows = np.arange(len(frame))[:, None]
+        found = ((rows >= outline.top) & (rows <= outline.bottom))[:, used]
+        mask = sensor.frame(grey(folder / "masks" / path.name))[:, used] > 0.5
+        overlaps.append((found & mask).sum() / (found | mask).sum())
+    print(
+        f"outlines: IoU ≥ 0.9 on {np.sum(np.array(overlaps) >= 0.9)} of {len(paths)}, least "
+        f"{min(overlaps):.3f}, over the span {sensor.span[0]:.2f} to {sensor.span[1]:.2f}"
+    )
+
+
+def sensors():
+    """Four fingers are too few to calibrate on, so the directions are learnt on the pairs."""
+    for folder in sorted((IMAGES / "raw_fingers_two_sensors").glob("*/")):
+        images = unbraid.load_images(folder)
+        sensor = settle_on(images.paths, SensorHints.parse(None))
+        views = [view_of(grey(path), sensor, None) for path in images.paths]
+        fingers = np.unique(images.labels, return_inverse=True)[1]
+        views = Centred(views, mean_map(views, fingers % 2))
+        pairs, spread = matched_pairs(views, fingers, np.random.default_rng(0))
+        aligner = aligner_of(pairs.directions(views, fingers), views, spread)
+        rows = np.array(list(itertools.combinations(range(len(views)), 2)))
+        scores, mated = aligned(aligner, views, rows).scores, np.equal(*fingers[rows.T])
+        print(
+            f"{folder.name}: genuine scores from {scores[mated].min():.1f}, impostor scores to "
+            f"{scores[~mated].max():.1f}"
+        )
+
+
+VERIFYING = """
+import re, sys, time, numpy as np, unbraid
+scheme, times = unbraid.Scheme.load("scheme"), {True: [], False: []}
+for n in range(40):
+    record = scheme.enroll([f"{n}/{k}.bmp" for k in range(3)])[1]
+    for probe in (f"{n}/3.bmp", f"{n + 1}/3.bmp"):
+        start = time.perf_counter()
+        try:
+            opened = bool(scheme.verify(record, probe))
+        except unbraid.NoMatch:
+            opened = False
+        times[opened].append(time.perf_counter() - start)
+peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1000
+print(np.median(times[True]), np.median(times[False]), peak)
+"""
+
+
+def speed():
+    sensor = SimulatedSensor()
+    with tempfile.TemporaryDirectory() as scratch:
+        fingers = []
+        for number in range(441):
+            (place := Path(scratch, str(number))).mkdir()
+            fingers.append([place / f"{capture}.bmp" for capture in range(5)])
+            for path, frame in zip(fingers[-1], sensor.captures(number, 5), strict=True):
+                Image.fromarray(frame).save(path)
+        start = time.perf_counter()
+        fit(fingers[41:]).save(Path(scratch, "scheme"))
+        print(f"calibrating 2,000 frames on {cores()} cores: {time.perf_counter() - start:.0f} s")
+        command = ["env", "OMP_NUM_THREADS=1", sys.executable, "-Wignore", "-c", VERIFYING]
+        # The first run may compile.
+        for _ in range(2):
+            printed = subprocess.check_output(command, cwd=scratch, text=True)
+    accept, reject, peak = map(float, printed.split())
+    with threadpool_limits(1):
+        square = np.random.default_rng(0).standard_normal((1024, 1024))
+        yardstick = best_time(lambda: np.linalg.qr(square))
+    print(
+        f"one core: accept {accept:.3f} s, reject {reject:.3f} s, {peak:.0f} MB; "
+        f"{accept / yardstick:.2f} and {reject / yardstick:.2f} of a QR of 1,024 × 1,024"
+    )
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", unbraid.UnbraidWarning)
+    print(machine())
+    parts = {part.__name__: part for part in (real, synthetic, outlines, sensors, speed)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
