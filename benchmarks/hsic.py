@@ -1,4 +1,4 @@
-"""The method `hsic` beside its linear start, on identities that neither has seen.
+"""The method `hsic` beside its linear map, on identities that neither has seen.
 
 Usage: python benchmarks/hsic.py [standard] [splits] [synthetic] [keys]
 """
@@ -10,7 +10,8 @@ import numpy as np
 from common import REAL_SETS, machine, standard_split
 
 import unbraid
-from unbraid.calibration.key_length import key_length_at_frr
+from unbraid.calibration.key_length import longest_key
+from unbraid.calibration.settings import Settings
 from unbraid.data.synthetic import independent_embeddings
 from unbraid.data.templates import as_templates
 from unbraid.independence.hsic.pairwise import pairwise_hsic
@@ -117,7 +118,7 @@ def keys():
         transforms[f"auto: {auto.method}, {auto.n_components_} wide"] = auto
         print(f"{name}: longest key at 10% FRR, then a key of {KEY_BITS[name]} bits")
         for method, transform in transforms.items():
-            longest = key_length_at_frr(fitting, measuring, transform=transform)
+            longest = longest_key(fitting, measuring, Settings(), transform=transform).bits
             scheme = unbraid.Scheme.fit(fitting, key_bits=KEY_BITS[name], transform=transform)
             found = unbraid.assess(scheme, measuring, key_lengths=[])
             print(

@@ -1,16 +1,9 @@
-"""HSIC as the paper writes it: n × n matrices in float64, one pair at a time."""
+"""The plain definition for all pairs, and the gamma test written out on n × n matrices."""
 
 import numpy as np
 from scipy.stats import gamma
 
-
-def kernel(column):
-    squared = np.subtract.outer(column, column).astype(np.float64) ** 2
-    return np.exp(-squared / np.median(squared[squared > 0]))
-
-
-def centred(matrix):
-    return matrix - matrix.mean(axis=0) - matrix.mean(axis=1, keepdims=True) + matrix.mean()
+from unbraid.independence.hsic.definition import centred, kernel
 
 
 def statistics(values):

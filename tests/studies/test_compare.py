@@ -106,7 +106,7 @@ def test_a_rerun_reuses_only_what_still_applies(tmp_path, monkeypatch):
     next(tmp_path.glob("pca-*.json")).write_text("{")
     assert (run().to_dict(), done) == (first.to_dict(), ["measure_row"])
     assert run(n_components=5).rows["pca"].width == 5
-    other = compare_kept.Shelf(tmp_path, as_templates(DATA.values + 1, DATA.labels), FIT_ROWS)
+    other = compare_kept.Cache(tmp_path, as_templates(DATA.values + 1, DATA.labels), FIT_ROWS)
     assert other.fitted(unbraid.make_transform("pca", 12), DATA.take(~FIT_ROWS))
     assert done.count("_fit") == 2
 

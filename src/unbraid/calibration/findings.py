@@ -102,7 +102,8 @@ def _warnings(
         )
     if width > findings.safe_width:
         yield (
-            f"The width {width} is past the safe width of {findings.safe_width}. It may reject fewer "
+            f"The width {width} is past the safe width of {findings.safe_width}. It may "
+            f"reject fewer "
             "genuine probes, and protect less."
         )
     if frr > settings.max_frr:
@@ -128,7 +129,8 @@ def _warnings(
         )
     if (plan.samples, plan.probe_samples) != (settings.enroll_samples, settings.probe_samples):
         yield (
-            f"Too few identities have more than {settings.enroll_samples + settings.probe_samples - 1}"
+            f"Too few identities have more than "
+            f"{settings.enroll_samples + settings.probe_samples - 1}"
             f" samples, so the rates are for enrolment from {plan.samples} and probes of "
             f"{plan.probe_samples}, and pessimistic."
         )

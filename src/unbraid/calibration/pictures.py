@@ -41,7 +41,8 @@ class LabelledPictures:
             sessions, notes = X.sessions if sessions is None else sessions, X.notes
         elif not is_pictures(X):
             raise InputError(
-                f"{purpose} with an extractor takes pictures: paths, PIL images or arrays of pixels."
+                f"{purpose} with an extractor takes pictures: paths, PIL images or arrays "
+                f"of pixels."
             )
         pictures = as_pictures(X)
         numbers = Templates(np.arange(len(pictures), dtype=float)[:, None], notes=notes)

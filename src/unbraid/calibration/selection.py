@@ -1,4 +1,4 @@
-"""Which rows a calibration or an assessment uses, so that no person counts for more than another."""
+"""Which rows a calibration or an assessment uses, so that all persons count alike."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,7 +30,10 @@ _REPEAT_OF_BETWEEN, _REPEAT_OF_WITHIN = 1e-3, 0.05
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """`rows` of `labelled`, each identity's enrolment session first. `notes` say what is left out."""
+    """`rows` of `labelled`, each identity's enrolment session first.
+
+    `notes` say what is left out.
+    """
 
     labelled: Templates
     protocol: Protocol

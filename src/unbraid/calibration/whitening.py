@@ -47,7 +47,10 @@ def fit_features(
     rng: np.random.Generator,
     safe_directions: tuple[int, str] | None = None,
 ) -> FittedFeatures:
-    """The feature model for these settings. `safe_directions` overrides the safe width and its reason."""
+    """The feature model for these settings.
+
+    `safe_directions` overrides the safe width and its reason.
+    """
     fits, samples = _CrossFit(values, split), settings.enroll_samples
     maps, safe, limit = fits.whitening(samples)
     if safe_directions is not None:

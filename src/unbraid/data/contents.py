@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 
 from unbraid.data.checks import row_chunks
 from unbraid.data.labels import as_labels, encode, first_straddler, is_missing
-from unbraid.data.names import Role, find, role_of, role_of_array, stem_of
+from unbraid.data.names import Role, find, names_embedding, role_of, role_of_array, stem_of
 from unbraid.data.values import take_columns
-from unbraid.support.errors import InputError
+from unbraid.support.errors import InputError, option
 from unbraid.support.text import listed
 
 # In fewer rows, a real feature could be whole or sorted by chance.
 _FEWEST_ROWS_TO_JUDGE = 8
 _ROWS_TO_JUDGE = 2048
+_LONGEST_NAME = 60
 
 
 @dataclass
@@ -145,7 +146,7 @@ class Contents:
             for name, column in extras.columns.items()
             if name not in used and not (name.startswith("Unnamed") and is_missing(column).all())
         ]
-        if unused and (self.is_table or not labelled):
+        if unused and not (extras.are_arrays and labelled):
             hint = "" if labelled else " If one holds the identities, give --label-column NAME."
             self.notes.append(
                 f"Not used as features or labels: the {extras.noun}{'s' * (len(unused) > 1)} "
@@ -160,6 +161,42 @@ class Contents:
         kept = np.delete(np.arange(len(self.names)), places).tolist()
         self.values = take_columns(self.values, kept, self.extras.source)
         self.names = [self.names[place] for place in kept]
+
+
+def vector_column(
+    widths: dict[str, int], numeric: int, unread: list[str], array: str | None, source: str
+) -> str | None:
+    """Which of the columns of vectors, of these `widths`, holds the embeddings, if any does.
+
+    There are `numeric` columns of single numbers, and `unread` are those of long cells. `array` is
+    the user's choice.
+    """
+    vectors = list(widths)
+    if array is not None:
+        if chosen := find(array, vectors):
+            return chosen
+        raise InputError(
+            f"{source} has no column of vectors named '{array}'. "
+            + (f"It has {quoted(vectors)}." if vectors else f"Leave out {option('array')}.")
+        )
+    named = list(filter(names_embedding, vectors))
+    if not named and (meant := list(filter(names_embedding, unread))):
+        raise InputError(
+            f"The column '{meant[0]}' of {source} is not in a form that can be read. Save each "
+            "embedding as a list of numbers, such as [0.1, 0.2], or one number a column."
+        )
+    # Beside more columns of numbers, a short vector is a box or the like.
+    if len(candidates := named or [name for name in vectors if widths[name] >= numeric]) > 1:
+        raise InputError(
+            f"{source} has several columns of vectors: {quoted(candidates)}. Choose the embeddings "
+            f"with {option('array')}."
+        )
+    return candidates[0] if candidates else None
+
+
+def is_long(cell: object) -> bool:
+    """Whether a cell is too long to be a name."""
+    return isinstance(cell, dict) or (isinstance(cell, str | bytes) and len(cell) > _LONGEST_NAME)
 
 
 def quoted(names: list[str]) -> str:

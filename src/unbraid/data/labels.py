@@ -10,12 +10,15 @@ from numpy.typing import NDArray
 
 from unbraid.data.values import as_array
 from unbraid.support.errors import InputError
-from unbraid.support.text import counted
+from unbraid.support.text import counted, restored
 
 # The last two are a spreadsheet's errors, such as #N/A and #DIV/0!.
 MISSING_WORDS = r"nan|na|n/a|null|none|#n/a|#[\w/]+[!?]"
-# 007 keeps its spelling, so that it can be asked for by it.
-_WHOLE = re.compile(r"[-+]?(0|[1-9]\d*)(\.\d*([eE][-+]?\d+)?)?")
+# 007 and +4477 keep their spelling, so that they can be asked for by it.
+_WHOLE = re.compile(r"(-?(0|[1-9]\d*)|\+1)(\.\d*([eE][-+]?\d+)?)?")
+FILE_ENDING = re.compile(
+    r"\.(np[yz]|jpe?g|png|bmp|pgm|tiff?|webp|wav|flac|m4a|mp[34]|ogg|sph)$", re.I
+)
 
 
 def encode(labels: NDArray[Any]) -> NDArray[np.intp]:
@@ -99,7 +102,7 @@ def from_text(texts: NDArray[Any]) -> NDArray[Any]:
             return numbers[codes]
     except (ValueError, OverflowError):
         pass
-    return np.array(tidy)[codes]
+    return np.array(list(map(restored, tidy)))[codes]
 
 
 def one_spelling(text: str) -> str:
@@ -136,6 +139,18 @@ def check_groups(labels: NDArray[Any] | None, groups: NDArray[Any]) -> None:
         )
 
 
+def are_file_names(labels: NDArray[Any]) -> bool:
+    return labels.dtype.kind == "U" and all(map(FILE_ENDING.search, labels[:1000].tolist()))
+
+
+def folders_of(labels: NDArray[Any]) -> NDArray[Any] | None:
+    """For labels that are paths, their folders, if there are several and they repeat."""
+    if not are_file_names(labels):
+        return None
+    folders = np.array([path.replace("\\", "/").rpartition("/")[0] for path in labels.tolist()])
+    return folders if 1 < len(np.unique(folders)) < len(np.unique(labels)) else None
+
+
 def doubts_about(labels: NDArray[Any]) -> list[str]:
     """Notes on labels that may not mean what they say."""
     if labels.dtype.kind == "i" and labels.min() == -1 and labels.max() > 1:
@@ -143,6 +158,10 @@ def doubts_about(labels: NDArray[Any]) -> list[str]:
     if labels.dtype.kind != "U":
         return []
     notes, seen = [], dict[str, str]()
+    if are_file_names(labels):
+        notes.append(
+            f"The labels are file names, such as '{labels[0]}', so each file is an identity."
+        )
     for label in np.unique(labels).tolist():
         if re.fullmatch(MISSING_WORDS, label, re.IGNORECASE):
             notes.append(f"The label '{label}' is taken as one identity, not as a missing label.")

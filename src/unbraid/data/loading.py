@@ -18,7 +18,7 @@ from unbraid.data.readers.kaldi import kaldi_contents
 from unbraid.data.readers.parquet import parquet_contents
 from unbraid.data.readers.samples import files_in, folder_contents
 from unbraid.data.templates import Templates, templates_of
-from unbraid.support.errors import InputError
+from unbraid.support.errors import InputError, option
 from unbraid.support.files import PathLike
 
 
@@ -36,7 +36,8 @@ def load(
 
     `labels` and `groups` are second files. `label_column` and `group_column` name a column or an
     array, in those files where given and else in `path`. `session_column` names the sessions, in
-    the file of labels or in `path`. `array` names the array or sheet that holds the embeddings.
+    the file of labels or in `path`. `array` names the array, sheet or column that holds the
+    embeddings.
     """
     path = Path(path)
     beside = path.parent / "utt2spk"
@@ -47,7 +48,7 @@ def load(
     group_file = None if groups is None else read_label_file(Path(groups), named)
     if not group_file and label_file and find(group_column or "", label_file.table.columns):
         group_file = label_file
-    has_sessions = label_file and find(session_column or "", label_file.table.columns)
+    has_sessions = find(session_column or "", label_file.table.columns if label_file else ())
     asked = ((label_column, label_file), (group_column, group_file), (session_column, has_sessions))
     contents = _read(path, array, [name for name, file in asked if name and not file], label_file)
 
@@ -64,8 +65,12 @@ def load(
             own := label_file.table.choose_groups(shape, name)
         ):
             persons = label_file.table.labels(own, shape)
-        if own := has_sessions if session_column else label_file.table.choose_sessions(shape, name):
-            sessions = label_file.table.labels(own, shape)
+        if (
+            sitting := has_sessions
+            if session_column
+            else label_file.table.choose_sessions(shape, name)
+        ):
+            sessions = label_file.table.labels(sitting, shape)
     if group_file:
         if group_file is not label_file:
             group_file.align(contents, _identities(contents, identities))
@@ -102,16 +107,16 @@ def _read(
                     "give the workbook again as --labels."
                 )
             return contents
+        if path.is_dir() and (parts := files_in(path, "*.parquet")):
+            return parquet_contents([path / part for part in parts], wanted, str(path), array)
+        if path.is_file() and suffix in formats.TEXT:
+            return text_contents(path, wanted, array)
+        if path.is_file() and suffix in formats.PARQUET:
+            return parquet_contents([path], wanted, str(path), array)
         if array is not None:
-            raise InputError(f"{path} has no named arrays or sheets; leave out --array.")
+            raise InputError(f"{path} has no named arrays or sheets; leave out {option('array')}.")
         if path.is_dir():
-            if parts := files_in(path, "*.parquet"):
-                return parquet_contents([path / part for part in parts], wanted, str(path))
             return folder_contents(path, wanted, labelled=label_file is not None)
-        if suffix in formats.TEXT:
-            return text_contents(path, wanted)
-        if suffix in formats.PARQUET:
-            return parquet_contents([path], wanted, str(path))
         if suffix in formats.KALDI:
             return kaldi_contents(path)
     raise InputError(

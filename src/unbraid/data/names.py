@@ -28,6 +28,9 @@ _WORDS = {
 }
 _ROLES = {word: role for role, words in _WORDS.items() for word in words.split()}
 _FILLER = re.compile(r"(?<=.)(id|no|nr|num|number|name|index|idx|code)s?$")
+_EMBEDDING = re.compile(
+    r"(face|speaker|voice)?(embedding|emb|encoding|descriptor|[xd]?vector|template|representation|feature|feat)s?"
+)
 _REPEAT = re.compile(r" \(\d+\)$")
 
 
@@ -54,6 +57,10 @@ def role_of_array(name: str) -> Role | None:
     if "sessions" in words:
         return Role.SESSION
     return Role.GROUP if "groups" in words else role_of(last)
+
+
+def names_embedding(name: str) -> bool:
+    return bool(_EMBEDDING.fullmatch(plain(name)))
 
 
 def stem_of(name: str) -> str:

@@ -6,11 +6,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from unbraid.data.labels import one_spelling
+from unbraid.data.labels import FILE_ENDING, one_spelling
 
 AMBIGUOUS = -1
-
-_SUFFIX = re.compile(r"\.(np[yz]|jpe?g|png|bmp|pgm|tiff?|webp|wav|flac|m4a|mp[34]|ogg|sph)$", re.I)
 
 
 class SampleNames:
@@ -37,7 +35,7 @@ class SampleNames:
 
 def _endings(name: object) -> Iterator[str]:
     text = name.decode(errors="backslashreplace") if isinstance(name, bytes) else str(name)
-    parts = re.split(r"[/\\]", _SUFFIX.sub("", one_spelling(text)))
+    parts = re.split(r"[/\\]", FILE_ENDING.sub("", one_spelling(text)))
     for start in range(len(parts)):
         ending = "-".join(parts[start:])
         # A column of whole numbers has lost any leading zeros that file names keep.

@@ -7,10 +7,10 @@ from typing import Any
 from numpy.typing import NDArray
 
 from unbraid.data.contents import Contents, Extras, quoted
-from unbraid.data.labels import as_labels, check_groups, doubts_about, encode
+from unbraid.data.labels import as_labels, check_groups, doubts_about, encode, folders_of
 from unbraid.data.readers.frames import frame_contents, is_frame
-from unbraid.data.values import as_matrix, check_finite, take_columns
-from unbraid.support.errors import InputError
+from unbraid.data.values import as_matrix, check_finite, check_resolved, take_columns
+from unbraid.support.errors import InputError, option
 from unbraid.support.text import counted
 
 __all__ = ["Templates", "as_templates", "encode", "templates_of"]
@@ -85,8 +85,8 @@ class Templates:
         """The labels, or an error that says how to give them."""
         if self.labels is None:
             raise InputError(
-                f"{purpose} needs identity labels. Give --labels FILE or --label-column NAME "
-                "(labels= in Python)."
+                f"{purpose} needs identity labels. Give "
+                f"{option('labels', '--labels FILE or --label-column NAME')}."
             )
         return self.labels
 
@@ -125,13 +125,19 @@ def templates_of(contents: Contents, labels: Any, groups: Any, sessions: Any) ->
         contents.claim(given) if isinstance(given, str) else None
         for given in (labels, groups, sessions)
     )
-    if labels is None:
+    if found_by_name := labels is None:
         label_name = extras.choose_labels(shape, group_name, session_name)
     if groups is None and (labels is not None or label_name):
         group_name = extras.choose_groups(shape, label_name, session_name)
     if sessions is None:
         session_name = extras.choose_sessions(shape, label_name, group_name)
     labels = extras.labels(label_name, shape) if label_name else labels
+    if found_by_name and label_name and (folders := folders_of(labels)) is not None:
+        labels = folders
+        contents.notes.append(
+            f"'{label_name}' holds file paths, so their folders, such as '{labels[0]}', are taken "
+            "as the identities."
+        )
     groups = extras.labels(group_name, shape) if group_name else groups
     sessions = extras.labels(session_name, shape) if session_name else sessions
     contents.set_aside_strays()
@@ -157,6 +163,7 @@ def _checked(given: Templates, source: str) -> Templates:
     if templates.groups is not None:
         check_groups(templates.labels, templates.groups)
     check_finite(templates.values, templates.feature_names, source)
+    check_resolved(templates.values, templates.feature_names, source)
     object.__setattr__(templates, "_checked", True)
     return templates
 

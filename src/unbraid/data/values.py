@@ -105,6 +105,20 @@ def check_finite(values: NDArray[Any], names: tuple[str, ...], source: str) -> N
         )
 
 
+def check_resolved(values: NDArray[Any], names: tuple[str, ...], source: str) -> None:
+    """Refuse whole numbers so large that floating point loses their differences."""
+    if values.dtype.itemsize < 8 or not values.size:
+        return
+    sample = np.asarray(values[:: -(-len(values) // 256)], np.float64)
+    sizes = np.abs(sample).max(axis=0)
+    for column in np.flatnonzero((sizes > 2**53) & (sizes <= 2**64)):
+        if np.ptp(sample[:, column]) < sizes[column] / 2**36:
+            raise InputError(
+                f"In column {names[column]} of {source}, the values are too large for their small "
+                "differences, which floating point would lose. Subtract their common offset."
+            )
+
+
 def gather(chunks: Iterable[NDArray[Any]], source: str, dtype: Any = None) -> NDArray[Any]:
     """Stack runs of rows, in the first one's type unless `dtype` is given.
 

@@ -52,8 +52,8 @@ def survey(paths: Sequence[Path]) -> NDArray[np.float64]:
                 with _opened(path) as image:
                     # Asking a PNG for its EXIF would decode it.
                     exif = image.getexif() if "exif" in image.info else {}
-                    turned = exif.get(_EXIF_ORIENTATION) in _QUARTER_TURNS
-                    shapes.append((image.height / image.width) ** (-1 if turned else 1))
+                    sideways = exif.get(_EXIF_ORIENTATION) in _QUARTER_TURNS
+                    shapes.append((image.height / image.width) ** (-1 if sideways else 1))
             except _Unreadable as error:
                 faults += error.faults
     if faults:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
@@ -37,6 +38,26 @@ def training_dtype(device: torch.device) -> torch.dtype:
         return torch.bfloat16 if native else torch.float16
     # The public `get_capabilities` is younger than the oldest PyTorch that we support.
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """CUDA would otherwise convolve float32 as TF32, which keeps three digits."""
+    backends: Any = torch.backends
+    switches = [
+        backends.cuda.matmul,
+        backends.cudnn.conv,
+        backends.mkldnn.matmul,
+        backends.mkldnn.conv,
+    ]
+    before = [switch.fp32_precision for switch in switches]
+    try:
+        for switch in switches:
+            switch.fp32_precision = "ieee"
+        yield
+    finally:
+        for switch, setting in zip(switches, before, strict=True):
+            switch.fp32_precision = setting
 
 
 def is_out_of_memory(error: Exception) -> bool:

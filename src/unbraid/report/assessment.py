@@ -238,8 +238,8 @@ def _error_rates(result: "Assessment") -> Section:
         "Error rates",
         tables=[Table("", ["Key", *frrs, "FAR", "False accepts"], rows)],
         charts=[Chart("error-rates", "Error rates of the real decoder, with 95% intervals.", draw)],
-        text=f"{counted(probes, 'genuine probe')} of {counted(result.probe_samples, 'sample')}, after "
-        "enrolment from "
+        text=f"{counted(probes, 'genuine probe')} of {counted(result.probe_samples, 'sample')}, "
+        "after enrolment from "
         f"{counted(result.enroll_samples, 'sample')}. Every person weighs the same.",
     )
 

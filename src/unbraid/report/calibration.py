@@ -109,5 +109,6 @@ def _rehearsal(found: SimpleNamespace) -> tuple[str, str]:
         return "not known", "too few persons to tell" if found.blind_records else "`assess` tells"
     return (
         f"{found.blind_openings} of {found.blind_records}",
-        f"in a rehearsal; symbols guessed {100 * found.blind_prediction_excess:+.1f} points from chance",
+        f"in a rehearsal; symbols guessed {100 * found.blind_prediction_excess:+.1f} "
+        f"points from chance",
     )

@@ -73,7 +73,8 @@ def page(result: Comparison) -> Page:
                 tables=[binding],
                 charts=[capacity],
                 text="Capacity takes each feature alone, so it flatters those that repeat each "
-                "other. The guessing cost is the least of a few quick attacks, in bits, and an upper "
+                "other. The guessing cost is the least of a few quick attacks, in bits, "
+                "and an upper "
                 "bound; `unbraid assess` tries harder.",
             ),
         ],
@@ -155,7 +156,8 @@ def _repeats(result: Comparison) -> list[Table]:
             if gap := found.get((name, figure)):
                 margin = scale * (gap.interval[1] - gap.mean)
                 gaps[-1].append(
-                    f"{scale * gap.mean:+z.{places}f} ± {margin:.{places}f}{' *' * gap.beyond_noise}"
+                    f"{scale * gap.mean:+z.{places}f} ± "
+                    f"{margin:.{places}f}{' *' * gap.beyond_noise}"
                 )
     header = ["Method", *(title for title, _, _ in _REPEATED.values())]
     paired = f"Paired differences from {method_name(first)}, with 95% intervals; * is beyond noise"
@@ -268,7 +270,7 @@ def _remarks(result: Comparison) -> list[Fact]:
     if "hsic" in result.rows and result.rows["hsic"].settings.get("steps") == 0:
         tried = result.rows["hsic"].settings["validation"]
         why = "training did not help on validation" if tried else "too few identities to validate"
-        facts.append(Fact("HSIC", "kept its linear start", why))
+        facts.append(Fact("HSIC", "kept its linear map", why))
     return facts
 
 

@@ -55,7 +55,7 @@ def _facts(result: Decorrelation, settings: dict[str, Any]) -> list[Fact]:
         facts.append(Fact("Iterations", str(settings["n_iter"]), note))
     if "steps" in settings:
         why = "no clear gain on validation" if settings["validation"] else "not validated"
-        note = "" if settings["steps"] else f"{why}: this is the linear start"
+        note = "" if settings["steps"] else f"{why}: this is the linear map"
         facts.append(Fact("Training steps kept", str(settings["steps"]), note))
     if "features" in settings:
         facts.append(Fact("Columns kept, from 0", listed(settings["features"], 12)))

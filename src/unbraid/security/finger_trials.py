@@ -22,8 +22,9 @@ from unbraid.support.workers import checkpoint, spread
 
 # The likeliest poses, in which every impostor is compared with every record.
 _IMPOSTOR_POSES = 400
-# A probe that shares less or more than these multiples of the key length is a foregone case.
-_HOPELESS, _CERTAIN = 0.75, 2.0
+# A probe is a foregone case if it shares fewer bits than this multiple of the key length, or more
+# than this multiple and a margin. In between, the search opens about half.
+_HOPELESS, _CERTAIN, _MARGIN_BITS = 1.25, 2.0, 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,9 +87,9 @@ class FingerTrials(Trials):
     def _opens(self, codec: Codec, record: TrialRecord, row: int, probe: int) -> bool:
         checkpoint()
         if self.estimating:
-            shared = self._shared_bits(row, probe) / codec.code.secret_bits
-            if not _HOPELESS < shared < _CERTAIN:
-                return shared > 1
+            shared, bits = self._shared_bits(row, probe), codec.code.secret_bits
+            if not _HOPELESS * bits < shared < _CERTAIN * bits + _MARGIN_BITS:
+                return shared > _HOPELESS * bits
         front = self.captures.front(row)
         return any(
             record.place_in(found)

@@ -60,7 +60,9 @@ class Owners:
     later: NDArray[np.bool_] | None = None
 
     def plan(self, samples: int, probe_samples: int) -> "Plan":
-        """Enrol from `samples` and probe with `probe_samples`; or fewer, where there are too few."""
+        """Enrol from `samples` and probe with `probe_samples`; or fewer, where there
+        are too few.
+        """
         sizes = np.bincount(self.identities)
         if self.later is not None:
             samples = min(

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from unbraid.calibration.pictures import examine, note_refusals
 from unbraid.imaging.decoding import note_duplicates, survey
 from unbraid.imaging.fingers.extractor import FingerExtractor
-from unbraid.imaging.sets.finding import ImageSet
+from unbraid.imaging.sets.image_set import ImageSet
 from unbraid.networks.loading import as_extractor
 from unbraid.studies.result import Result
 from unbraid.support.errors import BadCapture, InputError, warn_of

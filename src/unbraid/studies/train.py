@@ -14,7 +14,8 @@ from unbraid.data.templates import encode
 from unbraid.imaging.decoding import digest, note_duplicates, read_images, stream_images, survey
 from unbraid.imaging.fingers.sensor import MAP_ROWS
 from unbraid.imaging.fingers.settling import SensorHints, settle_on
-from unbraid.imaging.sets.finding import ImageSet, find_images, natural_order
+from unbraid.imaging.sets.finding import find_images
+from unbraid.imaging.sets.image_set import ImageSet, natural_order
 from unbraid.networks.extractor.recipes import RANDOM, Recipe, make_recipe
 from unbraid.networks.loading import load_extractor
 from unbraid.recognition.evaluation import Recognition, can_evaluate, evaluate

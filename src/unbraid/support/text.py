@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 # Surrogates come from file names that are not UTF-8, and XML forbids the last two.
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_FORMULA = re.compile(r"'*[-=+@\t\r]")
 
 
 def printable(text: str) -> str:
@@ -25,5 +26,9 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 
 def inert(cell: object) -> object:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
-    is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if is_formula else cell
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def restored(cell: str) -> str:
+    """Undo `inert`."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell

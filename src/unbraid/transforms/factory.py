@@ -14,7 +14,7 @@ _CLASSES = {
     "srip": ("autoencoder", "SRIPAutoencoder"),
     "decov": ("autoencoder", "DeCovAutoencoder"),
     "select": ("selection", "FeatureSelector"),
-    "linear": ("linear", "LinearStart"),
+    "linear": ("linear", "LinearTransform"),
     "hsic": ("hsic", "HSICTransform"),
 }
 

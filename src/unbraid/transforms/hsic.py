@@ -1,4 +1,4 @@
-"""The method `hsic`: the linear start, and a trained correction where validation supports one."""
+"""The method `hsic`: the linear map, and a trained correction where validation supports one."""
 
 import itertools
 import math
@@ -17,7 +17,7 @@ from unbraid.support.checks import real_number, whole_number
 from unbraid.support.errors import UnbraidWarning, require_torch
 from unbraid.support.progress import track
 from unbraid.transforms.base import Matrix
-from unbraid.transforms.linear import LinearStart, Start, linear_start
+from unbraid.transforms.linear import LinearMap, LinearTransform, fit_linear_map
 from unbraid.transforms.principal import principal_axes
 from unbraid.transforms.validation import MIN_VALIDATION_IDENTITIES, Quality, hold_out, quality
 
@@ -35,29 +35,29 @@ _ROWS_FOR_MEAN = 20_000
 
 @dataclass(frozen=True)
 class _Stage:
-    """The start and the network's weights after some steps."""
+    """The linear map and the network's weights after some steps."""
 
-    start: Start
+    linear: LinearMap
     weights: Weights
 
     def features(self, values: Matrix) -> Matrix:
-        start = self.start
-        projected = (values - start.mean) @ start.projection
-        return projected[:, : start.width] + _correction(self.weights, projected)
+        linear = self.linear
+        projected = (values - linear.mean) @ linear.projection
+        return projected[:, : linear.width] + _correction(self.weights, projected)
 
 
-class HSICTransform(LinearStart):
-    """The linear start plus a small network, trained on HSIC and a term that preserves identity.
+class HSICTransform(LinearTransform):
+    """The linear map plus a small network, trained on HSIC and a term that preserves identity.
 
     `beta` weighs the HSIC penalty. The network is first trained on part of the identities, for at
-    most `max_steps`, and checked on the others. If a checkpoint is clearly better than the start in
-    NEC and EER together, with an EER within `max_eer_ratio` times the start's, it is trained again
-    on all for that many steps. Otherwise `steps_` is 0, and the output is that of "linear".
+    most `max_steps`, and checked on the others. If a checkpoint is clearly better than that in
+    NEC and EER together, with an EER within `max_eer_ratio` times the linear map's, it is trained
+    again on all for that many steps. Otherwise `steps_` is 0, and the output is that of "linear".
     Fitting needs PyTorch; applying does not.
     """
 
     method = "hsic"
-    _stored = (*LinearStart._stored, "weights_", "steps_", "validation_")
+    _stored = (*LinearTransform._stored, "weights_", "steps_", "validation_")
 
     def __init__(
         self,
@@ -81,16 +81,16 @@ class HSICTransform(LinearStart):
         real_number("beta", self.beta, 0)
         whole_number("max_steps", self.max_steps, 1)
         real_number("max_eer_ratio", self.max_eer_ratio, 0)
-        require_torch("The method hsic (unlike its untrained start, linear)")
-        start = self._fit_start(templates)
+        require_torch("The method hsic (unlike its untrained part, linear)")
+        linear = self._fit_map(templates)
         self.weights_: Weights = {}
         self.validation_: list[dict[str, Any]] = []
-        self.steps_ = self._useful_steps(templates, start.width) if start.width > 1 else 0
+        self.steps_ = self._useful_steps(templates, linear.width) if linear.width > 1 else 0
         if self.steps_:
-            stages = itertools.islice(self._stages(templates, start), self.steps_)
+            stages = itertools.islice(self._stages(templates, linear), self.steps_)
             (stage,) = deque(track(stages, "Training hsic on all identities", self.steps_), 1)
             stage = _centred(stage, templates.values)
-            self.projection_, self.weights_ = stage.start.projection, stage.weights
+            self.projection_, self.weights_ = stage.linear.projection, stage.weights
 
     def _apply(self, values: Matrix) -> Matrix:
         projected = super()._apply(values)
@@ -104,7 +104,7 @@ class HSICTransform(LinearStart):
         if sides is None:
             warnings.warn(
                 f"hsic needs about {4 * MIN_VALIDATION_IDENTITIES} identities with two or more "
-                "rows to validate its training, so it keeps its linear start.",
+                "rows to validate its training, so it keeps its linear map.",
                 UnbraidWarning,
                 stacklevel=4,
             )
@@ -112,13 +112,13 @@ class HSICTransform(LinearStart):
         training, validation = sides
         principal = principal_axes(training.values)
         width = min(width, len(principal.variances))
-        start = linear_start(training, width, self.shrinkage_, self.whitening_, principal)
-        untrained = (validation.values - start.mean) @ start.projection[:, :width]
+        linear = fit_linear_map(training, width, self.shrinkage_, self.whitening_, principal)
+        untrained = (validation.values - linear.mean) @ linear.projection[:, :width]
         origin = self._noted(0, quality(untrained, validation))
         # A few errors' worth keeps the ratio of two tiny EERs from meaning much.
         floor = 1 / len(validation.values)
         best_steps, best_merit, misses = 0, _CLEAR_GAIN, 0
-        for steps, stage in self._checkpoints(training, start):
+        for steps, stage in self._checkpoints(training, linear):
             features = _centred(stage, training.values).features(validation.values)
             found = self._noted(steps, quality(features, validation))
             ratio = (found.eer + floor) / (origin.eer + floor)
@@ -134,37 +134,37 @@ class HSICTransform(LinearStart):
         self.validation_.append({"steps": steps, "nec": found.nec, "eer": found.eer})
         return found
 
-    def _checkpoints(self, training: Templates, start: Start) -> Iterator[tuple[int, _Stage]]:
+    def _checkpoints(self, training: Templates, linear: LinearMap) -> Iterator[tuple[int, _Stage]]:
         """The stages after 20, 40, 80 steps and so on, and the last."""
         due = _FIRST_CHECK
         steps = track(range(1, self.max_steps + 1), "Training hsic, until it stops helping")
-        for step, stage in zip(steps, self._stages(training, start), strict=False):
+        for step, stage in zip(steps, self._stages(training, linear), strict=False):
             if step in (due, self.max_steps):
                 due *= 2
                 yield step, stage
 
-    def _stages(self, templates: Templates, start: Start) -> Iterator[_Stage]:
+    def _stages(self, templates: Templates, linear: LinearMap) -> Iterator[_Stage]:
         from unbraid.networks.hsic.training import Problem, descend
 
-        inputs = slice(_INPUTS_PER_OUTPUT * start.width)
-        start = replace(start, projection=start.projection[:, inputs].copy())
-        projected = (templates.values - start.mean) @ start.projection
+        inputs = slice(_INPUTS_PER_OUTPUT * linear.width)
+        linear = replace(linear, projection=linear.projection[:, inputs].copy())
+        projected = (templates.values - linear.mean) @ linear.projection
         # Faint directions are not blown up to the size of the others.
-        gain = 1 / np.sqrt(start.variances[inputs] + _FAINTEST_INPUT)
-        spread = np.sqrt(start.variances[: start.width])
+        gain = 1 / np.sqrt(linear.variances[inputs] + _FAINTEST_INPUT)
+        spread = np.sqrt(linear.variances[: linear.width])
         identities = encode(templates.require_labels("The method hsic"))
-        problem = Problem(projected * gain, projected[:, : start.width], spread, identities)
+        problem = Problem(projected * gain, projected[:, : linear.width], spread, identities)
         seed = int(np.random.default_rng(self.random_state).integers(2**32))
         for weights in descend(problem, beta=self.beta, seed=seed):
-            yield _Stage(start, {**weights, "gain": gain, "spread": spread})
+            yield _Stage(linear, {**weights, "gain": gain, "spread": spread})
 
 
 def _centred(stage: _Stage, values: Matrix) -> _Stage:
     """Training centres each batch, so the last bias is left for the end."""
-    start, sample = stage.start, values[:: len(values) // _ROWS_FOR_MEAN + 1]
-    offset = _correction(stage.weights, (sample - start.mean) @ start.projection).mean(axis=0)
+    linear, sample = stage.linear, values[:: len(values) // _ROWS_FOR_MEAN + 1]
+    offset = _correction(stage.weights, (sample - linear.mean) @ linear.projection).mean(axis=0)
     bias = stage.weights["last.bias"] - offset / stage.weights["spread"]
-    return _Stage(start, {**stage.weights, "last.bias": bias})
+    return _Stage(linear, {**stage.weights, "last.bias": bias})
 
 
 def _correction(weights: Weights, projected: Matrix) -> Matrix:

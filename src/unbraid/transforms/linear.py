@@ -1,11 +1,11 @@
-"""The linear start of `hsic`, which is also a method of its own and needs no PyTorch."""
+"""The method `linear`, on which `hsic` builds. It needs no PyTorch."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
-from unbraid.data.identities import identity_centres
+from unbraid.data.identities import identity_centres, rows_by_code
 from unbraid.data.splits import person_folds
 from unbraid.data.templates import Templates, encode
 from unbraid.support.checks import real_number
@@ -21,7 +21,7 @@ _WHITENINGS = (USUAL_WHITENING, 0.5, 0.0)
 _FOLDS = 3
 # Each setting tried costs the cube of this, and fainter axes would not be chosen.
 _MOST_AXES = 1024
-_MOST_FOLD_ROWS = 1500
+_MOST_FOLD_ROWS, _MOST_ROWS_AN_IDENTITY = 1500, 50
 # With a few hundred identities, a smaller gain in validation EER is mostly luck.
 _CLEAR_GAIN = 0.85
 
@@ -56,7 +56,7 @@ class Scatter:
 
 
 @dataclass(frozen=True)
-class Start:
+class LinearMap:
     """`(x − mean) @ projection` has these `variances`. Its first `width` columns are the output."""
 
     mean: Matrix
@@ -65,26 +65,26 @@ class Start:
     width: int
 
 
-def linear_start(
+def fit_linear_map(
     templates: Templates,
     width: int,
     shrinkage: float,
     whitening: float,
     principal: PrincipalAxes,
-) -> Start:
+) -> LinearMap:
     principal = principal.leading(max(width, _MOST_AXES))
     reduced = (templates.values - principal.mean) @ principal.axes
-    scatter = Scatter(reduced, encode(templates.require_labels("The linear start")))
+    scatter = Scatter(reduced, encode(templates.require_labels("The linear map")))
     directions, variances = scatter.directions(shrinkage)
     scaled = variances ** (1 - 2 * whitening)
     level = scaled[:width].mean()
     projection = principal.axes @ directions / (variances**whitening * np.sqrt(level))
     signs = np.sign(projection[np.abs(projection).argmax(axis=0), np.arange(len(variances))])
     mean = principal.mean + principal.axes @ scatter.centre
-    return Start(mean, projection * signs, scaled / level, width)
+    return LinearMap(mean, projection * signs, scaled / level, width)
 
 
-class LinearStart(Transform):
+class LinearTransform(Transform):
     """Within-identity normalisation, then principal axes, then a little whitening.
 
     The covariance within identities, with `shrinkage` times its typical variance added to the
@@ -112,9 +112,9 @@ class LinearStart(Transform):
         self.random_state = random_state
 
     def _fit(self, templates: Templates) -> None:
-        self._fit_start(templates)
+        self._fit_map(templates)
 
-    def _fit_start(self, templates: Templates) -> Start:
+    def _fit_map(self, templates: Templates) -> LinearMap:
         if self.shrinkage is not None:
             real_number("shrinkage", self.shrinkage, 1e-6)
         if self.whitening is not None:
@@ -122,9 +122,9 @@ class LinearStart(Transform):
         principal = principal_axes(templates.values)
         width = principal.width(self.n_components)
         self.shrinkage_, self.whitening_ = self._settings(templates, principal, width)
-        start = linear_start(templates, width, self.shrinkage_, self.whitening_, principal)
-        self.mean_, self.projection_ = start.mean, start.projection[:, :width].copy()
-        return start
+        linear = fit_linear_map(templates, width, self.shrinkage_, self.whitening_, principal)
+        self.mean_, self.projection_ = linear.mean, linear.projection[:, :width].copy()
+        return linear
 
     def _apply(self, values: Matrix) -> Matrix:
         return (values - self.mean_) @ self.projection_
@@ -135,10 +135,10 @@ class LinearStart(Transform):
         shrinkages = _SHRINKAGES if self.shrinkage is None else (float(self.shrinkage),)
         whitenings = _WHITENINGS if self.whitening is None else (float(self.whitening),)
         errors = np.zeros((len(shrinkages), len(whitenings)))
-        labels = templates.require_labels("The linear start")
+        labels = templates.require_labels("The linear map")
         folds = person_folds(labels, templates.groups, folds=_FOLDS, random_state=self.random_state)
         principal = principal.leading(max(width, _MOST_AXES))
-        for fold in track(range(_FOLDS if errors.size > 1 else 0), "Tuning the linear start"):
+        for fold in track(range(_FOLDS if errors.size > 1 else 0), "Tuning the linear map"):
             training, validation = templates.take(folds != fold), templates.take(folds == fold)
             if min(map(repeated_identities, (training, validation))) >= MIN_VALIDATION_IDENTITIES:
                 errors += _errors(training, validation, principal, width, shrinkages, whitenings)
@@ -161,13 +161,12 @@ def _errors(
     seen, unseen = (
         (side.values - principal.mean) @ principal.axes for side in (training, validation)
     )
-    scatter = Scatter(seen, encode(training.require_labels("The linear start")))
-    identities = encode(validation.require_labels("The linear start"))
+    scatter = Scatter(seen, encode(training.require_labels("The linear map")))
+    identities = encode(validation.require_labels("The linear map"))
     # Identities that repeat come first, so that a cut leaves genuine pairs.
     alone = np.bincount(identities)[identities] == 1
-    rows = np.lexsort((identities, alone))[:_MOST_FOLD_ROWS]
-    if identities[rows[0]] == identities[rows[-1]]:
-        rows = np.arange(len(identities))
+    rows = np.concatenate([own[:_MOST_ROWS_AN_IDENTITY] for own in rows_by_code(identities)])
+    rows = rows[np.argsort(alone[rows], kind="stable")][:_MOST_FOLD_ROWS]
     errors = np.empty((len(shrinkages), len(whitenings)))
     for row, shrinkage in enumerate(shrinkages):
         directions, variances = scatter.directions(shrinkage)

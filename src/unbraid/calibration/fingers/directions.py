@@ -27,7 +27,9 @@ _FINGERS = 32
 
 @dataclass(frozen=True, eq=False)
 class WaveDirections:
-    """As `projection_of` takes them, best first, with each one's `correlations` between captures."""
+    """As `projection_of` takes them, best first, with each one's `correlations`
+    between captures.
+    """
 
     frequencies: Indices
     profiles: Singles

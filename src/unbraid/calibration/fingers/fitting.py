@@ -167,7 +167,10 @@ class _Learner:
     def front(
         self, without: int | None, like: Fingers | None = None, width: int | None = None
     ) -> Fingers:
-        """Learnt `without` a fold. Its poses and matching score are learnt too, unless `like` one."""
+        """Learnt `without` a fold.
+
+        Its poses and matching score are learnt too, unless `like` one.
+        """
         known, identities = self.split.folds != without, self.split.identities
         mean = mean_map([self.views[row] for row in np.flatnonzero(known)], self.halves[known])
         views, pairs = Centred(self.views, mean), self.pairs.take(known[self.pairs.rows[:, 0]])

@@ -1,4 +1,4 @@
-"""How captures of one finger lie on each other: the pairs that directions and poses are learnt on."""
+"""How captures of one finger lie on each other: pairs to learn directions and poses on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -20,7 +20,7 @@ def demo(
         bool, Option("--images", help="Start from generated vein images; needs the deep extra.")
     ] = False,
 ) -> None:
-    """Audit, decorrelate, bind and assess synthetic embeddings; then bind a key to finger images."""
+    """Audit, decorrelate, bind and assess synthetic embeddings; then finger images to a key."""
     from unbraid.studies.demo import study
     from unbraid.transforms.output import write_features
 

@@ -35,7 +35,8 @@ class Reading:
         str | None, panel_option("Input", "NAME", "The column or array that holds the sessions.")
     ] = None
     array: Annotated[
-        str | None, panel_option("Input", "NAME", "The array or sheet that holds the embeddings.")
+        str | None,
+        panel_option("Input", "NAME", "The array, sheet or column that holds the embeddings."),
     ] = None
 
     def read(self, path: Path | str) -> "Templates":

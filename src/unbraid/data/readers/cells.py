@@ -14,8 +14,10 @@ from unbraid.data.labels import from_text
 from unbraid.data.limits import MAX_FEATURES, check_shape
 from unbraid.data.names import plain
 from unbraid.data.readers.delimited import (
+    NUMBER,
     SAMPLE_ROWS,
     Row,
+    is_vector,
     padded,
     ragged,
     split_rows,
@@ -28,20 +30,25 @@ from unbraid.data.readers.streams import text_lines
 from unbraid.data.values import gather
 from unbraid.support.errors import InputError
 
-_SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average", "median", "std", "stdev")
+_SUMMARIES = (
+    *("total", "totals", "grandtotal", "sum", "count", "mean", "average", "avg", "median"),
+    *("std", "stdev", "stddev", "sd", "var", "variance", "min", "minimum", "max", "maximum"),
+)
+# A maximum lies below the row above it only by rounding.
+_BEATEN_SHARE = 0.15
 
 
 def table_contents(rows: Iterator[Row], wanted: Sequence[str], source: str) -> Contents:
     """Read the rows once. The columns in `wanted` are never features."""
     sample = _first_rows(rows, source)
-    table = _Table(sample, wanted, source)
+    table = _Table(sample, wanted, source, None)
     return _contents(table, table.read(chain(sample[table.layout.start :], rows)), wanted)
 
 
-def text_contents(path: Path, wanted: Sequence[str]) -> Contents:
+def text_contents(path: Path, wanted: Sequence[str], array: str | None = None) -> Contents:
     """As `table_contents`, for delimited text."""
     rows, separator = text_rows(path)
-    table = _Table(_first_rows(rows, str(path)), wanted, str(path))
+    table = _Table(_first_rows(rows, str(path)), wanted, str(path), array)
     lines = islice(text_lines(path), table.first_line - 1, None)
     return _contents(table, table.read_lines(lines, separator), wanted)
 
@@ -88,13 +95,16 @@ def _with_text_labels(
 
 
 class _Table:
-    def __init__(self, sample: list[Row], wanted: Sequence[str], source: str) -> None:
-        self.layout, self.source = find_layout(sample, wanted, source), source
+    def __init__(
+        self, sample: list[Row], wanted: Sequence[str], source: str, array: str | None
+    ) -> None:
+        self.layout, self.source = find_layout(sample, wanted, source, array), source
         self.first_line = sample[self.layout.start].line
         self.notes: list[str] = []
         self.others: dict[int, list[str]] = {place: [] for place in self.layout.others}
         self._pick = itemgetter(*self.layout.features)
         self._rows = self._width = 0
+        self._latest: NDArray[np.float64] = np.zeros(1)
 
     def read_lines(self, lines: Iterator[str], separator: str) -> Iterator[NDArray[np.float64]]:
         """Go by blocks while they are plain, then by rows. The last block may hold a summary."""
@@ -120,6 +130,7 @@ class _Table:
             cells = padded(row, len(layout.names), self.source)
             numbers = self._numbers(self._feature_cells(cells, row.line), row.line)
             self._count(1, len(numbers))
+            self._latest = numbers
             for place, kept in self.others.items():
                 kept.append(cells[place])
             yield numbers[None]
@@ -132,22 +143,40 @@ class _Table:
         """All but comments, the header where files were joined, and last rows of totals."""
         held: list[Row] = []
         for row in rows:
-            comment = row.cells[0].startswith("#") and len(row.cells) != len(self.layout.names)
-            if comment or row.cells == self.layout.header:
+            if self._is_comment(row.cells) or row.cells == self.layout.header:
                 continue
             held.append(row)
             if not self._ends_in_summary(held):
                 yield from held
                 held.clear()
+        # Max and Min are also names, which their values tell.
+        if len(held) == 1 and self._is_named_like_an_extreme(held[0]):
+            yield held.pop()
         self.notes += [
             f"Line {r.line:,} of {self.source} is a summary, and left out." for r in held
         ]
+
+    def _is_comment(self, cells: list[str]) -> bool:
+        """A label can begin with # too. Its row has lost any empty cells at its end."""
+        layout = self.layout
+        if not cells[0].startswith("#") or len(cells) == len(layout.names):
+            return False
+        if layout.features[0] == 0 or not layout.features[-1] < len(cells) < len(layout.names):
+            return True
+        return not (NUMBER.fullmatch(last := cells[layout.features[-1]]) or is_vector(last))
+
+    def _is_named_like_an_extreme(self, row: Row) -> bool:
+        sign = {"max": 1, "min": -1}.get(plain(next(filter(None, row.cells))))
+        if sign is None or len(row.cells) <= self.layout.features[-1]:
+            return False
+        numbers = self._numbers(self._feature_cells(row.cells, row.line), row.line)
+        return bool(np.mean(sign * (numbers - self._latest) < 0) > _BEATEN_SHARE)
 
     def _ends_in_summary(self, rows: list[Row]) -> bool:
         """A word such as Sum can be a label too, but then it comes again."""
         place, word = next((place, cell) for place, cell in enumerate(rows[-1].cells) if cell)
         return (
-            plain(word) in _SUMMARIES
+            (plain(word) in _SUMMARIES or (len(rows) > 1 and word in ("25%", "50%", "75%")))
             and word not in self.others.get(place, ())
             and not any(word in row.cells for row in rows[:-1])
         )

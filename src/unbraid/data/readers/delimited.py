@@ -17,8 +17,10 @@ SAMPLE_ROWS = 60
 NUMBER = re.compile(r"[-+−]?(\d+([.,]\d+|\.)?|\.\d+)([eE][-+−]?\d+)?")
 
 _SAMPLE_CHARACTERS = 2**20
-_OPENING = re.compile(r"(array\(|tensor\()?\[+")
-_WRAPPING = re.compile(rf"{_OPENING.pattern}|np\.\w+\(|[],)]")
+_OPENING = re.compile(r"(array\(|tensor\(|[\[{]|\((?=[^)]*,))+")
+# Brackets, the names of constructors, and their keyword arguments such as dtype=float32.
+_WRAPPING = re.compile(r"\b[a-z][\w.]*\(|\b[a-z_]+=(\([^)]*\)|[^,)]*)|[][{}(),]")
+_BRACKETS = str.maketrans("[]{},", "     ")
 # The earlier wins a tie. A space stands for any run of blanks.
 _SEPARATORS = "\t;|, "
 
@@ -101,14 +103,14 @@ def _fitness(lines: list[str], separator: str) -> tuple[bool, int, int]:
 
 
 def vector_parts(cell: str) -> list[str]:
-    """The numbers of `[1, 2]`, `1 2 3` or `[np.float32(1), np.float32(2)]`, as text."""
-    return _WRAPPING.sub(" ", cell).split()
+    """The numbers of `[1, 2]`, `{1,2}`, `1 2 3` or `[np.float32(1), np.float32(2)]`, as text."""
+    return (_WRAPPING.sub(" ", cell) if "(" in cell else cell.translate(_BRACKETS)).split()
 
 
 def is_vector(cell: str) -> bool:
     """Whether this one cell holds a whole embedding."""
     if _OPENING.match(cell):
-        return cell.endswith(("]", "])")) and any(map(NUMBER.fullmatch, vector_parts(cell)[:1]))
+        return cell.endswith(("]", ")", "}")) and any(map(NUMBER.fullmatch, vector_parts(cell)[:1]))
     # Without brackets, a date or a number with thousands separators must not pass for one.
     return cell.count(".") > 3 and all(map(NUMBER.fullmatch, vector_parts(cell)))
 

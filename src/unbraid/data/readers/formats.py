@@ -1,7 +1,7 @@
 """Which reader a file name calls for, and what a failure inside a library means."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from unbraid.data.limits import check_file_size
@@ -32,7 +32,7 @@ def reading(path: Path) -> Iterator[str]:
     if not path.is_dir():
         require_file(path)
         check_file_size(path)
-        if suffix in _PICKLES:
+        if suffix in _PICKLES or (suffix not in ARRAYS and _starts_as_pickle(path)):
             raise pickled(str(path))
     try:
         yield suffix
@@ -46,3 +46,9 @@ def reading(path: Path) -> Iterator[str]:
             f"{path} cannot be read as {suffix or 'a folder of embeddings'}: it is damaged, cut "
             "short or in another format. Check its extension, or save it again."
         ) from error
+
+
+def _starts_as_pickle(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as stream:
+        return stream.read(2) in (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
+    return False

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.data.checks import chunk_rows
-from unbraid.data.contents import Contents, Extras, quoted
+from unbraid.data.contents import Contents, Extras, is_long, vector_column
 from unbraid.data.limits import check_shape
 from unbraid.data.names import distinct_names, find, role_of
 from unbraid.data.values import gather, working_dtype
@@ -54,7 +54,9 @@ def _as_pandas(given: Any) -> Any:
     return frame
 
 
-def contents_of_frames(frames: Iterable[Any], wanted: Sequence[str], source: str) -> Contents:
+def contents_of_frames(
+    frames: Iterable[Any], wanted: Sequence[str], source: str, array: str | None = None
+) -> Contents:
     """One table from its runs of rows; the first run tells which columns are features."""
     frames = iter(frames)
     first = next(frames)
@@ -62,13 +64,13 @@ def contents_of_frames(frames: Iterable[Any], wanted: Sequence[str], source: str
     chosen = {find(name, names) for name in wanted}
     free = [i for i, name in enumerate(names) if name not in chosen and not role_of(name)]
     kinds = dict(zip(free, first.dtypes.iloc[free], strict=True))
-    vectors = [i for i in free if kinds[i].kind == "O" and _holds_vectors(first.iloc[:, i])]
-    if len(vectors) > 1:
-        raise InputError(
-            f"{source} has several columns of vectors: {quoted([names[i] for i in vectors])}. "
-            "Keep only the one that holds the embeddings."
-        )
-    features = vectors or [i for i in free if _is_numeric(kinds[i], first, i)]
+    cells = {i: next(iter(first.iloc[:, i].dropna()), None) for i in free if kinds[i].kind == "O"}
+    widths = {names[i]: len(_bare(cell)) for i, cell in cells.items() if _is_vector(_bare(cell))}
+    numeric = [i for i in free if names[i] not in widths and _is_numeric(kinds[i], first, i)]
+    long = [names[i] for i, cell in cells.items() if is_long(cell)]
+    vector = vector_column(widths, len(numeric), long, array, source)
+    vectors = [names.index(vector)] if vector else []
+    features = vectors or numeric
     if not features:
         raise InputError(f"{source} has no columns of numbers to use as features.")
     others: dict[int, list[NDArray[Any]]] = {
@@ -97,10 +99,23 @@ def contents_of_frames(frames: Iterable[Any], wanted: Sequence[str], source: str
     return Contents(values, extras, [names[i] for i in features], is_table=True, has_header=True)
 
 
-def _holds_vectors(column: Any) -> bool:
-    cell = next(iter(column.dropna()), None)
-    sized = hasattr(cell, "__len__") and not isinstance(cell, str | bytes | dict)
-    return sized and np.asarray(cell).dtype.kind in "biuf"
+def _is_sized(cell: Any) -> bool:
+    return (
+        hasattr(cell, "__len__")
+        and not isinstance(cell, str | bytes | dict)
+        and getattr(cell, "ndim", 1) > 0
+    )
+
+
+def _bare(cell: Any) -> Any:
+    """A batch of one vector as that vector."""
+    while _is_sized(cell) and len(cell) == 1 and _is_sized(cell[0]):
+        cell = cell[0]
+    return cell
+
+
+def _is_vector(cell: Any) -> bool:
+    return _is_sized(cell) and np.asarray(cell).dtype.kind in "biuf"
 
 
 def _is_numeric(dtype: Any, frame: Any, place: int) -> bool:
@@ -109,7 +124,10 @@ def _is_numeric(dtype: Any, frame: Any, place: int) -> bool:
 
     if dtype.kind != "O" or isinstance(dtype, pd.CategoricalDtype):
         return dtype.kind in "biufc"
-    return bool(pd.to_numeric(frame.iloc[:, place], errors="coerce").notna().mean() > 0.5)
+    column = frame.iloc[:, place]
+    if any(map(_is_sized, column.iloc[:8])):
+        return False
+    return bool(pd.to_numeric(column, errors="coerce").notna().mean() > 0.5)
 
 
 def _numbers(frame: Any, names: list[str], start: int, source: str) -> NDArray[Any]:
@@ -129,7 +147,8 @@ def _numbers(frame: Any, names: list[str], start: int, source: str) -> NDArray[A
 
 
 def _stacked(column: Any, start: int, width: int, source: str) -> NDArray[Any]:
-    lengths = [len(cell) if hasattr(cell, "__len__") else 0 for cell in column]
+    column = list(map(_bare, column))
+    lengths = [len(cell) if _is_sized(cell) else 0 for cell in column]
     width = width or max(lengths[0], 1)
     for row, length in enumerate(lengths, start):
         if length != width:

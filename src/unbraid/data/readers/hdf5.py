@@ -1,9 +1,12 @@
 """HDF5 files, and MATLAB's: version 7.3 is HDF5 with each array's axes reversed."""
 
 import math
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +17,9 @@ from unbraid.data.checks import chunk_rows
 from unbraid.data.limits import check_fits_whole
 from unbraid.data.readers.arrays import Stored, mapped, unpacked
 from unbraid.data.readers.whole import interruptible
-from unbraid.support.errors import InputError
+from unbraid.support.errors import InputError, UnbraidWarning
 
+_HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _TEXT = np.dtype("U1")
 _LARGEST_SLAB_BYTES = 2**26
 _MATLAB_NUMBERS = ("double", "single", "logical", "sparse", "int", "uint")
@@ -24,6 +28,8 @@ _MATLAB_NUMBERS = ("double", "single", "logical", "sparse", "int", "uint")
 @contextmanager
 def open_hdf5(path: Path) -> Iterator[dict[str, Stored]]:
     """The datasets of an HDF5 file, by their paths. Links to other files are not followed."""
+    if find_spec("h5py") is None:
+        raise InputError(f"{path} is HDF5, which needs h5py. Run: pip install h5py")
     import h5py
 
     arrays: dict[str, Stored] = {}
@@ -34,10 +40,15 @@ def open_hdf5(path: Path) -> Iterator[dict[str, Stored]]:
                 f"{path} was written by pandas' to_hdf, which pickles part of the table. "
                 "Save it with to_parquet instead."
             )
+        if "MATLAB_sparse" in node.attrs:
+            shape = int(node.attrs["MATLAB_sparse"]), len(node["jc"]) - 1
+            arrays[name] = Stored(shape, np.dtype("f8"), partial(_sparse, path, node, shape))
+        if "MATLAB_sparse" in node.parent.attrs:
+            return
         # MATLAB keeps the contents of cells under #refs#.
         is_array = isinstance(node, h5py.Dataset) and node.shape is not None and name[0] != "#"
         if is_array and (stored := _stored(path, node)):
-            arrays[name] = stored
+            arrays[name] = replace(stored, read=partial(_own_values, path, node, stored.read))
 
     with h5py.File(path, "r") as file:
         file.visititems(visit)
@@ -47,18 +58,34 @@ def open_hdf5(path: Path) -> Iterator[dict[str, Stored]]:
 @contextmanager
 def open_matlab(path: Path) -> Iterator[dict[str, Stored]]:
     """The variables of a MATLAB file, each the way round that MATLAB shows it."""
-    import h5py
-    from scipy.io import whosmat
+    from scipy.io import loadmat, whosmat
 
-    if h5py.is_hdf5(path):
+    with path.open("rb") as stream:
+        start = stream.read(1024)
+    # MATLAB puts 512 bytes of its own first.
+    if _HDF5_SIGNATURE in (start[:8], start[512:520]):
         with open_hdf5(path) as arrays:
             yield arrays
         return
-    arrays = {}
-    for name, shape, kind in whosmat(path):
+    arrays: dict[str, Stored] = {}
+    try:
+        listing = whosmat(path)
+    except TypeError:
+        # SciPy cannot list a file that holds an object, such as a string, but can load the rest.
+        check_fits_whole(path.stat().st_size, str(path))
+        variables, listing = interruptible(lambda: loadmat(path)), []
+        for name in (name for name in variables if not name.startswith("__")):
+            arrays |= _arrays_in(name, variables[name])
+        warnings.warn(
+            f"{path} holds MATLAB objects, such as strings or tables, which cannot be read. If "
+            "the labels are among them, save those with cellstr.",
+            UnbraidWarning,
+            stacklevel=2,
+        )
+    for name, shape, kind in listing:
         read = partial(_read_variable, path, name, shape, kind)
         if kind == "struct" and math.prod(shape) == 1:
-            arrays |= _fields(name, read())
+            arrays |= _arrays_in(name, read())
         elif kind in ("char", "cell") or kind.startswith(_MATLAB_NUMBERS):
             arrays[name] = Stored(
                 shape, _TEXT if kind in ("char", "cell") else np.dtype("f8"), read
@@ -73,13 +100,41 @@ def _read_variable(path: Path, name: str, shape: tuple[int, ...], kind: str) -> 
     return _plain(interruptible(lambda: loadmat(path, variable_names=[name]))[name])
 
 
-def _fields(name: str, struct: NDArray[Any]) -> dict[str, Stored]:
-    fields = {f"{name}/{key}": _plain(struct[key].item()) for key in struct.dtype.names or ()}
-    return {
-        key: Stored(array.shape, array.dtype, partial(np.asarray, array))
-        for key, array in fields.items()
-        if isinstance(array, np.ndarray) and not array.dtype.names
-    }
+def _arrays_in(name: str, variable: Any) -> dict[str, Stored]:
+    """The variable itself, or for a struct all that lies in it, by path."""
+    if not getattr(getattr(variable, "dtype", None), "names", None):
+        array = _plain(variable) if hasattr(variable, "dtype") else None
+        return {} if array is None else {name: Stored(array.shape, array.dtype, lambda: array)}
+    if variable.size != 1 or type(variable) is not np.ndarray:
+        return {}
+    parts = (
+        _arrays_in(f"{name}/{key}", variable[key].item()) for key in variable.dtype.names or ()
+    )
+    return {key: stored for part in parts for key, stored in part.items()}
+
+
+def _own_values(path: Path, dataset: Any, read: Callable[[], Any]) -> Any:
+    # HDF5 would open whatever files these name, and read a missing one as zeros.
+    if dataset.external or dataset.is_virtual:
+        raise InputError(
+            f"{path} keeps its values in other files or datasets. Save them in the dataset itself."
+        )
+    return read()
+
+
+def _sparse(path: Path, group: Any, shape: tuple[int, int]) -> Any:
+    from scipy.sparse import csc_array
+
+    check_fits_whole(8 * math.prod(shape), str(path))
+    data, rows, starts = (
+        _own_values(path, group[key], partial(np.ravel, group[key]))
+        if key in group
+        else np.zeros(0)
+        for key in ("data", "ir", "jc")
+    )
+    matrix = csc_array((data, rows.astype(np.intp), starts.astype(np.intp)), shape)
+    matrix.check_format()
+    return matrix.toarray()
 
 
 def _plain(variable: Any) -> Any:
@@ -123,8 +178,6 @@ def _cells(dataset: Any) -> NDArray[Any]:
 
 def _read_dataset(path: Path, dataset: Any, row_axis: int) -> NDArray[Any]:
     """Map a contiguous dataset. Unpack any other in slabs of whole chunks, rows first if it can."""
-    if dataset.external:
-        raise InputError(f"{path} keeps its values in other files. Save them in the file itself.")
     if dataset.dtype.kind not in "biuf" or not dataset.shape or not dataset.size:
         check_fits_whole(dataset.nbytes, str(path))
         return np.asarray(dataset[()])

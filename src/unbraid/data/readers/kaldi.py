@@ -49,17 +49,18 @@ def _script(path: Path) -> Iterator[tuple[str, NDArray[Any]]]:
         for number, line in enumerate(text_lines(path), 1):
             if not line.strip():
                 continue
-            entry = re.fullmatch(r"(\S+)\s+([^|]+):(\d+)", line.strip())
+            entry = re.fullmatch(r"(\S+)\s+([^|]+?)(?::(\d+))?", line.strip())
             if not entry:
                 raise InputError(
-                    f"Line {number:,} of {path} is not 'key archive:offset'. Commands are never "
-                    "run: write their output to an archive with Kaldi's copy-vector."
+                    f"Line {number:,} of {path} is not 'key file' or 'key "
+                    f"archive:offset'. Commands "
+                    "are never run: write their output to an archive with Kaldi's copy-vector."
                 )
             if entry[2] != current:
                 stack.close()
                 stream = stack.enter_context(_located(Path(entry[2]), path).open("rb"))
                 current = entry[2]
-            stream.seek(int(entry[3]))
+            stream.seek(int(entry[3] or 0))
             yield entry[1], _vector(stream, f"The entry '{entry[1][:60]}' of {path}")
 
 

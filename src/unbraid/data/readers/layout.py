@@ -1,14 +1,15 @@
 """From the first rows of a table of cells: its header, and which columns hold the features."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from unbraid.data.contents import is_long, vector_column
 from unbraid.data.labels import MISSING_WORDS
 from unbraid.data.limits import check_shape
 from unbraid.data.names import Role, distinct_names, find, role_of, stem_of
-from unbraid.data.readers.delimited import NUMBER, Row, has_role, is_vector, usual
+from unbraid.data.readers.delimited import NUMBER, Row, has_role, is_vector, usual, vector_parts
 from unbraid.support.errors import InputError
 
 TRUTH = {"true": "1", "false": "0"}
@@ -33,7 +34,7 @@ class Layout:
         return sorted(set(range(len(self.names))).difference(self.features))
 
 
-def find_layout(sample: list[Row], wanted: Sequence[str], source: str) -> Layout:
+def find_layout(sample: list[Row], wanted: Sequence[str], source: str, array: str | None) -> Layout:
     """Work out a table from its first rows. The columns in `wanted` are never features."""
     numbers = [sum(map(_is_number, row.cells)) for row in sample]
     vectors = [any(map(is_vector, row.cells)) for row in sample]
@@ -59,22 +60,27 @@ def find_layout(sample: list[Row], wanted: Sequence[str], source: str) -> Layout
         for place, name in enumerate(names)
         if name not in chosen and not role_of(name)
     }
-    holds = is_vector if any(vectors) else _is_number_or_gap
-    features = [i for i, cells in columns.items() if 2 * sum(map(holds, cells)) >= len(cells) > 0]
-    if not features or (any(vectors) and len(features) > 1):
+
+    def mostly(holds: Callable[[str], bool]) -> list[int]:
+        return [i for i, cells in columns.items() if 2 * sum(map(holds, cells)) >= len(cells) > 0]
+
+    lists, long = ([names[i] for i in mostly(holds)] for holds in (is_vector, is_long))
+    numeric = mostly(_is_number_or_gap)
+    widths = {name: len(vector_parts(columns[names.index(name)][0])) for name in lists}
+    vector = vector_column(widths, len(numeric), long, array, source)
+    features = [names.index(vector)] if vector else numeric
+    if not features:
         raise InputError(
-            f"{source} must have columns of numbers, or one column of vectors, as its features."
+            f"{source} must have columns of numbers, or a column of vectors, as its features."
         )
-    if header and not any(vectors):
+    if header and not vector:
         # An empty column that is named like the features is one of them, with values missing.
         stems = {stem_of(names[place]) for place in features} - {"Unnamed: #"}
         empty = [i for i, cells in columns.items() if not cells and stem_of(names[i]) in stems]
         features = sorted(features + empty)
     check_shape(0, len(features), source)
-    comma = not any(vectors) and _has_decimal_comma(
-        [c for i in features for c in columns[i]], source
-    )
-    return Layout(names, header and header.cells, start, features, any(vectors), comma)
+    comma = not vector and _has_decimal_comma([c for i in features for c in columns[i]], source)
+    return Layout(names, header and header.cells, start, features, bool(vector), comma)
 
 
 def _is_number(cell: str) -> bool:

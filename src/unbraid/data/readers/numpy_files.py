@@ -21,6 +21,8 @@ from unbraid.support.errors import InputError
 
 # A smaller member of an archive is read through, which also tests its checksum.
 _SMALLEST_MAPPED_MEMBER = 2**24
+# A record array names every column in its header.
+_LONGEST_HEADER = 2**21
 _ZIP_ENTRY = struct.Struct("<26xHH")
 _LONGEST_TENSOR_HEADER = 100_000_000
 _TENSOR_TYPES = {"BOOL": "?", "BF16": "<u2"} | {
@@ -56,7 +58,7 @@ def read_header(stream: IO[bytes], source: str) -> Header:
     if not start.startswith(npy.MAGIC_PREFIX):
         raise InputError(f"{source} is not a NumPy array file. Check its extension.")
     read = npy.read_array_header_1_0 if start[-2] == 1 else npy.read_array_header_2_0
-    return Header(*read(stream))
+    return Header(*read(stream, max_header_size=_LONGEST_HEADER))
 
 
 @contextmanager

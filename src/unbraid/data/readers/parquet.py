@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from unbraid.data.checks import chunk_rows
 from unbraid.data.contents import Contents, Extras
 from unbraid.data.limits import check_shape
-from unbraid.data.names import distinct_names, find, role_of
+from unbraid.data.names import distinct_names, find, names_embedding, role_of
 from unbraid.data.readers.arrays import unpacked
 from unbraid.data.readers.frames import contents_of_frames
 from unbraid.support.errors import InputError
@@ -19,7 +19,9 @@ from unbraid.support.progress import progress
 _BATCH_ROWS = 1024
 
 
-def parquet_contents(files: Sequence[Path], wanted: Sequence[str], source: str) -> Contents:
+def parquet_contents(
+    files: Sequence[Path], wanted: Sequence[str], source: str, array: str | None = None
+) -> Contents:
     """Read the table a piece at a time. The columns in `wanted` are never features."""
     import pyarrow as pa
 
@@ -31,10 +33,15 @@ def parquet_contents(files: Sequence[Path], wanted: Sequence[str], source: str) 
     features = {f.name: f.type for f in free if any(is_kind(f.type) for is_kind in numeric)}
     check_shape(table.rows, len(features), source)
     others = [field for field in free if field.name not in features]
-    if not features or any(
-        pa.types.is_nested(f.type) or pa.types.is_decimal(f.type) for f in others
+    if (
+        array
+        or not features
+        or any(
+            pa.types.is_nested(f.type) or pa.types.is_decimal(f.type) or names_embedding(f.name)
+            for f in others
+        )
     ):
-        return contents_of_frames(table.frames(), wanted, source)
+        return contents_of_frames(table.frames(), wanted, source, array)
 
     # Reading by rows would hold a page of every column at once: gigabytes for a wide table.
     dtype = np.result_type(np.float16, *(kind.to_pandas_dtype() for kind in set(features.values())))

@@ -37,7 +37,9 @@ class Fit:
 
 @dataclass(frozen=True, eq=False)
 class Aligner:
-    """The columns of `projection` whiten a capture's features; `gains` weigh them by reliability."""
+    """The columns of `projection` whiten a capture's features; `gains` weigh them by
+    reliability.
+    """
 
     projection: Singles
     gains: Singles

@@ -19,9 +19,9 @@ from unbraid.support.compiled import compiled
 TERMS = ("roll", "tilt", "stretch", "bend", "squash", "shift", "scale", "shear")
 STILL = np.zeros((1, len(TERMS)))
 
-_COARSE_POSES = 1000
+_COARSE_POSES = 2000
 # Between neighbouring coarse poses, in units of `Placements.sharpness`.
-_SPACING = 0.8
+_SPACING = 1.0
 # Placements follow Student's law, since a few are far off.
 _FREEDOM = 6
 

@@ -1,6 +1,7 @@
 """A table that lists images, with each one's identity and person."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from unbraid.data.labels import one_spelling
 from unbraid.data.readers.delimited import read_text_table
 from unbraid.imaging.sets.image_set import ImageSet, check_count
 from unbraid.support.errors import InputError
@@ -26,8 +28,9 @@ def read_manifest(path: Path) -> ImageSet:
         raise InputError(f"{path} is not a folder, an image or a manifest ({listed(_SUFFIXES)}).")
     table = read_text_table(path)
     check_count(len(table), path)
-    file, identity, person, side = (
-        _column(path, table.columns, names) for names in (_PATHS, _IDENTITIES, _PERSONS, _SIDES)
+    file, identity, person, side, session = (
+        _column(path, table.columns, names)
+        for names in (_PATHS, _IDENTITIES, _PERSONS, _SIDES, ("session",))
     )
     if file is None:
         raise InputError(
@@ -35,9 +38,12 @@ def read_manifest(path: Path) -> ImageSet:
             f"Its columns are: {listed(list(table.columns))}."
         )
     owners = [name for name in (person, side, identity) if name] if person or identity else []
-    cells = {name: [cell.strip() for cell in table[name]] for name in (file, *owners)}
+    cells = {
+        name: list(map(one_spelling, table[name])) for name in filter(None, (*owners, session))
+    }
+    cells[file] = list(table[file])
     _check_cells(path, cells, list(table.index))
-    names = [cell.replace("\\", "/") for cell in cells[file]]
+    names = [_as_on_disk(path.parent, cell.replace("\\", "/")) for cell in cells[file]]
     _check_repeats(path, names)
 
     labels, notes = _identities({name: cells[name] for name in owners}, identity or person)
@@ -46,7 +52,16 @@ def read_manifest(path: Path) -> ImageSet:
     groups = np.array(cells[whose]) if whose and len(owners) > 1 else None
     if unused := [name for name in table.columns if name not in cells]:
         notes += (f"Columns of {path.name} that were not used: {listed(unused)}.",)
-    return ImageSet(path.parent, np.array(names), labels, groups, "manifest", notes)
+    sessions = np.array(cells[session]) if session else None
+    return ImageSet(path.parent, np.array(names), labels, groups, "manifest", notes, sessions)
+
+
+def _as_on_disk(folder: Path, name: str) -> str:
+    """File systems differ in how they encode an accent."""
+    if name.isascii():
+        return name
+    spellings = (name, one_spelling(name), unicodedata.normalize("NFD", name))
+    return next((each for each in spellings if (folder / each).exists()), name)
 
 
 def _identities(

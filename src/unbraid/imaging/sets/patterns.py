@@ -107,6 +107,7 @@ def _form(form: str) -> str:
 
 def _malformed(fault: str) -> InputError:
     return InputError(
-        f"{option('pattern')} {fault}. An example is {{person}}/{{person}}_{{finger}}_{{sample}}_*, "
+        f"{option('pattern')} {fault}. An example is "
+        f"{{person}}/{{person}}_{{finger}}_{{sample}}_*, "
         f"and the fields are {', '.join(_FIELDS)}."
     )

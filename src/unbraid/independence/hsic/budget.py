@@ -43,11 +43,11 @@ class Budget:
     threads: int
 
     @classmethod
-    def plan(cls, memory: int | str | None, rows: int, features: int, rings: int) -> "Budget":
+    def plan(cls, memory: int | str | None, rows: int, features: int, pair_sums: int) -> "Budget":
         needed = (
             _BYTES_PER_PAIR * features**2
             + (_BYTES_PER_ROW + _BYTES_PER_ROW_AND_THREAD) * rows
-            + 4 * rings * features
+            + 4 * pair_sums * features
         )
         if memory is None:
             work = max(_DEFAULT - _LIBRARIES - needed, _DEFAULT_WORK)

@@ -48,14 +48,14 @@ class Moments:
     """The feature's variance components, reduced to what the grouped null uses.
 
     `diagonals` has each component's diagonal in a line. `second` and `third` list the traces of
-    all products of two and of three components. `rings` holds, for each unit, the kernel summed
+    all products of two and of three components. `pair_sums` holds, for each unit, the kernel summed
     over the pairs that `Level.pairs` counts, divided by the root of their number.
     """
 
     diagonals: Floats
     second: Floats
     third: Floats
-    rings: Singles
+    pair_sums: Singles
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def describe_feature(
             kept.append(mapped)
     mean = total / design.rows
     spectrum, axes = principal_axes(scatter - np.outer(total, mean))
-    kernel = basis.turned(axes, mean)
+    kernel = basis.on_axes(axes, mean)
     squared_map, squared_spectrum = _squared(kernel, support, column) if squared else (None, None)
     stored = None
     if keep:
@@ -150,14 +150,14 @@ def _centred(sums: Floats, mean: Floats, axes: Floats, design: Design) -> tuple[
 
 def _moments(design: Design, spectrum: Floats, sums: Floats, below: Floats) -> Moments:
     """A nested analysis of variance of the feature's map, from its sums over identities."""
-    scatters, rings = [np.diag(spectrum)], [np.zeros(0)]
+    scatters, pair_sums = [np.diag(spectrum)], [np.zeros(0)]
     for depth, level in enumerate(design.levels):
         if depth:
             sums = np.array([np.bincount(level.parents, line) for line in sums])
             below = np.bincount(level.parents, below).astype(np.float64)
         whole = np.einsum("au,au->u", sums, sums)
         scatters.append((sums / level.sizes) @ sums.T)
-        rings.append(((whole - below) / np.sqrt(np.maximum(level.pairs, 1)))[level.pairs > 0])
+        pair_sums.append(((whole - below) / np.sqrt(np.maximum(level.pairs, 1)))[level.pairs > 0])
         below = whole
     count, rank = len(scatters), len(spectrum)
     flat = design.scatter_to_components @ np.reshape(scatters, (count, -1))
@@ -169,7 +169,9 @@ def _moments(design: Design, spectrum: Floats, sums: Floats, below: Floats) -> M
         share = _debiased_share(design, sums, (scatters[-2] - scatters[-1]) / members, second[-1])
         second[-1] *= share
         third[-1] *= share**2
-    return Moments(flat[:, :: rank + 1].copy(), second, third, np.concatenate(rings, dtype="f4"))
+    return Moments(
+        flat[:, :: rank + 1].copy(), second, third, np.concatenate(pair_sums, dtype="f4")
+    )
 
 
 def _debiased_share(design: Design, sums: Floats, noise: Floats, plug_in: float) -> float:

@@ -72,7 +72,7 @@ class GaussianMap:
         mapped -= self.centre[:, None]
         return mapped
 
-    def turned(self, axes: Floats, mean: Floats) -> "GaussianMap":
+    def on_axes(self, axes: Floats, mean: Floats) -> "GaussianMap":
         """The map with `mean` taken off, along the rows of `axes`."""
         return GaussianMap(self.pivots, self.width, axes @ self.weights, axes @ mean)
 

@@ -111,8 +111,8 @@ def pairwise_hsic(
         design = Design(rows)
     shuffler = Shuffler(design, random_state) if null == "permutation" else None
     count = _permutation_count(permutations, 1.0 if allow_powerless else alpha) if shuffler else 0
-    rings = sum(int(np.count_nonzero(level.pairs)) for level in design.levels)
-    budget = Budget.plan(memory, rows, columns, rings)
+    pair_sums = sum(int(np.count_nonzero(level.pairs)) for level in design.levels)
+    budget = Budget.plan(memory, rows, columns, pair_sums)
     active = _varying_columns(values)
 
     with open_device(device) as products:

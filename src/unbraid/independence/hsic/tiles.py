@@ -128,7 +128,7 @@ class _Tile:
         products = [Product(left.tiers, right.tiers, job.device)]
         if left.squared_tiers and right.squared_tiers:
             products.append(Product(left.squared_tiers, right.squared_tiers, job.device))
-        within = _ring_products(left, right, job.chunk_rows)
+        within = _pair_sum_products(left, right, job.chunk_rows)
         for rows in job.chunks():
             ours = left.stacks(job.values, rows)
             theirs = ours if right is left else right.stacks(job.values, rows)
@@ -208,11 +208,11 @@ def _dropped_share(job: Job, left: Sequence[Feature], right: Sequence[Feature]) 
     return float(_DROPPED_SHARE * min(ours * theirs / rows / _ROOMY_MEAN, 1.0) ** 2)
 
 
-def _ring_products(left: _Block, right: _Block, step: int) -> Floats:
+def _pair_sum_products(left: _Block, right: _Block, step: int) -> Floats:
     total = np.zeros((len(left.moments), len(right.moments)))
-    for start in range(0, len(left.moments[0].rings), step):
+    for start in range(0, len(left.moments[0].pair_sums), step):
         ours, theirs = (
-            np.array([own.rings[start : start + step] for own in block.moments])
+            np.array([own.pair_sums[start : start + step] for own in block.moments])
             for block in (left, right)
         )
         total += ours @ theirs.T

@@ -10,7 +10,7 @@ from torch import nn
 from unbraid.networks.devices import is_out_of_memory
 from unbraid.networks.extractor.recipes import Architecture
 from unbraid.networks.extractor.weights import find_weights, first_line
-from unbraid.support.errors import InputError
+from unbraid.support.errors import InputError, option
 from unbraid.support.text import listed
 
 _EARLY_STRIDE = 4
@@ -33,6 +33,20 @@ def build_backbone(architecture: Architecture, weights: str) -> nn.Module:
     if unloaded:
         raise _failure(architecture.backbone, file, f"no values for {listed(unloaded, 2)}")
     return model
+
+
+def check_patches(backbone: nn.Module, architecture: Architecture) -> None:
+    """Refuse a size whose last rows or columns a backbone that cuts patches would never see."""
+    first = next((each for each in backbone.modules() if isinstance(each, nn.Conv2d)), None)
+    if first is None or first.kernel_size != first.stride or any(first.padding):
+        return
+    sides = list(zip(architecture.size, first.stride, strict=True))
+    if any(side % patch for side, patch in sides):
+        whole = "x".join(str(max(round(side / patch), 1) * patch) for side, patch in sides)
+        raise InputError(
+            f"{architecture.backbone} cuts patches of {first.stride[0]} pixels, and would drop the "
+            f"rest of {' × '.join(map(str, architecture.size))}. Give {option('size')} {whole}."
+        )
 
 
 def freeze_early_layers(backbone: Any) -> None:

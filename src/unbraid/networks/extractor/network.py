@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from unbraid.imaging.decoding import WHITE, Pixels, with_channels
-from unbraid.networks.devices import is_out_of_memory, memory_advice
+from unbraid.networks.devices import full_precision, is_out_of_memory, memory_advice
 from unbraid.networks.extractor.backbones import build_backbone
 from unbraid.networks.extractor.recipes import RANDOM, Architecture
 from unbraid.networks.extractor.weights import first_line
@@ -70,6 +70,7 @@ class Network(nn.Module):
         return self
 
     @torch.inference_mode()
+    @full_precision()
     @memory_advice("Free some, or embed on another --device.")
     def embed(self, images: Iterable[Pixels]) -> NDArray[np.float32]:
         """Unit-length embeddings, computed in float32 whatever the precision of training."""

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from unbraid.imaging.decoding import Pixels, digest
 from unbraid.networks.devices import memory_advice
+from unbraid.networks.extractor.backbones import check_patches
 from unbraid.networks.extractor.checkpoints import read_checkpoint, write_checkpoint
 from unbraid.networks.extractor.head_whitening import whiten_head
 from unbraid.networks.extractor.network import Network
@@ -51,6 +52,7 @@ def fit_extractor(
         _seed(seed, 0)
         # A checkpoint holds every weight, so going on needs no download.
         trainer = Trainer(pixels, labels, recipe, RANDOM if saved else recipe.weights, device)
+        check_patches(trainer.extractor.backbone, trainer.extractor.architecture)
         if saved:
             saved.restore(trainer)
         resumed = len(trainer.history)

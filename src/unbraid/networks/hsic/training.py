@@ -35,7 +35,7 @@ class Problem:
 
 
 class Correction(nn.Module):
-    """A linear map beside two hidden layers. It starts at zero, which is the linear start."""
+    """A linear map beside two hidden layers. It starts at zero, which is the linear map."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()

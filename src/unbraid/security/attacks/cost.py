@@ -60,7 +60,9 @@ def extrapolated_attack(
 
 
 def cheapest(tried: Sequence[Attack], key_bits: int) -> tuple[float, Attack | None, bool]:
-    """The least cost, the attack unless it is to try every secret, and whether it is an estimate."""
+    """The least cost, the attack unless it is to try every secret, and whether it is
+    an estimate.
+    """
     costs: list[tuple[float, Attack | None, bool]] = [(float(key_bits), None, False)]
     for attack in tried:
         for bits, estimated in ((attack.bits, False), (attack.estimated_bits, True)):

@@ -51,7 +51,10 @@ def gallery_attack(experiment: Experiment, gallery: int) -> Attack:
 
 
 class Tail:
-    """Of the `cosines` of records (rows) and samples. `persons` are the rows', then the columns'."""
+    """Of the `cosines` of records (rows) and samples.
+
+    `persons` are the rows', then the columns'.
+    """
 
     def __init__(self, cosines: Reals, persons: Indices) -> None:
         self.persons = persons

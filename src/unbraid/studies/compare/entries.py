@@ -19,7 +19,9 @@ from unbraid.transforms.fitting import as_transform
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """The row `name`: the embeddings of `source`, behind an unfitted `transform` if there is one."""
+    """The row `name`: the embeddings of `source`, behind an unfitted `transform` if
+    there is one.
+    """
 
     name: str
     source: str

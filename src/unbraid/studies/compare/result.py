@@ -91,7 +91,9 @@ class Comparison(Result):
         return self.ties[0] if self.repeats > 1 and len(self.ties) == 1 else None
 
     def mean_of(self, name: str, figure: str) -> float:
-        """The row `name`'s `figure` over the splits: "nec", "eer", "key_bits" or "guessing_bits"."""
+        """The row `name`'s `figure` over the splits: "nec", "eer", "key_bits" or
+        "guessing_bits".
+        """
         if name in self.spreads:
             return self.spreads[name][figure].mean
         return FIGURES[figure](self.rows[name]) or 0

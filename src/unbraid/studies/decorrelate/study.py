@@ -121,7 +121,8 @@ def decorrelate(
         raise InputError(f"There is no method {method!r}. Choose from: auto, {', '.join(METHODS)}.")
     if among is not None and method != AUTO:
         raise InputError(
-            f"{option('among')} lists the methods that auto tries; leave out it or {option('method')}."
+            f"{option('among')} lists the methods that auto tries; leave out it or "
+            f"{option('method')}."
         )
     candidates: tuple[Candidate, ...] = ()
     with kept_warnings() as notes:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.data.loading import load
-from unbraid.imaging.sets.finding import ImageSet
+from unbraid.imaging.sets.image_set import ImageSet
 from unbraid.networks.extractor.recipes import Recipe
 from unbraid.networks.loading import load_extractor
 from unbraid.studies.embed import write_embeddings

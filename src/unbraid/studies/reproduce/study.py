@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from unbraid.imaging.decoding import note_duplicates, survey
 from unbraid.imaging.extractor import FINGER_VEIN
-from unbraid.imaging.sets.finding import ImageSet, find_images, natural_order
+from unbraid.imaging.sets.finding import find_images
+from unbraid.imaging.sets.image_set import ImageSet, natural_order
 from unbraid.networks.extractor.recipes import PRESETS, PRETRAINED, RANDOM, Recipe, make_recipe
 from unbraid.studies.compare.result import BASELINE, Comparison
 from unbraid.studies.compare.study import compare

@@ -1,0 +1,98 @@
+"""What enrolment refuses: right captures seldom, and unsafe ones always. On the standard split.
+
+Usage: python benchmarks/captures.py [SET...]
+
+An unsafe input fails the check if it yields a record that strangers open, or the zero vector does.
+"Version 1" is the same scheme without the profile, which that format does not hold.
+"""
+
+import sys
+import warnings
+from dataclasses import replace
+
+import numpy as np
+from common import REAL_SETS, machine, opens, standard_split
+
+import unbraid
+from unbraid.support.arrays import with_length
+
+KEY_BITS = dict(zip(REAL_SETS, (28, 64, 16), strict=True))
+PEOPLE, STRANGERS = 30, 10
+
+
+def as_version_1(scheme):
+    old = unbraid.Scheme.from_bytes(scheme.to_bytes())
+    front = old._parts.front
+    traits = tuple(replace(trait, profile=None) for trait in front.traits)
+    old._parts = replace(old._parts, front=replace(front, traits=traits))
+    return old
+
+
+def enrolled(scheme, rows):
+    try:
+        return scheme.enroll(rows)
+    except unbraid.BadCapture:
+        return None
+
+
+def refused(scheme, enrolments):
+    count = sum(enrolled(scheme, rows) is None for rows in enrolments)
+    return f"{count} of {len(enrolments):,} ({count / len(enrolments):.2%})"
+
+
+def attacked(scheme, people, captures):
+    """Records written, and those that over a fifth of strangers or the zero vector open."""
+    written = unsafe = 0
+    for number, own in enumerate(people[:PEOPLE]):
+        if made := enrolled(scheme, own[:captures]):
+            others = [each[0] for each in people[number + 1 :][:STRANGERS]]
+            share = np.mean([opens(scheme, *made, probe) for probe in others])
+            written += 1
+            unsafe += share > 0.2 or opens(scheme, *made, np.zeros(own.shape[1]))
+    return f"{written} written, {unsafe} unsafe"
+
+
+def measure(name):
+    rng = np.random.default_rng(0)
+    (values, labels), (unseen, names) = standard_split(name)
+    values, unseen = with_length(values, 1.0), with_length(unseen, 1.0)
+    people = [unseen[names == label] for label in np.unique(names)]
+    triples = [own[start : start + 3] for own in people for start in range(len(own) - 2)]
+    able = [own for own in people if len(own) > 2]
+    rotation = np.linalg.qr(rng.standard_normal((values.shape[1],) * 2))[0]
+    other_set = standard_split("faces_insightface" if "insight" not in name else REAL_SETS[0])[1]
+    mixing = rng.standard_normal((other_set[0].shape[1], values.shape[1]))
+    foreign = with_length(other_set[0] @ mixing, 1.0)
+
+    usual = unbraid.Scheme.fit(values, labels, key_bits=KEY_BITS[name])
+    scaled = unbraid.Scheme.fit(
+        values * rng.uniform(18, 26, (len(values), 1)), labels, key_bits=KEY_BITS[name]
+    )
+    cases = {
+        "unit length, calibrated at 18 to 26": (scaled, able),
+        "saved as bytes": (usual, [np.round((own + 1) * 127.5) for own in able]),
+        "offset of 0.1": (usual, [own + 0.1 for own in able]),
+        "offset of 0.03": (usual, [own + 0.03 for own in able]),
+        "a random offset of length 1": (usual, [own + rotation[0] for own in able]),
+        "the same network, rotated": (usual, [own @ rotation for own in able]),
+        "another network": (usual, [foreign[other_set[1] == n] for n in np.unique(other_set[1])]),
+    }
+    for version, change in (("version 2", lambda scheme: scheme), ("version 1", as_version_1)):
+        scheme = change(usual)
+        print(f"{name}, {version}")
+        print(f"  right enrolments refused: {refused(scheme, triples)}")
+        print(f"  right single captures refused: {refused(scheme, unseen)}")
+        mixed = [np.vstack([a[:2], b[:1]]) for a, b in zip(able, able[1:], strict=False)]
+        print(f"  one stranger among three refused: {refused(scheme, mixed)}")
+        three = [np.array([own[0] for own in able[n : n + 3]]) for n in range(len(able) - 2)]
+        print(f"  three people refused: {refused(scheme, three)}")
+        for case, (fitted, given) in cases.items():
+            fitted = change(fitted)
+            print(f"  {case}: {attacked(fitted, given, 3)}; singly {attacked(fitted, given, 1)}")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", unbraid.UnbraidWarning)
+    print(machine())
+    for name in sys.argv[1:] or REAL_SETS:
+        measure(name)

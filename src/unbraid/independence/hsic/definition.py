@@ -1,0 +1,26 @@
+"""HSIC as the paper defines it (equation 3): two n × n matrices for each pair of features.
+
+The audit never calls this, since it takes hours. The fast path in `pairwise` is tested against it.
+"""
+
+import numpy as np
+
+from unbraid.independence.hsic.kernels import Floats
+
+
+def kernel(column: Floats) -> Floats:
+    """Gaussian, as wide as the median distance between different values."""
+    squared = np.subtract.outer(column, column).astype(np.float64) ** 2
+    return np.asarray(np.exp(-squared / np.median(squared[squared > 0])))
+
+
+def centred(matrix: Floats) -> Floats:
+    """H·matrix·H, with H = I − 1/n."""
+    return np.asarray(
+        matrix - matrix.mean(axis=0) - matrix.mean(axis=1, keepdims=True) + matrix.mean()
+    )
+
+
+def hsic(first: Floats, second: Floats) -> float:
+    """HSIC_b = tr(KHLH) / n²."""
+    return float(np.vdot(kernel(first), centred(kernel(second)))) / len(first) ** 2
