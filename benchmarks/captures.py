@@ -9,6 +9,7 @@ An unsafe input fails the check if it yields a record that strangers open, or th
 import sys
 import warnings
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from common import REAL_SETS, machine, opens, standard_split
@@ -60,7 +61,7 @@ def measure(name):
     triples = [own[start : start + 3] for own in people for start in range(len(own) - 2)]
     able = [own for own in people if len(own) > 2]
     rotation = np.linalg.qr(rng.standard_normal((values.shape[1],) * 2))[0]
-    other_set = standard_split("faces_insightface" if "insight" not in name else REAL_SETS[0])[1]
+    other_set = standard_split(REAL_SETS[(REAL_SETS.index(name) + 1) % 3])[1]
     mixing = rng.standard_normal((other_set[0].shape[1], values.shape[1]))
     foreign = with_length(other_set[0] @ mixing, 1.0)
 
@@ -82,7 +83,7 @@ def measure(name):
         print(f"{name}, {version}")
         print(f"  right enrolments refused: {refused(scheme, triples)}")
         print(f"  right single captures refused: {refused(scheme, unseen)}")
-        mixed = [np.vstack([a[:2], b[:1]]) for a, b in zip(able, able[1:], strict=False)]
+        mixed = [np.vstack([a[:2], b[:1]]) for a, b in pairwise(able)]
         print(f"  one stranger among three refused: {refused(scheme, mixed)}")
         three = [np.array([own[0] for own in able[n : n + 3]]) for n in range(len(able) - 2)]
         print(f"  three people refused: {refused(scheme, three)}")

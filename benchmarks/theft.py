@@ -71,10 +71,10 @@ def device():
 
 
 def gallery():
-    """A gallery as large as the set should cost what its real samples do."""
+    """A gallery as large as the number of impostor pairs should cost what those do."""
     fitting, measuring = standard_split("faces_facenet")
     scheme = unbraid.Scheme.fit(*fitting, key_bits=28)
-    for size in (len(measuring[1]), 10**6):
+    for size in (len(measuring[1]) * len(np.unique(measuring[1])), 10**6):
         found = unbraid.assess(scheme, *measuring, gallery=size, key_lengths=[])
         attacks = {attack.name: attack for attack in found.attacks}
         modelled = attacks["large_gallery"]

@@ -72,16 +72,10 @@ class Embeddings:
         return whitened
 
     def _check_source(self, matrices: list[Reals]) -> list[str]:
-        strangeness = max(
-            (
-                trait.profile.strangeness(trait.normalised(rows))
-                for trait, rows in zip(self.traits, matrices, strict=True)
-                if trait.profile is not None
-            ),
-            default=None,
-        )
-        if strangeness is None:
-            strangeness = self._implied_profile.strangeness(fused(self.traits, matrices))
+        strangeness = self._implied_profile.strangeness(fused(self.traits, matrices))
+        for trait, rows in zip(self.traits, matrices, strict=True):
+            if trait.profile is not None:
+                strangeness = max(strangeness, trait.profile.strangeness(trait.normalised(rows)))
         if strangeness > 1 or checks.resembles_a_constant(self.traits, self.model, matrices):
             raise BadCapture(
                 "The scale, offset or network is not that of the calibration data, so the record "
@@ -97,6 +91,6 @@ class Embeddings:
 
     @cached_property
     def _implied_profile(self) -> Profile:
-        """Version 1 of the scheme stores none."""
+        """It sees the directions that are bound, and is all that a version 1 scheme has."""
         first, *others = self.traits
         return Profile.implied_by(self.model, 0 if others or first.transform else first.length)

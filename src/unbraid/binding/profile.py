@@ -14,6 +14,7 @@ from unbraid.support.arrays import Indices, Reals
 _NARROWEST_BAND, _MOST_BANDS = 12, 4
 # Where calibration left no margins: a factor on the energy, and deviations of chance.
 _ASSUMED_FACTOR, _ASSUMED_DEVIATIONS = 2.2, 4.5
+_SMALL = 0.12
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +28,14 @@ class Profile:
     axes: Reals
     centres: Reals
     margins: Reals
+    # Below it, the last logarithm is not known well enough to be judged.
+    floor: float = -np.inf
 
     def strangeness(self, rows: Reals) -> float:
         """Of the median row, in the worst band: 1 is at the margin."""
-        departures = np.median(log_energies(rows, self.mean, self.axes), axis=0) - self.centres
-        return float((np.abs(departures) / self.margins).max())
+        energies = np.median(log_energies(rows, self.mean, self.axes), axis=0)
+        energies[-1] = max(energies[-1], self.floor)
+        return float((np.abs(energies - self.centres) / self.margins).max())
 
     @classmethod
     def implied_by(cls, model: FeatureModel, length: float) -> "Profile":
@@ -43,15 +47,11 @@ class Profile:
         shares = variances / np.repeat(energies, np.diff([*starts, len(variances)]))
         chance = np.sqrt(2 * np.add.reduceat(shares**2, starts))
         margins = np.hypot(np.log(_ASSUMED_FACTOR), _ASSUMED_DEVIATIONS * chance)
-        # The rest is known only as a difference, so only where it is not small.
-        rest = length**2 - model.mean @ model.mean - energies.sum()
-        known = rest > 0.1 * energies.sum()
-        return cls(
-            model.mean,
-            axes,
-            np.log([*energies, rest if known else 1]),
-            np.append(margins, margins.max() if known else np.inf),
-        )
+        # The rest is known only as a difference, so a small one only bounds it from above.
+        rest, small = length**2 - model.mean @ model.mean - energies.sum(), _SMALL * energies.sum()
+        centres = np.log([*energies, max(rest, small)])
+        margins = np.append(margins, margins.max() if length else np.inf)
+        return cls(model.mean, axes, centres, margins, centres[-1] if rest < 2 * small else -np.inf)
 
 
 def band_starts(count: int) -> Indices:

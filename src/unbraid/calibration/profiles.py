@@ -9,7 +9,9 @@ from unbraid.support.arrays import Reals
 _MOST_ROWS, _MOST_AXES, _ROWS_AN_AXIS = 2000, 160, 5
 _FOLDS = 5
 # A margin is the widest of: so many deviations, a little past nearly every sample, and a factor.
-_DEVIATIONS, _BEYOND, _NEARLY_ALL, _LEAST_FACTOR = 6.0, 1.15, 0.998, 1.8
+# The logarithm of an energy has its longer tail below.
+_DEVIATIONS_BELOW, _DEVIATIONS_ABOVE = 6.5, 4.0
+_BEYOND, _NEARLY_ALL, _LEAST_FACTOR = 1.15, 0.999, 1.8
 
 
 def fit_profile(rows: Reals, split: Split) -> Profile:
@@ -21,17 +23,19 @@ def fit_profile(rows: Reals, split: Split) -> Profile:
     energies = np.concatenate(
         [log_energies(rows[folds == k], *_axes(rows[folds != k], count)) for k in np.unique(folds)]
     )
-    departures = np.abs(energies - (centres := np.median(energies, axis=0)))
-    deviation, nearly_all = np.quantile(departures, [0.683, _NEARLY_ALL], axis=0)
-    margins = np.maximum(_DEVIATIONS * deviation, _BEYOND * nearly_all).clip(np.log(_LEAST_FACTOR))
+    centres = np.median(energies, axis=0)
+    deviation = np.quantile(np.abs(energies - centres), 0.683, axis=0)
     mean, axes = _axes(rows, count)
     # Axes from all persons leave strangers less outside them than those from most.
-    return Profile(mean, axes, centres, margins + _slack(rows, mean, axes, centres))
+    slack = np.abs(np.median(log_energies(rows, mean, axes), axis=0) - centres) / _FOLDS
 
+    def reach(sign: int, deviations: float) -> Reals:
+        nearly_all = np.quantile(sign * (energies - centres), _NEARLY_ALL, axis=0)
+        widest = np.maximum(deviations * deviation, _BEYOND * nearly_all)
+        return np.asarray(widest.clip(np.log(_LEAST_FACTOR)) + slack)
 
-def _slack(rows: Reals, mean: Reals, axes: Reals, centres: Reals) -> Reals:
-    slack: Reals = np.abs(np.median(log_energies(rows, mean, axes), axis=0) - centres) / _FOLDS
-    return slack
+    below, above = reach(-1, _DEVIATIONS_BELOW), reach(1, _DEVIATIONS_ABOVE)
+    return Profile(mean, axes, centres + (above - below) / 2, (above + below) / 2)
 
 
 def _axes(rows: Reals, count: int) -> tuple[Reals, Reals]:

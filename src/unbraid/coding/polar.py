@@ -71,6 +71,15 @@ class PolarCode:
         return allowed_symbols(self.used_bits, self.order)
 
     @cached_property
+    def finest_patterns(self) -> Indices:
+        """For each coefficient, a mask of the finest level's secret bits that its
+        lowest bit sums.
+        """
+        count = self.level_bits[0]
+        patterns: Indices = (1 << np.arange(count)) @ (self._generator[:count] & 1)
+        return patterns
+
+    @cached_property
     def finest_guesses(self) -> NDArray[np.bool_]:
         """For each value of the finest level's secret bits, the symbols that then remain."""
         count = self.level_bits[0]

@@ -77,7 +77,10 @@ def _of_embeddings(front: Embeddings) -> tuple[dict[str, Any], list[bytes]]:
                 "transform": len(transform),
             }
         )
-        blocks += [transform, _bytes("<f8", *vars(profile).values())]
+        blocks += [
+            transform,
+            _bytes("<f8", profile.mean, profile.axes, profile.centres, profile.margins),
+        ]
     blocks += [
         _bytes("<f8", model.mean, model.projection, model.knots, model.between, model.within)
     ]

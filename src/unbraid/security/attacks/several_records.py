@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import hadamard
 
 from unbraid.binding.codec import Codec
 from unbraid.binding.features import DITHER
@@ -18,11 +20,11 @@ from unbraid.security.trials import TrialRecord, enrol
 from unbraid.support.arrays import Reals, with_length
 from unbraid.support.workers import checkpoint
 
-_ROUNDS, _DECODE_EVERY, _LIST_SIZE = 30, 6, 64
+_ROUNDS, _DECODE_EVERY, _LIST_SIZE = 30, 6, 256
 _DAMPING = 0.7
 _LEAST_NOISE, _LEAST_PRECISION = 0.01, 1e-4
 # A finest level of more bits than this is treated as free, not summed out.
-_MOST_SUMMED_BITS = 12
+_MOST_SUMMED_BITS = 16
 # Wider schemes are attacked for fewer people.
 _FULL_WIDTH = 300
 
@@ -121,9 +123,18 @@ def _finest_level_prior(code: PolarCode, symbols: Reals) -> Reals:
     """What the other coefficients say of each one's lowest bit, over all words of that level."""
     if code.order == 2 or code.level_bits[0] > _MOST_SUMMED_BITS:
         return np.ones_like(symbols)
-    words = code.finest_guesses[:, :, 1]
+    size, patterns = 1 << code.level_bits[0], code.finest_patterns
     zero, one = (symbols[:, :, bit::2].sum(axis=2) + 1e-30 for bit in (0, 1))
-    scores = np.log(one / zero) @ words.T
+    scores = _walsh([np.bincount(patterns, row, size) for row in np.log(zero / one) / 2])
     chances = np.exp(scores - scores.max(axis=1, keepdims=True))
-    ones = chances @ words / chances.sum(axis=1, keepdims=True)
-    return np.tile(np.stack([(1 - ones).clip(0) / zero, ones / one], axis=2), code.order // 2)
+    signs = _walsh(chances)[:, patterns] / chances.sum(axis=1, keepdims=True)
+    pair = np.stack([(1 + signs) / zero, (1 - signs) / one], axis=2).clip(0)
+    return np.tile(pair, code.order // 2)
+
+
+def _walsh(rows: ArrayLike) -> Reals:
+    """The Walsh-Hadamard transform of each row, as two small matrix products."""
+    size = np.shape(rows)[1]
+    first = 1 << size.bit_length() // 2
+    left, right = hadamard(first, float), hadamard(size // first, float)
+    return np.asarray(left @ np.reshape(rows, (-1, first, size // first)) @ right).reshape(-1, size)
