@@ -1,6 +1,8 @@
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -27,6 +29,13 @@ def cli(capsys):
         return Outcome(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def seeded_secrets(monkeypatch):
+    """Enrolment draws the same secrets at every run."""
+    source = SimpleNamespace(token_bytes=np.random.default_rng(0).bytes)
+    monkeypatch.setattr("unbraid.binding.scheme.secrets", source)
 
 
 @pytest.fixture(scope="session")

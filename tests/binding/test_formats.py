@@ -1,6 +1,7 @@
 """The frozen vectors, and an enrolment written from docs/formats.md alone."""
 
 import hashlib
+import hmac
 import io
 import json
 import os
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.numpy
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.argon2 import Argon2id
@@ -18,46 +20,61 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from scipy.integrate import cumulative_trapezoid
 from scipy.stats import norm
 
-from unbraid import NoMatch, Record, Scheme
+from unbraid import DeviceKey, NoMatch, Record, Scheme
 
-FROZEN = Path(__file__).parents[1] / "frozen" / "keys-v1"
-VECTORS = json.loads((FROZEN / "vectors.json").read_text())
-CASES = VECTORS["cases"]
+FROZEN = Path(__file__).parents[1] / "frozen"
+CASES = [
+    {"version": version, "device_key": None, "context": None, **vectors, **case}
+    for version in (1, 2)
+    for vectors in [json.loads((FROZEN / f"keys-v{version}" / "vectors.json").read_text())]
+    for case in vectors["cases"]
+]
+
+
+def path_of(case):
+    return FROZEN / f"keys-v{case['version']}" / f"{case['scheme']}.scheme"
 
 
 def samples(case, name):
-    rows = np.array(VECTORS[name])
+    rows = np.array(case[name])
     return {"left": rows[..., :12], "right": rows[..., 12:]} if case["scheme"] == "fused" else rows
 
 
-def parts(case):
-    scheme = Scheme.load(FROZEN / f"{case['scheme']}.scheme")
-    return scheme, bytes.fromhex(case["key"]), bytes.fromhex(case["record"])
+def factors(case):
+    device = case["device_key"] and DeviceKey.from_bytes(bytes.fromhex(case["device_key"]))
+    return {"passphrase": case["passphrase"], "device_key": device, "context": case["context"]}
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_frozen_records_open_for_their_owner_alone(case):
-    scheme, key, stored = parts(case)
-    record, passphrase = Record.from_bytes(stored), case["passphrase"]
-    assert scheme.verify(record, samples(case, "genuine"), passphrase=passphrase) == key
+    scheme, record = Scheme.load(path_of(case)), Record.from_bytes(bytes.fromhex(case["record"]))
+    assert scheme.verify(record, samples(case, "genuine"), **factors(case)).hex() == case["key"]
     with pytest.raises(NoMatch):
-        scheme.verify(record, samples(case, "impostor"), passphrase=passphrase)
+        scheme.verify(record, samples(case, "impostor"), **factors(case))
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_enrolment_still_writes_the_frozen_bytes(case):
-    scheme, key, stored = parts(case)
     random = io.BytesIO(bytes.fromhex(case["random"])).read
-    own = key if case["own_key"] else None
-    made, record = scheme._enroll(samples(case, "enrolment"), own, case["passphrase"], random)
-    assert (made, record.to_bytes()) == (key, stored)
+    own = bytes.fromhex(case["key"]) if case["own_key"] else None
+    key, record = Scheme.load(path_of(case))._enroll(
+        samples(case, "enrolment"), own, random_bytes=random, **factors(case)
+    )
+    assert (key.hex(), record.to_bytes().hex()) == (case["key"], case["record"])
+
+
+def test_a_version_1_scheme_takes_a_device_key():
+    scheme, device = Scheme.load(path_of(CASES[0])), DeviceKey.from_bytes(bytes(32))
+    key, record = scheme.enroll(CASES[0]["enrolment"], device_key=device)
+    assert record.version == 2
+    assert scheme.verify(record, CASES[0]["genuine"], device_key=device) == key
 
 
 def test_a_record_opens_under_other_arithmetic(tmp_path):
     """Another BLAS kernel, no compiled code, and a probe in half precision."""
     (tmp_path / "record").write_bytes(bytes.fromhex(CASES[0]["record"]))
-    np.save(tmp_path / "probe.npy", np.array(VECTORS["genuine"], np.float16))
-    arguments = FROZEN / "default.scheme", "record", "probe.npy", "--key-out", "-"
+    np.save(tmp_path / "probe.npy", np.array(CASES[0]["genuine"], np.float16))
+    arguments = path_of(CASES[0]), "record", "probe.npy", "--key-out", "-"
     key = subprocess.check_output(
         [sys.executable, "-m", "unbraid", "verify", *arguments],
         cwd=tmp_path,
@@ -69,9 +86,16 @@ def test_a_record_opens_under_other_arithmetic(tmp_path):
 def read_scheme(data):
     stream = io.BytesIO(data)
     magic, version, size = struct.unpack("<8sHI", stream.read(14))
-    assert (magic, version) == (b"UNBRAIDS", 1)
-    found = json.loads(stream.read(size))
-    d, w = found["traits"][0]["features"], found["width"]
+    assert magic == b"UNBRAIDS"
+    found, d = json.loads(stream.read(size)), 0
+    for trait in found["traits"]:
+        stored = stream.read(trait["transform"])
+        trait["arrays"] = safetensors.numpy.load(stored) if stored else None
+        d += trait["arrays"]["projection_"].shape[1] if stored else trait["features"]
+        if version == 2:
+            bands = 2 + sum(trait["axes"] >> step >= 12 for step in (1, 2, 3))
+            stream.read(8 * (trait["features"] * (1 + trait["axes"]) + 2 * bands))
+    w = found["width"]
     shapes = {"mean": d, "projection": (d, w), "knots": (w, 25)}
     for name, shape in (shapes | dict.fromkeys(["between", "within", "strengths"], w)).items():
         found[name] = np.frombuffer(stream.read(8 * np.prod(shape)), "<f8").reshape(shape)
@@ -87,7 +111,17 @@ def normals(seed, count):
     return norm.ppf((np.array(words) + 0.5) / 65536)
 
 
-def features(scheme, rows, noise):
+def transformed(trait, rows):
+    if trait["length"]:
+        rows = rows * trait["length"] / np.linalg.norm(rows, axis=1, keepdims=True)
+    if (arrays := trait["arrays"]) is None:
+        return rows
+    return (rows - arrays["mean_"]) @ arrays["projection_"] + arrays.get("offset_", 0)
+
+
+def features(scheme, given, noise):
+    given = given if isinstance(given, dict) else {"": given}
+    rows = np.hstack([transformed(trait, given[trait["name"]]) for trait in scheme["traits"]])
     n, w = len(rows), scheme["width"]
     x = (rows - scheme["mean"]) @ scheme["projection"]
     x = x * w**0.5 / np.linalg.norm(x, axis=1, keepdims=True) + 0.05 * noise[1:]
@@ -134,9 +168,9 @@ def raised_cosine(f, gamma):
     return np.interp(norm.cdf(f), cumulative_trapezoid(density, t, initial=0), t)
 
 
-@pytest.mark.parametrize("case", CASES[:3])
+@pytest.mark.parametrize("case", CASES)
 def test_the_specification_gives_the_frozen_bytes(case):
-    data = (FROZEN / f"{case['scheme']}.scheme").read_bytes()
+    data = path_of(case).read_bytes()
     scheme, rows, key = read_scheme(data), samples(case, "enrolment"), bytes.fromhex(case["key"])
     random, w = bytes.fromhex(case["random"]), scheme["width"]
     salt, stretched = random[32:64], b""
@@ -144,14 +178,24 @@ def test_the_specification_gives_the_frozen_bytes(case):
     if case["passphrase"]:
         argon = Argon2id(salt=salt, length=32, iterations=3, lanes=4, memory_cost=65536)
         stretched = argon.derive(case["passphrase"].encode())
+    prefix, context = b"unbraid/%d/" % case["version"], (case["context"] or "").encode()
+    if case["version"] == 2:
+        message = (
+            prefix + b"stretch" + data[-32:] + salt + struct.pack("<H", len(context)) + context
+        )
+        message += struct.pack("<H", len(stretched)) + stretched
+        stretched = hashlib.sha256(message).digest()
+        if case["device_key"]:
+            stretched = hmac.digest(bytes.fromhex(case["device_key"]), message, "sha256")
+    flags = bool(case["passphrase"]) + 2 * bool(case["device_key"]) + 4 * bool(context)
 
     def derive(label):
         material = np.packbits(bits).tobytes() + stretched
-        return HKDF(SHA256(), 32, salt, b"unbraid/1/" + label).derive(material)
+        return HKDF(SHA256(), 32, salt, prefix + label).derive(material)
 
     f = features(scheme, rows, normals(random[:32], 4 * w).reshape(4, w))
     if scheme["rotate"]:
-        f = rotated(f, b"unbraid/1/rotation" + salt + stretched)
+        f = rotated(f, prefix + b"rotation" + salt + stretched)
     cells = np.floor(256 * raised_cosine(f, scheme["gamma"]) / (2 * np.pi)).astype(int)
     z = (cells - 256 * symbols(scheme, bits) // 2 ** scheme["bits"].max()) % 256
     wrapped = b""
@@ -159,6 +203,6 @@ def test_the_specification_gives_the_frozen_bytes(case):
         wrapped = ChaCha20Poly1305(derive(b"wrap")).encrypt(bytes(12), key, None)
     else:
         assert derive(b"key") == key
-    body = b"UNBRAIDR" + struct.pack("<HBB", 1, bool(stretched), 3) + data[-32:] + salt
+    body = b"UNBRAIDR" + struct.pack("<HBB", case["version"], flags, 3) + data[-32:] + salt
     body += struct.pack("<HH", w, len(wrapped)) + bytes(z.tolist()) + wrapped
     assert (body + derive(b"mac" + hashlib.sha256(body).digest())).hex() == case["record"]

@@ -1,6 +1,5 @@
 """Seeded fuzzing of both parsers. UNBRAID_FUZZ_RUNS makes it longer."""
 
-import contextlib
 import hashlib
 import json
 import os
@@ -10,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from unbraid import InputError, NoMatch, Record, Scheme
+from unbraid import DeviceKey, InputError, NoMatch, Record, Scheme
 
 pytestmark = pytest.mark.filterwarnings("ignore::unbraid.UnbraidWarning", "error::RuntimeWarning")
 
 RUNS = int(os.environ.get("UNBRAID_FUZZ_RUNS", 600))
-FROZEN = Path(__file__).parents[1] / "frozen" / "keys-v1"
+FROZEN = Path(__file__).parents[1] / "frozen"
 ODD_VALUES = [None, True, -1, 0, 1, 2**31, 10**400, 0.5, 1e308, float("nan"), "", "x", [], [[]], {}]
 ODD_REALS = [0, -1, 1e-300, 1e-29, 1e29, 1e99, 1e308, np.inf, np.nan]
 
@@ -53,22 +52,30 @@ def forged(data, rng):
 
 
 def test_no_bit_of_a_record_can_change_unnoticed(scheme, people):
-    stored = scheme.enroll(people[0, :3], key=b"own")[1].to_bytes()
+    factors = {"device_key": DeviceKey.from_bytes(bytes(32)), "context": "alice"}
+    stored = scheme.enroll(people[0, :3], key=b"own", **factors)[1].to_bytes()
     for at in range(len(stored)):
         altered = bytearray(stored)
         altered[at] ^= 1 << at % 8
         with pytest.raises((InputError, NoMatch)):
-            scheme.verify(Record.from_bytes(altered), people[0, 3])
+            scheme.verify(Record.from_bytes(altered), people[0, 3], **factors)
         with pytest.raises(InputError):
             Record.from_bytes(stored[:at])
 
 
-def test_mutated_records_never_give_a_key(scheme, people):
-    rng, stored = np.random.default_rng(0), scheme.enroll(people[0, :3])[1].to_bytes()
+@pytest.mark.parametrize("version", [1, 2])
+def test_mutated_records_never_give_a_key(version):
+    folder, rng = FROZEN / f"keys-v{version}", np.random.default_rng(0)
+    vectors = json.loads((folder / "vectors.json").read_text())
+    scheme, stored = (
+        Scheme.load(folder / "default.scheme"),
+        bytes.fromhex(vectors["cases"][0]["record"]),
+    )
+    assert scheme.verify(Record.from_bytes(stored), vectors["genuine"])
     for _ in range(RUNS):
         if (altered := mutated(stored, rng)) != stored:
             with pytest.raises((InputError, NoMatch)):
-                scheme.verify(Record.from_bytes(altered), people[0, 3])
+                scheme.verify(Record.from_bytes(altered), vectors["genuine"])
 
 
 def test_mutated_schemes_are_refused(scheme):
@@ -79,18 +86,40 @@ def test_mutated_schemes_are_refused(scheme):
                 Scheme.from_bytes(altered)
 
 
-@pytest.mark.parametrize("name", ["default", "plain", "fused"])
-def test_forged_schemes_are_refused_or_work(name):
-    rng, stored = np.random.default_rng(0), (FROZEN / f"{name}.scheme").read_bytes()
-    loaded = 0
+@pytest.mark.usefixtures("seeded_secrets")
+@pytest.mark.parametrize(
+    "path",
+    sorted(FROZEN.glob("keys-*/*.scheme")),
+    ids=lambda path: f"{path.parent.name}-{path.stem}",
+)
+def test_forged_schemes_are_refused_or_work(path):
+    rng, stored = np.random.default_rng(0), path.read_bytes()
+    rows = np.array(json.loads(path.with_name("vectors.json").read_text())["enrolment"])
+    rows = {"left": rows[:, :12], "right": rows[:, 12:]} if path.stem == "fused" else rows
+    enrolled = 0
     for _ in range(RUNS):
-        with contextlib.suppress(InputError, NoMatch):
+        try:
             scheme = Scheme.from_bytes(forged(stored, rng))
-            loaded += 1
-            rows = {t.name: rng.standard_normal((3, t.n_features)) for t in scheme._parts.traits}
             key, record = scheme.enroll(rows)
-            assert scheme.verify(record, rows) == key
-    assert RUNS / 20 < loaded < RUNS * 0.8
+        except InputError:
+            continue
+        enrolled += 1
+        assert scheme.verify(record, rows) == key
+    assert RUNS / 20 < enrolled < RUNS * 0.8
+
+
+def test_forged_finger_schemes_are_refused_or_run():
+    rng, folder = np.random.default_rng(0), FROZEN / "fingers-v2"
+    stored, enrolled = (folder / "sensor.scheme").read_bytes(), 0
+    for _ in range(RUNS // 6):
+        try:
+            scheme = Scheme.from_bytes(forged(stored, rng))
+            key, record = scheme.enroll(folder / "1.png")
+        except InputError:
+            continue
+        enrolled += 1
+        assert scheme.verify(record, folder / "1.png") == key
+    assert 0 < enrolled < RUNS / 6
 
 
 def test_files_of_the_wrong_kind_are_named(scheme, people, tmp_path):
@@ -102,7 +131,7 @@ def test_files_of_the_wrong_kind_are_named(scheme, people, tmp_path):
         (Record.load, tmp_path / "huge", "too large"),
         (Scheme.load, tmp_path / "huge", "but a record"),
         (Record.from_bytes, scheme.to_bytes(), "but a scheme"),
-        (Record.from_bytes, stored[:8] + b"\2\0" + stored[10:], "version 2"),
+        (Record.from_bytes, stored[:8] + b"\3\0" + stored[10:], "version 3"),
         (Record.from_bytes, stored.hex(), "from bytes"),
         (Scheme.load, tmp_path / "absent", "does not exist"),
     ]:

@@ -7,19 +7,22 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from unbraid import InputError, NoMatch, Record, Scheme, UnbraidWarning, make_transform
+from unbraid import BadCapture, InputError, NoMatch, Record, Scheme, UnbraidWarning, make_transform
 from unbraid.data.synthetic import entangled_embeddings, independent_embeddings
 from unbraid.data.templates import Templates
 from unbraid.transforms.storage import transform_from_bytes
 
-pytestmark = pytest.mark.filterwarnings("ignore::unbraid.UnbraidWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::unbraid.UnbraidWarning"),
+    pytest.mark.usefixtures("seeded_secrets"),
+]
 
 
 def opens(scheme, enrolment, probe):
-    key, record = scheme.enroll(enrolment)
     try:
+        key, record = scheme.enroll(enrolment)
         assert scheme.verify(record, probe) == key
-    except NoMatch:
+    except (BadCapture, NoMatch):
         return False
     return True
 
@@ -117,8 +120,8 @@ def test_failed_or_foreign_samples_cannot_be_enrolled(scheme, people):
     assert not opens(scheme, people[0], np.zeros(48))
 
 
-def test_enrolling_samples_with_an_offset_warns(scheme, people):
-    with pytest.warns(UnbraidWarning, match="may open for other people"):
+def test_samples_with_an_offset_are_refused(scheme, people):
+    with pytest.raises(BadCapture, match="open for other people"):
         scheme.enroll(people[0, :3] + 5)
     with warnings.catch_warnings(action="error", category=UnbraidWarning):
         for own in people:
@@ -290,3 +293,28 @@ def test_a_scheme_keeps_its_transform_and_warns_of_optimism(fitting, people):
 def test_a_white_looking_transform_does_not_widen_the_scheme():
     data = entangled_embeddings(200, 4, 96, sources=24)
     assert Scheme.fit(data, key_bits=16, transform=make_transform("pca", 90)).width <= 26
+
+
+@pytest.mark.parametrize("transform", ["auto", None])
+def test_python_takes_auto_and_no_seed(transform, people):
+    data = independent_embeddings(70, 4, 48, correlation=0.97)
+    fitted = Scheme.fit(data, key_bits=16, transform=transform, random_state=None)
+    assert np.mean([opens(fitted, own[:3], own[3]) for own in people]) > 0.9
+
+
+def test_named_columns_may_come_in_any_order(fitting, people):
+    names = [f"f{number}" for number in range(48)]
+    frame = pd.DataFrame(fitting.values, columns=names)
+    fitted = Scheme.from_bytes(Scheme.fit(frame, fitting.labels, key_bits=32).to_bytes())
+    own = pd.DataFrame(people[0], columns=names)
+    assert opens(fitted, own[:3], own[sorted(names)][3:])
+    with pytest.raises(InputError, match="Missing: 'f0'"):
+        fitted.enroll(own.rename(columns={"f0": "other"}))
+
+
+def test_two_probe_captures_carry_a_longer_key():
+    data = independent_embeddings(200, 7, 32, correlation=0.8)
+    one, two = (Scheme.fit(data, key_bits=None, probe_samples=count) for count in (1, 2))
+    assert two.key_bits > 1.15 * one.key_bits
+    with pytest.warns(UnbraidWarning, match="calibrated for 2 probe samples"):
+        opens(two, data.values[:3], data.values[0])

@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 
 from unbraid.imaging.fingers.synthetic import write_veins
-from unbraid.networks.extractor.recipes import make_recipe
 from unbraid.recognition.evaluation import cosine_eer
 from unbraid.studies.train import train
 from unbraid.support import errors
@@ -32,7 +31,7 @@ def veins(tmp_path_factory):
 def trained(veins):
     model = veins.with_name("model.safetensors")
     with pytest.warns(errors.UnbraidWarning, match="random weights"):
-        return model, train(veins, model, make_recipe("tiny", epochs=2))
+        return model, train(veins, model, preset="tiny", epochs=2)
 
 
 def test_train_reports_and_is_repeatable(cli, veins, trained, tmp_path):
@@ -133,6 +132,8 @@ def test_a_full_disk_leaves_no_file(cli, veins, trained, tmp_path, monkeypatch):
 @pytest.mark.parametrize("command", [("train",), ("reproduce",), ("embed", "--model", "m")])
 def test_without_pytorch_the_commands_say_how_to_install_it(cli, veins, monkeypatch, command):
     monkeypatch.setattr(errors, "find_spec", lambda _: None)
+    monkeypatch.chdir(veins.parent)
+    veins.with_name("m").touch()
     done = cli(*command, veins, "-o", veins.with_name("out.npz"))
     assert (done.status, "[deep]" in done.err) == (2, True)
 

@@ -227,8 +227,21 @@ def test_an_interrupted_assessment_leaves_nothing():
         *("assess", "scheme", "many.npz", "--effort", "full", "--json", "a.json"),
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as assessing:
-        assert "Enrolling and verifying" in assessing.stderr.readline()
+        assert "Verifying" in assessing.stderr.readline()
         assessing.send_signal(signal.SIGINT)
         assert "Traceback" not in assessing.communicate(timeout=60)[1]
     assert assessing.returncode == 130
+    assert files() == before
+
+
+def test_two_labels_are_refused_across_files(cli):
+    for name, rows in {"a": slice(2), "b": slice(2, 3)}.items():
+        np.savez(name, embeddings=DATA.values[rows], labels=[name] * len(DATA.values[rows]))
+    done = cli("enroll", "scheme", "a.npz", "b.npz", "-o", "record")
+    assert (done.status, "different labels (a, b)" in done.err) == (2, True)
+
+
+def test_a_report_that_cannot_be_written_stops_enrolment_first(cli):
+    before = files()
+    assert cli(*ENROLL, "--key-out", "key", "--json", "/proc/report.json").status == 2
     assert files() == before

@@ -38,15 +38,18 @@ def test_help_imports_nothing_heavy():
     shown, modules = imported_by("--help")
     assert "typer" in modules
     assert not modules & HEAVY
-    assert all(name in shown for name in COMMANDS)
+    assert all(name.replace("_", "-") in shown for name in COMMANDS)
 
 
 def test_demo_needs_no_pytorch_and_leaves_its_reports(tmp_path):
     shown, modules = imported_by("demo", "--output", tmp_path / "demo")
     assert "torch" not in modules
     assert "synthetic" in shown
-    assert "the same key" in shown
-    assert {"audit.html", "assessment.html"} <= {path.name for path in tmp_path.glob("demo/*")}
+    assert shown.count("got the same key") == shown.count("no match") == 2
+    assert "128-bit key" in shown
+    assert {"audit.html", "assessment.html", "fingers.html"} <= {
+        path.name for path in tmp_path.glob("demo/*")
+    }
 
 
 def test_numba_compiles_once(embeddings):

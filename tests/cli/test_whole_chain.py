@@ -3,14 +3,16 @@
 import json
 from pathlib import Path
 
+import pytest
+
 import unbraid
 from unbraid.imaging.fingers.synthetic import write_veins
 from unbraid.studies.demo import images as train_demo
-from unbraid.studies.embed import open_model
 
 SIZE = (36, 48)
 
 
+@pytest.mark.usefixtures("seeded_secrets")
 def test_images_train_embed_decorrelate_audit_calibrate_enrol_verify(cli, tmp_path, monkeypatch):
     def run(command):
         done = cli(*command.split(), "--json", "-")
@@ -25,7 +27,7 @@ def test_images_train_embed_decorrelate_audit_calibrate_enrol_verify(cli, tmp_pa
     run("transform unseen.npz -t transform -o features.npz")
     audit = run("audit features.npz --clique-seconds 0")
     assert (audit["n_samples"], audit["n_features"]) == (864, width)
-    run("calibrate unseen.npz -t transform --key-bits 16 --max-frr 0.5 -o scheme")
+    run("calibrate unseen.npz -t transform --key-bits 24 --max-frr 0.5 -o scheme")
 
     # Two newcomers, whom neither the network nor the scheme has seen.
     write_veins("newcomers", persons=2, size=SIZE, random_state=1)
@@ -39,9 +41,8 @@ def test_images_train_embed_decorrelate_audit_calibrate_enrol_verify(cli, tmp_pa
         if cli(*verify, finger, "--key-out", again).status == 0:
             owners += again.read_bytes() == key.read_bytes()
         strangers += cli(*verify, fingers[number - 6]).status != 3
-    # Keys and salts are random and the network is tiny, so neither count is certain.
-    assert owners >= 7
-    assert strangers <= 3
+    assert owners >= 9
+    assert strangers == 0
 
 
 def test_the_demos_images_give_embeddings_of_unseen_persons_only(tmp_path, monkeypatch):
@@ -49,4 +50,4 @@ def test_the_demos_images_give_embeddings_of_unseen_persons_only(tmp_path, monke
     templates = train_demo.synthetic_vein_templates(tmp_path, unseen_persons=2)
     assert templates.values.shape == (72, 64)
     assert set(templates.groups.tolist()) == {"001", "002"}
-    assert open_model(tmp_path / "model.safetensors", "cpu").persons == ("003",)
+    assert unbraid.load_extractor(tmp_path / "model.safetensors").persons == ("003",)

@@ -7,15 +7,20 @@ from scipy.integrate import quad
 
 from unbraid import make_transform
 from unbraid.calibration.code_design import design_codec
-from unbraid.calibration.key_length import key_length_at_frr
+from unbraid.calibration.key_length import longest_key
+from unbraid.calibration.settings import Settings
 from unbraid.data.synthetic import independent_embeddings
-from unbraid.security.attacks.guessing import log2_cost
+from unbraid.security.attacks.cost import log2_cost
+from unbraid.security.attacks.covariance import covariance_cost
+from unbraid.security.attacks.gallery import Tail
 from unbraid.security.attacks.rank import log2_rank
+from unbraid.security.attacks.several_records import _finest_level_prior
 from unbraid.security.intervals import clustered_rate
 from unbraid.security.leakage import uniformity
 from unbraid.security.linkability import d_sys
 from unbraid.security.tradeoff import feature_privacy
 from unbraid.security.trials import enrol
+from unbraid.support.arrays import with_length
 
 
 def test_cost_is_checks_for_each_success_at_the_best_cut_off():
@@ -102,8 +107,34 @@ def test_key_length_follows_the_information():
             independent_embeddings(100, 5, 32, correlation=correlation, random_state=seed)
             for seed in (0, 1)
         ]
-        return key_length_at_frr(*sides, **options)
+        return longest_key(
+            *sides, Settings(), **{k: x.fit(sides[0]) for k, x in options.items()}
+        ).bits
 
     # Three samples and one, at a correlation of 0.9, share 1.45 bits a feature.
     assert 0.55 * 46 < length(0.9) < 1.1 * 46
     assert length(0.05) == 0 < length(0.9, transform=make_transform("pca", 16)) < 0.6 * 46
+
+
+def test_the_walsh_transform_sums_the_finest_level_as_a_plain_sum_does():
+    code = design_codec(np.full(40, 0.7), 24, 0.2, True).code
+    symbols = np.random.default_rng(0).random((2, 40, code.order))
+    bits = np.stack([symbols[:, :, bit::2].sum(axis=2) for bit in (0, 1)], axis=2)
+    words = code.finest_guesses[:, :, 1].astype(int)
+    chances = bits[:, np.arange(40), words].prod(axis=2)
+    ones = chances @ words / chances.sum(axis=1, keepdims=True)
+    prior = _finest_level_prior(code, symbols)
+    np.testing.assert_allclose(prior[:, :, 1] * bits[:, :, 1], ones, atol=1e-9)
+
+
+def test_the_tail_of_independent_features_is_the_spheres():
+    units = with_length(np.random.default_rng(0).standard_normal((1200, 64)), 1.0)
+    tail = Tail(units[:400] @ units[400:].T, np.arange(1200))
+    exact = 2 * stats.beta.isf(1e-8, 31.5, 31.5) - 1
+    assert tail.quantiles(np.ones(1200), 10**8)[1][-1] == pytest.approx(exact, abs=0.02)
+
+
+def test_a_known_covariance_saves_more_the_less_even_it_is():
+    codec = design_codec(np.full(128, 0.7), 48, 0.2, True)
+    even, uneven = (covariance_cost(codec, e, np.random.default_rng(0), 24) for e in (1.0, 0.5))
+    assert uneven + 8 < even == pytest.approx(48, abs=3.5)

@@ -1,14 +1,21 @@
+import io
 import json
 import os
 import signal
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 
 import unbraid
+from unbraid.calibration.testbed import make_testbed
 from unbraid.data.synthetic import entangled_embeddings, independent_embeddings
 from unbraid.report.page import page_of
+from unbraid.security.attacks.several_records import several_records
+from unbraid.security.error_rates import error_rates
+from unbraid.security.experiment import EFFORTS, Experiment
 
 pytestmark = pytest.mark.filterwarnings("ignore::unbraid.UnbraidWarning")
 
@@ -51,17 +58,21 @@ def test_independent_features_protect_about_their_key_length(result):
     assert "fewer than 2^53" in result.gate_failures(53)[0]
 
 
-def test_false_rejections_are_those_of_enroll_and_verify(result, scheme, strangers):
-    rejected = 0
-    for own in np.tile(strangers.values.reshape(100, 6, 40), (2, 1, 1)):
-        record = scheme.enroll(own[:3])[1]
+@pytest.mark.usefixtures("seeded_secrets")
+def test_false_rejections_are_those_of_enroll_and_verify(scheme):
+    others, rejected = independent_embeddings(660, 6, 40, random_state=1), 0
+    for own in others.values.reshape(660, 6, 40):
         for probe in own[3:]:
             try:
-                scheme.verify(record, probe)
-            except unbraid.NoMatch:
+                scheme.verify(scheme.enroll(own[:3])[1], probe)
+            except (unbraid.NoMatch, unbraid.BadCapture):
                 rejected += 1
-    assert result.frr > 0.05
-    assert rejected / 600 == pytest.approx(result.frr, abs=0.09)
+    testbed = make_testbed(scheme, others)
+    effort = replace(EFFORTS["standard"], impostor_pairs=100)
+    experiment = Experiment.prepare(testbed.codec, testbed.trials, effort, 0, None)
+    frr = error_rates(experiment, testbed.codec).frr
+    assert (frr.trials, frr.rate > 0.1) == (1980, True)
+    assert rejected / 1980 == pytest.approx(frr.rate, abs=0.025)
 
 
 def test_rates_by_key_length_make_a_frame(result):
@@ -129,7 +140,7 @@ def test_calibration_identities_are_left_out_in_any_order(scheme, data):
 
 
 def test_a_large_set_is_sampled_and_the_report_says_so(scheme, strangers, monkeypatch):
-    monkeypatch.setattr("unbraid.calibration.fitting._MOST_ROWS", 300)
+    monkeypatch.setattr("unbraid.calibration.selection._MOST_ROWS", 300)
     assert quick(scheme, strangers).warnings[0].startswith("Assessment used 300 rows of 600")
 
 
@@ -180,3 +191,55 @@ def test_real_faces_leak_at_full_width_alone(real_data, width):
     )
     assert result.leakage.fires == (width == 512)
     assert result.frr < 0.13
+
+
+def test_observed_and_extrapolated_costs_stand_apart(result):
+    modelled = {each.name for each in result.attacks if each.extrapolated}
+    assert modelled == {"large_gallery", "known_covariance"}
+    assert result.observed_bits is None
+    assert result.showable_bits == pytest.approx(np.log2(100 * 594))
+    assert result.security_bits == min(a.estimated_bits or 99 for a in result.attacks)
+    assert "Extrapolated, not observed" in result.to_html()
+
+
+def test_a_crowded_identity_counts_once(result, scheme, strangers):
+    frames = strangers.values[0] + 0.01 * np.random.default_rng(0).standard_normal((10_000, 40))
+    labels = np.concatenate([strangers.labels, np.full(10_000, strangers.labels[0])])
+    crowded = quick(scheme, np.vstack([strangers.values, frames]), labels)
+    assert crowded.frr == pytest.approx(result.frr, abs=0.03)
+    assert crowded.showable_bits == pytest.approx(result.showable_bits, abs=0.2)
+
+
+def test_sessions_give_two_rates(scheme, strangers):
+    later = np.tile([0, 0, 0, 0, 1, 1], 100)
+    drift = 0.5 * np.random.default_rng(0).standard_normal((100, 40)).repeat(6, axis=0)
+    values = strangers.values + later[:, None] * drift
+    found = quick(scheme, values, strangers.labels, sessions=later)
+    (rates,) = found.error_rates
+    assert (rates.within_session_frr.trials, rates.frr.trials) == (100, 200)
+    assert rates.frr.rate > rates.within_session_frr.rate + 0.3
+    assert "FRR across sessions" in found.to_html()
+
+
+def test_baselines_have_longer_keys_that_protect_less():
+    data = entangled_embeddings(260, 5, 96, sources=32)
+    found = quick(unbraid.Scheme.fit(data, key_bits=None, hold_out=0.4), data, baselines=True)
+    plain, signs = found.baselines
+    assert max(plain.frr, signs.frr) <= found.frr
+    assert plain.key_bits > found.key_bits
+    assert plain.security_bits < found.security_bits
+    assert 0 < signs.key_bits < plain.key_bits
+    table = pd.read_csv(io.StringIO(found.to_csv()))
+    assert table[table.table == "baselines"].key_bits.tolist() == [plain.key_bits, signs.key_bits]
+    assert "Fuzzy commitment" in found.to_latex()
+
+
+def test_ten_records_of_a_real_face_open_with_no_sample(real_data):
+    faces = unbraid.load(real_data / "embeddings" / "faces_insightface.npz")
+    known = faces.labels % 5 < 3
+    testbed = make_testbed(unbraid.Scheme.fit(faces.take(known), key_bits=64), faces.take(~known))
+    effort = replace(EFFORTS["standard"], record_counts=(10,))
+    (held,) = several_records(
+        Experiment.prepare(testbed.codec, testbed.trials, effort, 0, None)
+    ).holdings
+    assert (held.people, held.opened_same >= 5) == (20, True)

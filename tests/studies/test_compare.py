@@ -76,14 +76,15 @@ def test_a_method_that_leaves_one_feature_does_not_cost_the_other_rows(monkeypat
     alike = as_templates(DATA.values[:, :1] + 0.2 * DATA.values[:, 1:7], DATA.labels)
     with pytest.raises(unbraid.InputError, match="select gives no two features"):
         unbraid.compare(alike, methods=["select"], clique_seconds=0)
-    monkeypatch.setattr(compare, "METHODS", ("select", "pca"))
+    monkeypatch.setattr("unbraid.studies.compare.entries.METHODS", ("select", "pca"))
     with pytest.warns(unbraid.UnbraidWarning, match="Left out, because select"):
         result = unbraid.compare(alike, clique_seconds=0)
     assert list(result.rows) == ["baseline", "pca", "noise"]
 
 
 def test_the_verdict_names_the_limit_on_eer_that_it_applied(comparison):
-    assert "within twice the baseline's EER" in page_of(comparison).verdict
+    limit = 2 * comparison.rows["baseline"].recognition.eer
+    assert f"within an EER of {limit:.2%}" in page_of(comparison).verdict
     faultless = as_templates(DATA.values[::4].repeat(4, 0), DATA.labels)
     result = unbraid.compare(faultless, methods=["pca"], noise_control=False, **QUICK)
     assert "within an EER of 0.52%" in page_of(result).verdict

@@ -5,8 +5,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from unbraid.data.synthetic import independent_embeddings
+from unbraid.imaging.fingers.simulator import SimulatedSensor
 from unbraid.imaging.fingers.synthetic import write_veins
 from unbraid.recognition.evaluation import cosine_eer
 from unbraid.studies.reproduce import stages as reproduce_stages
@@ -102,3 +104,17 @@ def test_what_cannot_work_is_refused_before_any_stage(cli, veins, inside, option
     done = cli("reproduce", veins / inside, "-o", veins.with_name("out"), *QUICK, *options)
     assert (done.status, veins.with_name("out").exists()) == (2, False)
     assert message in done.err
+
+
+def test_exchanged_halves_and_the_finger_vein_row(cli, tmp_path):
+    sensor = SimulatedSensor((120, 160), roll=20)
+    for finger in range(24):
+        (place := tmp_path / "veins" / f"{finger:02}").mkdir(parents=True)
+        for number, frame in enumerate(sensor.captures(finger, 5)):
+            Image.fromarray(frame).save(place / f"{number}.png")
+    done = cli("reproduce", tmp_path / "veins", "-o", tmp_path, *QUICK, "--exchange", "--json", "-")
+    report = json.loads(done.out)
+    row = report["finger_vein"]
+    assert report["test_persons"][0] == "12"
+    assert row["eer"] < 0.03 < 0.1 < row["eer_without_search"]
+    assert pd.read_csv(tmp_path / "tiny/tables.csv").iloc[-1].key_bits == row["key_bits"] >= 96

@@ -189,7 +189,7 @@ def test_a_version_1_model_still_gives_its_embeddings():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "newer unbraid"),
+        ('"version": 1', '"version": 3', "newer unbraid"),
         ('"extractor"', '"transform"', "not an extractor"),
         ('"width": 64', '"width": 32', "do not fit"),
         ('"channels"', '"colours"', "do not fit"),

@@ -1,0 +1,82 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from unbraid import BadCapture, InputError, Scheme, UnbraidWarning
+from unbraid.data.synthetic import independent_embeddings
+from unbraid.support.arrays import with_length
+
+pytestmark = pytest.mark.filterwarnings("ignore::unbraid.UnbraidWarning")
+
+
+@pytest.fixture(scope="module")
+def faces():
+    """As a network's embeddings: around a mean, of lengths near 22, and far from filling space."""
+    data = independent_embeddings(220, 4, 48, correlation=0.9)
+    rng = np.random.default_rng(0)
+    units = with_length((data.values + 0.6) @ rng.standard_normal((48, 128)), 1.0)
+    scaled = units * rng.uniform(18, 26, (880, 1))
+    return Scheme.fit(scaled[:800], data.labels[:800], key_bits=32), scaled[800:].reshape(
+        20, 4, 128
+    )
+
+
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda rows: with_length(rows, 1.0),
+        lambda rows: np.round((with_length(rows, 1.0) + 1) * 127.5),
+        lambda rows: rows + 2,
+        lambda rows: rows[:, ::-1],
+    ],
+    ids=["unit length", "bytes", "offset", "another model"],
+)
+def test_samples_from_another_source_are_refused(faces, fault, count):
+    scheme, people = faces
+    for own in people:
+        assert scheme.enroll(own[:count])[1].enrolled_samples == count
+        with pytest.raises(BadCapture, match="same sensor, network and scaling"):
+            scheme.enroll(fault(own[:count]))
+
+
+@pytest.mark.parametrize("fault", [lambda x: x / 22, lambda x: x + 4, lambda x: 20 * x])
+def test_a_version_1_scheme_refuses_them_too(fault):
+    folder = Path(__file__).parents[1] / "frozen" / "keys-v1"
+    rows = np.array(json.loads((folder / "vectors.json").read_text())["enrolment"])
+    with pytest.raises(BadCapture):
+        Scheme.load(folder / "default.scheme").enroll(fault(rows[:1]))
+
+
+def test_a_stranger_among_the_captures_is_named(scheme, people):
+    with pytest.raises(BadCapture, match="Capture 2: It is not of the same") as caught:
+        scheme.enroll([people[0, 0], people[1, 0], people[0, 1]])
+    assert (caught.value.index, isinstance(caught.value, InputError)) == (1, True)
+    with pytest.raises(BadCapture, match="not all of one") as caught:
+        scheme.enroll(people[:3, 0])
+    assert caught.value.index is None
+
+
+def test_a_repeated_frame_counts_once(scheme, people):
+    with pytest.warns(UnbraidWarning, match="Capture 3 repeats capture 1"):
+        assert scheme.enroll(people[0, [0, 0, 0]])[1].enrolled_samples == 1
+
+
+@pytest.mark.parametrize("noise", [0, 1e-3])
+def test_calibration_refuses_one_row_repeated(fitting, noise):
+    rows = fitting.values[::4].repeat(4, axis=0)
+    rows = rows + noise * np.random.default_rng(0).standard_normal(rows.shape)
+    with pytest.raises(InputError, match="all but repeat another"):
+        Scheme.fit(rows, fitting.labels, key_bits=None)
+
+
+def test_with_few_persons_calibration_is_steady_and_does_not_reassure():
+    data = independent_embeddings(32, 15, 64, correlation=0.9)
+    schemes = [Scheme.fit(data, key_bits=None, random_state=seed) for seed in range(3)]
+    lengths = [scheme.key_bits for scheme in schemes]
+    assert max(lengths) <= 1.3 * min(lengths)
+    findings = schemes[0]._parts.findings
+    assert not findings["rehearsal_conclusive"]
+    assert any("no rehearsal can show" in warning for warning in findings["warnings"])

@@ -1,0 +1,110 @@
+from itertools import product
+
+import numpy as np
+import pytest
+
+from unbraid import InputError, UnbraidWarning, load_images
+
+PEOPLE = range(1, 13)
+
+
+def write(root, template, *fields):
+    for values in product(PEOPLE, *fields):
+        path = root / template.format(*values)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    return root
+
+
+def census(images):
+    columns = images.labels, images.groups, images.sessions
+    return tuple(0 if column is None else len(np.unique(column)) for column in columns)
+
+
+@pytest.mark.filterwarnings("ignore:Passed over")
+@pytest.mark.parametrize(
+    ("layout", "template", "fields", "counts"),
+    [
+        ("utfvp", "data/{0:04}/{0:04}_{1}_{2}_120509-1353{2}.png", ("123456", "1234"), (72, 12, 0)),
+        ("vera", "{3}/bf/{0:03}-M/{0:03}_{1}_{2}.png", ("LR", "12", ("full", "cropped")), (24, 12, 0)),
+        ("scut", "{0}/{0}_{1}_1_0_{2}.bmp", ("123456", "123"), (72, 12, 0)),
+        ("fvusm", "{1}_session/{2}/vein{0:03}_{3}/0{4}.jpg", (("1st", "2nd"), ("raw_data", "extractedvein"), "1234", "12"), (48, 12, 2)),
+        ("mmcbnu", "{1}/{0:03}/{2}_{3}/0{4}.bmp", (("Captured images", "ROIs"), "LR", ("Fore", "Ring"), "12"), (48, 12, 0)),
+        ("hkpu", "{0}/f{1}/{2}/{0}_{3}_f{1}_{2}.bmp", ("12", "12", "123"), (24, 12, 2)),
+        ("casia", "images/{0:03}_{1}_{2}_0{3}.jpg", ("lr", ("460", "WHT"), "12"), (24, 12, 0)),
+    ],
+)  # fmt: skip
+def test_published_layouts_are_recognised(tmp_path, layout, template, fields, counts):
+    images = load_images(write(tmp_path, template, *fields))
+    assert (images.layout, census(images)) == (layout, counts)
+    assert list(load_images(tmp_path, layout=layout.upper()).names) == list(images.names)
+    assert not any(word in images.names[0] for word in ("ROIs", "cropped", "extracted"))
+
+
+def test_files_that_are_only_numbered(tmp_path):
+    for session, number in product((1, 2), range(1, 81)):
+        (tmp_path / f"session{session}").mkdir(exist_ok=True)
+        (tmp_path / f"session{session}/{number:05}.tiff").touch()
+    images = load_images(tmp_path)
+    assert census(images) == (8, 4, 2)
+    assert images.labels[9] != images.labels[10] == images.labels[19]
+
+
+@pytest.mark.parametrize(
+    ("template", "fields", "counts"),
+    [
+        ("p{0}/p{0}_{1}_{2}.png", ("1234", "123"), (48, 12, 0)),
+        ("p{0}/{2}-{1}.png", (("left", "right"), "123"), (24, 12, 0)),
+        ("p{0}/{1}{2}.png", ("LR", "123"), (24, 12, 0)),
+        ("user{0}_{1}/{2}.png", ("123", "123"), (36, 12, 0)),
+        ("all/s{0:02}_f{1}_{2}.png", ("12", "123"), (24, 12, 0)),
+        ("day{1}/p{0}/{2}.png", ("12", "123"), (12, 12, 2)),
+        ("p{0}/session{1}/{2}.png", ("12", "123"), (12, 12, 2)),
+        ("{1}/p{0}/{2}.png", (("train", "test"), "123"), (12, 12, 0)),
+        ("{1}/p{0}/{2}.png", (("raw", "roi"), "123"), (12, 12, 0)),
+        ("{1}/{0}x{2}/{3}.png", ("AB", "abcdefghijkl", "12"), (144, 144, 0)),
+    ],
+)
+@pytest.mark.filterwarnings("error::unbraid.UnbraidWarning", "ignore:Passed over")
+def test_a_doubtful_set_is_offered_the_right_pattern(tmp_path, template, fields, counts):
+    with pytest.raises((InputError, UnbraidWarning), match="give pattern '") as caught:
+        load_images(write(tmp_path, template, *fields))
+    offered = str(caught.value).split("'")[1]
+    assert census(load_images(tmp_path, pattern=offered)) == counts
+    assert load_images(tmp_path, layout="folders").notes == ()
+
+
+@pytest.mark.parametrize(
+    ("template", "fields"),
+    [
+        ("s{0}/{1}.pgm", [range(1, 11)]),
+        ("Name_{0}/Name_{0}_{1:04}.jpg", [range(1, 21)]),
+        ("{0}/IMG_2020{0:02}01_{1}.jpg", [range(100, 106)]),
+        ("n{0:06}/{1:04}_01.jpg", [range(1, 9)]),
+    ],
+)
+def test_plain_folders_stay_quiet(tmp_path, template, fields):
+    images = load_images(write(tmp_path, template, *fields))
+    assert (census(images), images.notes) == ((12, 0, 0), ())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"pattern": "{persn}/*"}, "has no field"),
+        ({"pattern": "{person/*"}, "brace"),
+        ({"pattern": "*/{sample}.png"}, "whose an image is"),
+        ({"pattern": "{person}/{finger}_{sample}.bmp"}, "The first one is a/p1/1.png"),
+        ({"pattern": "{person}/{sample}.png"}, "is in both a/ and b/"),
+        ({"layout": "other"}, "is one of folders"),
+    ],
+)
+def test_a_pattern_that_cannot_be_right_says_why(tmp_path, options, message):
+    with pytest.raises(InputError, match=message):
+        load_images(write(tmp_path, "{1}/p{0}/{2}.png", "ab", "12"), **options)
+
+
+def test_a_manifest_has_sessions_and_one_spelling_of_each_name(tmp_path):
+    text = "path,identity,Session\na.png,Zo\u00eb A,1\nb.png,Zoe\u0308\u00a0A,2\n"
+    (tmp_path / "list.csv").write_text(text, encoding="utf-8")
+    assert census(load_images(tmp_path / "list.csv")) == (1, 0, 2)
