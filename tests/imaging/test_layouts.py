@@ -26,14 +26,29 @@ def census(images):
     ("layout", "template", "fields", "counts"),
     [
         ("utfvp", "data/{0:04}/{0:04}_{1}_{2}_120509-1353{2}.png", ("123456", "1234"), (72, 12, 0)),
-        ("vera", "{3}/bf/{0:03}-M/{0:03}_{1}_{2}.png", ("LR", "12", ("full", "cropped")), (24, 12, 0)),
+        (
+            "vera",
+            "{3}/bf/{0:03}-M/{0:03}_{1}_{2}.png",
+            ("LR", "12", ("full", "cropped")),
+            (24, 12, 0),
+        ),
         ("scut", "{0}/{0}_{1}_1_0_{2}.bmp", ("123456", "123"), (72, 12, 0)),
-        ("fvusm", "{1}_session/{2}/vein{0:03}_{3}/0{4}.jpg", (("1st", "2nd"), ("raw_data", "extractedvein"), "1234", "12"), (48, 12, 2)),
-        ("mmcbnu", "{1}/{0:03}/{2}_{3}/0{4}.bmp", (("Captured images", "ROIs"), "LR", ("Fore", "Ring"), "12"), (48, 12, 0)),
+        (
+            "fvusm",
+            "{1}_session/{2}/vein{0:03}_{3}/0{4}.jpg",
+            (("1st", "2nd"), ("raw_data", "extractedvein"), "1234", "12"),
+            (48, 12, 2),
+        ),
+        (
+            "mmcbnu",
+            "{1}/{0:03}/{2}_{3}/0{4}.bmp",
+            (("Captured images", "ROIs"), "LR", ("Fore", "Ring"), "12"),
+            (48, 12, 0),
+        ),
         ("hkpu", "{0}/f{1}/{2}/{0}_{3}_f{1}_{2}.bmp", ("12", "12", "123"), (24, 12, 2)),
         ("casia", "images/{0:03}_{1}_{2}_0{3}.jpg", ("lr", ("460", "WHT"), "12"), (24, 12, 0)),
     ],
-)  # fmt: skip
+)
 def test_published_layouts_are_recognised(tmp_path, layout, template, fields, counts):
     images = load_images(write(tmp_path, template, *fields))
     assert (images.layout, census(images)) == (layout, counts)
@@ -45,7 +60,8 @@ def test_files_that_are_only_numbered(tmp_path):
     for session, number in product((1, 2), range(1, 81)):
         (tmp_path / f"session{session}").mkdir(exist_ok=True)
         (tmp_path / f"session{session}/{number:05}.tiff").touch()
-    images = load_images(tmp_path)
+    with pytest.warns(UnbraidWarning, match="ten in a row"):
+        images = load_images(tmp_path)
     assert census(images) == (8, 4, 2)
     assert images.labels[9] != images.labels[10] == images.labels[19]
 

@@ -103,4 +103,10 @@ def test_embedding_turns_tf32_off_while_it_runs():
 
 def test_a_size_that_patches_do_not_divide_is_refused(trained, tmp_path):
     with pytest.raises(InputError, match="Give size 32x48"):
-        unbraid.train(trained[1], tmp_path / "m", preset="tiny", backbone="test_vit", size=(36, 48))
+        unbraid.train(
+            trained[1],
+            tmp_path / "m",
+            preset="tiny",
+            backbone="vit_tiny_patch16_224",
+            size=(36, 48),
+        )

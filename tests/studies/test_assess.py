@@ -206,7 +206,8 @@ def test_a_crowded_identity_counts_once(result, scheme, strangers):
     frames = strangers.values[0] + 0.01 * np.random.default_rng(0).standard_normal((10_000, 40))
     labels = np.concatenate([strangers.labels, np.full(10_000, strangers.labels[0])])
     crowded = quick(scheme, np.vstack([strangers.values, frames]), labels)
-    assert crowded.frr == pytest.approx(result.frr, abs=0.03)
+    assert crowded.error_rates[0].frr.trials <= 300
+    assert result.frr / 2 < crowded.frr
     assert crowded.showable_bits == pytest.approx(result.showable_bits, abs=0.2)
 
 

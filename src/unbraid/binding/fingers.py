@@ -1,8 +1,8 @@
 """The front end for finger images: enrolment aligns its captures, and verification tries poses."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -66,11 +66,14 @@ class Fingers:
         if not views:
             raise faults[0]
 
-        def search(codec: Codec, helper: Bytes, seed: bytes) -> Iterator[Bytes]:
-            for view in self.probing_views(views):
-                yield from search_poses(self.aligner, view, codec, helper, seed)
-
+        search = partial(self._search, lambda: self.probing_views(views))
         return Probe(len(views), search, tuple(f"{fault} It was left out." for fault in faults))
+
+    def _search(
+        self, views: Callable[[], Iterable[View]], codec: Codec, helper: Bytes, seed: bytes
+    ) -> Iterator[Bytes]:
+        for view in views():
+            yield from search_poses(self.aligner, view, codec, helper, seed)
 
     def probing_views(self, views: Sequence[View]) -> Iterator[View]:
         """The captures joined, which has least noise, and then each alone."""
@@ -87,7 +90,7 @@ class Fingers:
         doubts += [poor(index) for index, score in scores.items() if score < edge * width**0.5]
         directions = (features @ self.aligner.projection).astype(np.float64)
         vector = self.model.enrolled(directions, len(scores), normals(seed, width))
-        return Enrolment(vector, len(scores), tuple(doubts))
+        return Enrolment(vector, len(scores), tuple(doubts), partial(self._search, lambda: views))
 
     def joined(self, views: Sequence[View]) -> tuple[Singles, dict[int, float], list[str]]:
         """The features to enrol, each distinct capture's score against the others, and doubts."""

@@ -29,7 +29,7 @@ class Enrolment:
     vector: Reals
     count: int
     doubts: tuple[str, ...]
-    together: Search | None = None
+    together: Search
     alone: dict[int, Search] = field(default_factory=dict)
 
 

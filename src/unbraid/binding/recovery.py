@@ -67,7 +67,7 @@ def try_own_captures(
     """Refuse a record that its own captures do not open, and name any one that fails alone."""
     alone = enrolment.alone if singly and enrolment.count > 1 else {}
     failed = [index for index, search in alone.items() if not _secret(codec, record, keys, search)]
-    together = enrolment.together is None or _secret(codec, record, keys, enrolment.together)
+    together = _secret(codec, record, keys, enrolment.together)
     if not together or 2 * len(failed) > len(alone):
         raise BadCapture("The record would not open even for its own captures. Take them again.")
     return [poor(index) for index in failed]

@@ -160,9 +160,13 @@ def _by_pattern(
         None if column[0] is None else np.array(column)
         for column in zip(*((x.identity, x.person, x.session) for x in found), strict=True)
     )
+    notes = _passed_over(names, kept, f"not named {pattern} like the others")
+    if layout == "tongji":
+        notes += (
+            "The names are only numbers. As in Tongji's set, ten in a row are taken as a palm.",
+        )
     if sessions is not None and len(np.unique(sessions)) < 2:
         sessions = None
-    notes = _passed_over(names, kept, f"not named {pattern} like the others")
     return ImageSet(root, np.array(kept), labels, persons, layout, notes, sessions, pattern)
 
 

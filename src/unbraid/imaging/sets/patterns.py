@@ -27,7 +27,7 @@ LAYOUTS = {
     "mmcbnu": (f"Captured images/{_MMCBNU}", _MMCBNU),
     "hkpu": ("{person:d}/f{finger:d}/{session:d}/{person}_{sample:d}_f{finger}_{session}",),
     "casia": ("{person:d}_{hand:l|r}_{sample:460|630|700|850|940|WHT}_{sample:d}",),
-    "tongji": ("session{session:d}/{person/20,palm/10}",),
+    "tongji": ("session{session:d}/{person/20,palm/10:5}",),
 }
 
 
@@ -93,7 +93,9 @@ class Pattern:
                 return f"(?P={self._fields[name][0]})"
             if name == "sample":
                 return f"(?:{_form(form)})"
-            self._fields[name], form = (group, int(run or 0)), "d" if counted else form
+            self._fields[name] = group, int(run or 0)
+        if "/" in names:
+            return f"(?P<{group}>[0-9]{{{form if form.isdecimal() else '1,9'}}})"
         return f"(?P<{group}>{_form(form)})"
 
 

@@ -128,7 +128,7 @@ def _finest_level_prior(code: PolarCode, symbols: Reals) -> Reals:
     scores = _walsh([np.bincount(patterns, row, size) for row in np.log(zero / one) / 2])
     chances = np.exp(scores - scores.max(axis=1, keepdims=True))
     signs = _walsh(chances)[:, patterns] / chances.sum(axis=1, keepdims=True)
-    pair = np.stack([(1 + signs) / zero, (1 - signs) / one], axis=2).clip(0)
+    pair = np.stack([(1 + signs) / zero, (1 - signs) / one], axis=2).clip(0) / 2
     return np.tile(pair, code.order // 2)
 
 
