@@ -19,8 +19,8 @@ USUAL_WHITENING = 0.1
 _SHRINKAGES = (USUAL_SHRINKAGE, 0.3, 0.03, 0.001, 30.0)
 _WHITENINGS = (USUAL_WHITENING, 0.5, 0.0)
 _FOLDS = 3
-# Each setting tried costs the cube of this, and fainter axes would not be chosen.
-_MOST_AXES = 1024
+# Fainter axes would not be chosen. Each setting that is tried costs the cube of the second.
+_MOST_AXES, _MOST_TUNING_AXES = 1024, 512
 _MOST_FOLD_ROWS, _MOST_ROWS_AN_IDENTITY = 1500, 50
 # With a few hundred identities, a smaller gain in validation EER is mostly luck.
 _CLEAR_GAIN = 0.85
@@ -137,7 +137,7 @@ class LinearTransform(Transform):
         errors = np.zeros((len(shrinkages), len(whitenings)))
         labels = templates.require_labels("The linear map")
         folds = person_folds(labels, templates.groups, folds=_FOLDS, random_state=self.random_state)
-        principal = principal.leading(max(width, _MOST_AXES))
+        principal = principal.leading(_MOST_TUNING_AXES)
         for fold in track(range(_FOLDS if errors.size > 1 else 0), "Tuning the linear map"):
             training, validation = templates.take(folds != fold), templates.take(folds == fold)
             if min(map(repeated_identities, (training, validation))) >= MIN_VALIDATION_IDENTITIES:

@@ -1,7 +1,7 @@
 """All that the pairwise tests need to know of one feature, from a pass over its column."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -69,7 +69,8 @@ class Feature:
     tied_share: float
     far_share: float
     squared: SquaredMap | None = None
-    squared_spectrum: Floats | None = None
+    # Two lines: the part of each squared coordinate's spectrum that its mean gives, and the rest.
+    squared_parts: Floats | None = None
     stored: Factors | None = None
 
     def factors(self, values: NDArray[Any], rows: slice | Indices) -> Factors:
@@ -99,12 +100,14 @@ def describe_feature(
     mean = total / design.rows
     spectrum, axes = principal_axes(scatter - np.outer(total, mean))
     kernel = basis.on_axes(axes, mean)
-    squared_map, squared_spectrum = _squared(kernel, support, column) if squared else (None, None)
-    stored = None
+    stored = whole = squared_map = squared_parts = None
     if keep:
-        mapped = axes @ (kept[0] if len(kept) == 1 else np.hstack(kept))
-        mapped -= kernel.centre[:, None]
-        stored = _factors(mapped, squared_map)
+        whole = axes @ (kept[0] if len(kept) == 1 else np.hstack(kept))
+        whole -= kernel.centre[:, None]
+        stored = _factors(whole, None)
+    if squared:
+        squared_map, squared_parts, squares = _squared(kernel, support, column, whole)
+        stored = stored and replace(stored, squared=squares)
     return Feature(
         index,
         kernel,
@@ -113,7 +116,7 @@ def describe_feature(
         support.commonest / design.rows,
         support.share_beyond(_FAR_OUT_WIDTHS),
         squared_map,
-        squared_spectrum,
+        squared_parts,
         stored,
     )
 
@@ -130,15 +133,27 @@ def _factors(mapped: Floats, squared: SquaredMap | None) -> Factors:
     return Factors(singles, diagonal, squared(mapped).astype(np.float32) if squared else None)
 
 
-def _squared(kernel: GaussianMap, support: Support, column: Floats) -> tuple[SquaredMap, Floats]:
+def _squared(
+    kernel: GaussianMap, support: Support, column: Floats, whole: Floats | None
+) -> tuple[SquaredMap, Floats, Singles | None]:
+    """The map, its spectrum's parts and, given the kernel's `whole` factor, its own."""
     basis = SquaredMap.spanning(kernel, support)
-    rank = len(basis.pivots)
-    scatter = np.zeros((rank, rank))
+    rank, kept = len(basis.pivots), []
+    total, scatter = np.zeros(rank), np.zeros((rank, rank))
     for rows in _chunks(len(column), rank):
-        mapped = basis(kernel(column[rows]))
+        mapped = basis(kernel(column[rows]) if whole is None else whole[:, rows])
         scatter += mapped @ mapped.T
+        total += mapped.sum(axis=1)
+        if whole is not None:
+            kept.append(mapped.astype(np.float32))
     spectrum, axes = principal_axes(scatter)
-    return SquaredMap(basis.pivots, axes @ basis.weights), spectrum
+    means = np.minimum((axes @ total) ** 2 / len(column), spectrum)
+    factor = axes.astype(np.float32) @ np.hstack(kept) if kept else None
+    return (
+        SquaredMap(basis.pivots, axes @ basis.weights),
+        np.array([means, spectrum - means]),
+        factor,
+    )
 
 
 def _centred(sums: Floats, mean: Floats, axes: Floats, design: Design) -> tuple[Floats, Floats]:

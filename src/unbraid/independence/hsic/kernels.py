@@ -19,6 +19,8 @@ Floats = NDArray[np.float64]
 
 MAX_RANK = 384
 _RESIDUAL = 1e-7
+# The squared kernel only sets a variance, which a threshold follows by its root.
+_SQUARED_RESIDUAL = 1e-6
 _SMALLEST_PIVOT = 1e-10
 _CANDIDATE_SPACING = 0.03
 _EXP_SERIES = tuple((-1 / 64) ** order / math.factorial(order) for order in range(12, -1, -1))
@@ -87,7 +89,7 @@ class SquaredMap:
     @classmethod
     def spanning(cls, base: GaussianMap, support: Support) -> "SquaredMap":
         mapped = np.ascontiguousarray(base(support.points).T)
-        tolerance = _RESIDUAL * support.counts @ np.sum(mapped**2, axis=1) ** 2
+        tolerance = _SQUARED_RESIDUAL * support.counts @ np.sum(mapped**2, axis=1) ** 2
         chosen, factor = _pivot(mapped, 0.0, support.counts, tolerance)
         return cls(mapped[chosen], _invert(factor))
 

@@ -261,7 +261,8 @@ def _arrange(features: list[Feature], rows: int, budget: Budget) -> tuple[Sequen
 
     features.sort(key=is_sparse)
     ranks = [
-        len(own.spectrum) + (0 if own.squared is None else len(own.squared.pivots))
+        len(own.spectrum)
+        + (len(own.squared.pivots) // (1 if is_sparse(own) else 4) if own.squared else 0)
         for own in features
     ]
     return budget.tiling(ranks, [len(features) - sum(map(is_sparse, features))])

@@ -1,6 +1,6 @@
 """The tests for every pair in one tile: a block of features against another."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,8 +25,13 @@ _NEAR_THRESHOLD = 0.004
 _STATISTIC_TOLERANCE = 0.0025
 # Dependence in the dropped coordinates shows in the edge next to them, about thrice as strongly.
 _DROPPED_PER_EDGE = 0.3
+# The gamma null's variance is first computed with this many times as much dropped.
+_COARSER = 50
+# A pair's variance is done again in full if its statistic is within the first share of its
+# threshold, or if it may be off by the second.
+_NEAR_FOR_VARIANCE, _VARIANCE_TOLERANCE = 0.0012, 0.01
 _TIE = 1e-5
-_REFINE_BATCH_CELLS = 2**21
+_REFINE_BATCH_CELLS, _SQUARED_CELLS = 2**21, 4
 
 
 @dataclass(frozen=True)
@@ -70,8 +75,9 @@ class _Block:
         self.moments = [feature.moments for feature in features]
         self.traces = np.array([feature.spectrum.sum() for feature in features])
         self.tiers = Tiers([feature.spectrum for feature in features], dropped_share)
-        spectra = [f.squared_spectrum for f in features if f.squared_spectrum is not None]
-        self.squared_tiers = Tiers(spectra, dropped_share) if spectra else None
+        self.squared_parts = [f.squared_parts for f in features if f.squared_parts is not None]
+        spectra = [parts.sum(axis=0) for parts in self.squared_parts]
+        self.squared_tiers = Tiers(spectra, _COARSER * dropped_share) if spectra else None
 
     def stacks(self, values: NDArray[Any], rows: slice | Indices) -> tuple[Singles, ...]:
         """The diagonals, the kernel's stack and, for the gamma null, the squared kernel's."""
@@ -98,12 +104,15 @@ class _Tile:
         shape = len(ours), len(theirs)
         # For the gamma null's variance: the sum of (HKH ∘ HLH)², and of its diagonal.
         self.squared, self.squared_diagonal = np.zeros(shape), np.zeros(shape)
+        self.variance_doubt = np.zeros(shape)
 
     def solve(self) -> TileTests:
         job = self.job
         kept, edge, within = self._multiply()
         grouped = job.grouped(self.left.moments, self.right.moments, within)
-        expected_dropped, expected_edge = self._expected_parts()
+        tiers = self.left.tiers, self.right.tiers
+        lines = ([own.diagonals for own in block.moments] for block in (self.left, self.right))
+        expected_dropped, expected_edge = _expected_parts(job.grouped.expected, tiers, *lines)
         statistic = kept + expected_dropped
         doubt = _DROPPED_PER_EDGE * np.maximum(edge - expected_edge, 0)
         if job.shuffler is not None:
@@ -117,6 +126,11 @@ class _Tile:
         near = np.abs(statistic - threshold) < margin + doubt
         rough = doubt > _STATISTIC_TOLERANCE * np.maximum(statistic, threshold)
         self._refine(near | rough, statistic)
+        if self.is_gamma:
+            leeway = margin * _NEAR_FOR_VARIANCE / _NEAR_THRESHOLD + self.variance_doubt * threshold
+            near = np.abs(statistic - threshold) < leeway
+            rough = self.variance_doubt > _VARIANCE_TOLERANCE
+            self._refine(near | rough, self.squared, squared=True)
         null = self._analytic_null(grouped)
         if self.is_gamma:
             threshold = null.thresholds(job.alpha)
@@ -138,19 +152,21 @@ class _Tile:
             for product, our_stack, their_stack in zip(products, ours[1:], theirs[1:], strict=True):
                 product.add(our_stack, their_stack)
             del ours, theirs, our_stack, their_stack
-        if self.is_gamma:
-            self.squared = products[1].norms()[0]
+        if left.squared_tiers and right.squared_tiers:
+            weights = np.array([1, 1 / (len(job.values) - 1)])
+            dropped, expected_edge = _expected_parts(
+                lambda ours, theirs: ours * weights @ theirs.T,
+                (left.squared_tiers, right.squared_tiers),
+                left.squared_parts,
+                right.squared_parts,
+            )
+            kept, edge = products[1].norms()
+            excess = _DROPPED_PER_EDGE * (edge - expected_edge) * (self.dropped_share > 0)
+            self.squared = kept + dropped + excess
+            self.variance_doubt = np.abs(excess) / np.maximum(
+                self.squared - self.squared_diagonal, 1e-100
+            )
         return *products[0].norms(), within
-
-    def _expected_parts(self) -> tuple[Floats, Floats]:
-        """What independent features would give in the dropped terms, and in the edge."""
-        expected = self.job.grouped.expected
-        sides = [[own.diagonals for own in block.moments] for block in (self.left, self.right)]
-        ours, theirs = self.left.tiers.sums(sides[0]), self.right.tiers.sums(sides[1])
-        whole = expected(*(np.array([own.sum(axis=1) for own in side]) for side in sides))
-        body = expected(ours[HEAD] + ours[MIDDLE], theirs[HEAD] + theirs[MIDDLE])
-        edge = expected(ours[HEAD], theirs[EDGE]) + expected(ours[EDGE], theirs[HEAD])
-        return np.maximum(whole - body - edge, 0), edge
 
     def _analytic_null(self, grouped: Gamma) -> Gamma:
         if not self.is_gamma:
@@ -160,16 +176,20 @@ class _Tile:
         traces = np.outer(self.left.traces, self.right.traces)
         return gamma_null(len(self.job.values), traces, np.maximum(off_diagonal, 1e-100))
 
-    def _refine(self, doubtful: NDArray[np.bool_], statistic: Floats) -> None:
-        """Compute these pairs again with every coordinate."""
+    def _refine(self, doubtful: NDArray[np.bool_], norms: Floats, *, squared: bool = False) -> None:
+        """Compute these pairs' `norms` again with every coordinate, of the kernels or
+        their squares.
+        """
         if not self.dropped_share:
             return
         pairs = np.argwhere(np.triu(doubtful) if self.left is self.right else doubtful)
         ours, theirs = self.left.features, self.right.features
         cells = np.cumsum([len(ours[i].spectrum) * len(theirs[j].spectrum) for i, j in pairs])
-        for batch in np.split(pairs, np.flatnonzero(np.diff(cells // _REFINE_BATCH_CELLS)) + 1):
-            norms = _full_norms(self.job, [(ours[i], theirs[j]) for i, j in batch])
-            statistic[*batch.T], self.squared[*batch.T] = norms.T
+        batches = cells * (_SQUARED_CELLS if squared else 1) // _REFINE_BATCH_CELLS
+        for batch in np.split(pairs, np.flatnonzero(np.diff(batches)) + 1):
+            norms[*batch.T] = _full_norms(
+                self.job, [(ours[i], theirs[j]) for i, j in batch], squared
+            )
 
     def _permute(self, shuffler: Shuffler, observed: Floats) -> tuple[Floats, Floats]:
         job = self.job
@@ -219,16 +239,29 @@ def _pair_sum_products(left: _Block, right: _Block, step: int) -> Floats:
     return total
 
 
-def _full_norms(job: Job, pairs: Sequence[tuple[Feature, Feature]]) -> Floats:
-    """For each pair, the untruncated norm for the kernels, and for their squares."""
+def _expected_parts(
+    expected: Callable[[Floats, Floats], Floats],
+    tiers: tuple[Tiers, Tiers],
+    *sides: Sequence[Floats],
+) -> tuple[Floats, Floats]:
+    """What independent features would give in the dropped terms, and in the edge."""
+    ours, theirs = (each.sums(side) for each, side in zip(tiers, sides, strict=True))
+    whole = expected(*(np.array([own.sum(axis=1) for own in side]) for side in sides))
+    body = expected(ours[HEAD] + ours[MIDDLE], theirs[HEAD] + theirs[MIDDLE])
+    edge = expected(ours[HEAD], theirs[EDGE]) + expected(ours[EDGE], theirs[HEAD])
+    return np.maximum(whole - body - edge, 0), edge
+
+
+def _full_norms(job: Job, pairs: Sequence[tuple[Feature, Feature]], squared: bool) -> Floats:
+    """For each pair, the untruncated norm for the kernels, or for their squares."""
     involved = {feature.column: feature for pair in pairs for feature in pair}
-    totals: list[list[Any]] = [[np.float64(0), np.float64(0)] for _ in pairs]
+    totals: list[Any] = [np.float64(0) for _ in pairs]
     for rows in job.chunks():
-        factors = {column: own.factors(job.values, rows) for column, own in involved.items()}
-        for total, (first, second) in zip(totals, pairs, strict=True):
-            ours, theirs = factors[first.column], factors[second.column]
-            total[0] += ours.kernel @ theirs.kernel.T
-            if ours.squared is not None and theirs.squared is not None:
-                total[1] += ours.squared @ theirs.squared.T
+        factors = {
+            column: getattr(own.factors(job.values, rows), "squared" if squared else "kernel")
+            for column, own in involved.items()
+        }
+        for place, (first, second) in enumerate(pairs):
+            totals[place] += factors[first.column] @ factors[second.column].T
         del factors
-    return np.array([[np.vdot(part, part) for part in total] for total in totals]).reshape(-1, 2)
+    return np.array([np.vdot(total, total) for total in totals])

@@ -17,7 +17,12 @@ from unbraid.support.progress import progress
 from unbraid.transforms.base import Transform
 from unbraid.transforms.factory import make_transform, transform_class
 from unbraid.transforms.principal import principal_axes
-from unbraid.transforms.validation import MIN_VALIDATION_IDENTITIES, hold_out, quality
+from unbraid.transforms.validation import (
+    MIN_VALIDATION_IDENTITIES,
+    hold_out,
+    quality,
+    repeated_identities,
+)
 
 # A scheme whitens its input, which undoes ICA's rotation, and an autoencoder would need PyTorch
 # at every verification. So those are tried only on request.
@@ -60,21 +65,28 @@ def choose(
     """Try the quick methods at several widths, then the others at the best one."""
     real_number("frr", frr, 0.001, 0.9)
     whole_number("enroll_samples", enroll_samples, 1)
-    names, notes = installed_methods(methods, USUAL_METHODS)
+    # With fewer identities than wide features, training takes longest and validation discards it.
+    scarce = templates.values.shape[1] > max(_NARROW, repeated_identities(templates))
+    names, notes = installed_methods(
+        methods, [m for m in USUAL_METHODS if not (scarce and m == "hsic")]
+    )
     if not [transform_class(name) for name in names]:
         raise InputError("Name at least one method for auto to choose among.")
     trials = _Trials(templates, frr, enroll_samples, random_state)
     widths = [width] if width else trials.widths()
     quick = [name for name in _QUICK_METHODS if name in names] or names[:1]
     others = [name for name in names if name not in quick]
+    # A wide candidate costs as much as all narrow ones, and a scheme narrows it again.
+    narrow = [each for each in widths if each <= _NARROW] or widths[:1]
+    first = [(quick[0], each) for each in widths[: len(narrow) + 1]]
+    tries = first + [(name, each) for name in quick[1:] for each in narrow]
     with (
         threadpool_limits(1 if templates.values.shape[1] <= _NARROW else None, user_api="blas"),
-        progress("Choosing a method", len(quick) * len(widths) + len(others)) as advance,
+        progress("Choosing a method", len(tries) + len(others)) as advance,
     ):
-        for name in quick:
-            for each in widths:
-                trials.add(name, each)
-                advance(1)
+        for name, each in tries:
+            trials.add(name, each)
+            advance(1)
         best_width = min(best_of(trials.candidates).width, _WIDEST_TRAINED)
         for name in others:
             trials.add(name, width or (None if name == "select" else best_width))
