@@ -29,7 +29,7 @@ def main(scratch):
 
     def run(program, *arguments, cache="none"):
         command = [scratch / "env" / "bin" / program, *arguments]
-        environment = {**os.environ, "NUMBA_CACHE_DIR": str(scratch / cache)}
+        environment = {**os.environ, "NUMBA_CACHE_DIR": str(scratch / cache), "PYTHONPATH": ""}
         subprocess.run(command, check=True, capture_output=True, env=environment, cwd=scratch)
 
     run("pip", "install", "--no-deps", ROOT)

@@ -6,6 +6,7 @@ A page's `python` blocks run in order, then its `sh` blocks, in a folder with sy
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -33,6 +34,8 @@ def name(page):
     "page", [page for page in PAGES if blocks(page, "(?:python|sh)")], ids=name
 )
 def test_examples_run(page, tmp_path):
+    if "cryptsetup" in "".join(blocks(page, "sh")) and not shutil.which("cryptsetup"):
+        pytest.skip("cryptsetup is not installed; on Debian it is the package cryptsetup-bin")
     data = entangled_embeddings(240, 6, 48, sources=40, correlation=0.95)
     np.savez(tmp_path / "embeddings.npz", embeddings=data.values, labels=data.labels)
     environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
