@@ -46,6 +46,12 @@ class Codec:
         mean = prediction * (known / self.strengths)
         return self.modem.likelihoods(helper, mean, 1 - known**2, self.code.order)
 
+    def guessed_vectors(self, helper: Bytes) -> Reals:
+        """For each value of the finest level's secret bits, what `helper` says of the vector."""
+        values, weights = self.modem.candidates(helper, self.code.order)
+        means: Reals = ((values * weights).sum(axis=2) * self.code.finest_guesses).sum(axis=2)
+        return means
+
     def candidates(self, helper: Bytes, prediction: Reals) -> Iterator[Bytes]:
         """One list of packed secrets for each attempt, decoded only when asked for."""
         for correlation, list_size in self.attempts:

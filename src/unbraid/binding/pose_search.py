@@ -42,9 +42,7 @@ def search_poses(
     rotation, code = Rotation(seed, len(helper)), codec.code
     (typical, first_list), (edge, long_list) = codec.attempts
     guesses = code.finest_guesses
-    values, weights = codec.modem.candidates(helper, code.order)
-    means = ((values * weights).sum(axis=2) * guesses).sum(axis=2)
-    templates = aligner.templates(rotation.apply(means, inverse=True))
+    templates = aligner.templates(rotation.apply(codec.guessed_vectors(helper), inverse=True))
 
     def likelihoods(poses: Reals, guessed: Indices, correlation: float) -> Iterator[Reals]:
         predictions = rotation.apply(aligner.predicted(view, poses))
@@ -82,7 +80,7 @@ def _shared_out(log_weights: Reals, count: int) -> NDArray[np.intp]:
     """`count` numbers of peaks, in proportion to their weights, the weightiest first."""
     order = np.argsort(-log_weights)
     totals = np.cumsum(np.exp(log_weights[order] - log_weights.max()))
-    return order[np.searchsorted(totals, (np.arange(count) + 0.5) / count * totals[-1])]
+    return np.asarray(order[np.searchsorted(totals, (np.arange(count) + 0.5) / count * totals[-1])])
 
 
 def _moved(poses: Reals, peaks: list[Fit], owners: Indices, offsets: Reals) -> Reals:

@@ -31,7 +31,7 @@ def seen_rows(digests: Digests, persons: Indices, stored: bytes) -> NDArray[np.b
 def picture_digest(pixels: Singles) -> int:
     """Of grey `pixels`, so that no change of format or of extractor hides a picture."""
     levels = np.ascontiguousarray(np.rint(65535 * pixels), "<u2")
-    return int.from_bytes(hashlib.sha256(levels).digest()[:ROW_DIGEST_BYTES], "little")
+    return int.from_bytes(hashlib.sha256(levels.data).digest()[:ROW_DIGEST_BYTES], "little")
 
 
 def row_digests(values: Reals) -> Digests:

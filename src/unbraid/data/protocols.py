@@ -63,7 +63,8 @@ class Protocol:
     def take(self, rows: NDArray[Any]) -> "Protocol":
         """The protocol of `templates.take(rows)`. Trials that need other rows are left out."""
         trials, notes = self.trials, self.notes
-        if self.trials is not None and len(trials := self.trials.take(rows)) < len(self.trials):
+        trials = trials and trials.take(rows)
+        if self.trials and trials is not None and len(trials) < len(self.trials):
             notes += (
                 f"Only {len(trials):,} of the {counted(len(self.trials), 'trial')} are among the "
                 "rows measured on, so the list's EER is not comparable with a published one.",

@@ -22,7 +22,7 @@ METADATA_KEY = "unbraid"
 
 _CHANNELS = {"grey": 1, "rgb": 3, "bgr": 3}
 # The mean and deviation that each takes off values from 0 to 1.
-_SCALINGS = {
+_SCALINGS: dict[str, Any] = {
     "0..1": (0.0, 1.0),
     "-1..1": (0.5, 0.5),
     "0..255": (0.0, 1 / 255),

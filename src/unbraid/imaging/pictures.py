@@ -48,7 +48,7 @@ def is_pictures(given: object) -> bool:
     if not _is_collection(given) or getattr(given, "ndim", 1) != 1:
         return False
     first = next(iter(given), None)  # type: ignore[call-overload]
-    return _is_path_or_image(first) or (_is_numeric_array(first) and np.ndim(first) > 1)
+    return _is_path_or_image(first) or (_is_numeric_array(first) and np.ndim(np.asarray(first)) > 1)
 
 
 def as_pictures(given: Pictures) -> list[Picture]:
@@ -61,7 +61,7 @@ def as_pictures(given: Pictures) -> list[Picture]:
         given = given.files
     pictures: list[Any]
     if _is_numeric_array(given):
-        pictures = _unstacked(np.asarray(given))
+        pictures = [*_unstacked(np.asarray(given))]
     elif _is_collection(given) and not _is_path_or_image(given):
         pictures = list(given)  # type: ignore[arg-type]
     else:
@@ -80,7 +80,7 @@ def grey(picture: Picture) -> NDArray[np.float32]:
     """`picture` as (height, width), from 0 for black to 1 for white. Colour is taken as RGB."""
     planes, white = planes_of(picture)
     if len(planes) == 1:
-        return planes[0] / np.float32(white)
+        return np.asarray(planes[0] / np.float32(white))
     # Not a matrix product, whose rounding depends on the BLAS.
     mixed = LUMA[0] * planes[0] + LUMA[1] * planes[1] + LUMA[2] * planes[2]
     return np.asarray(np.minimum(mixed / np.float32(white), 1), np.float32)

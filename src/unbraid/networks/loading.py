@@ -59,7 +59,7 @@ def reopen(description: Mapping[str, Any], given: Any, folder: Path) -> ModelExt
         given = _opened(given, None, stated if _is_onnx(given) else {}, "auto")
     if isinstance(given, ModelExtractor) and description["sha256"] in (given.sha256, given.source):
         own = given.description
-        alike = all(np.array_equal(own.get(key), value) for key, value in stated.items())
+        alike = all(np.array_equal(own.get(key, ""), value) for key, value in stated.items())
         # An export names its original, but may have been changed since.
         if alike and (given.source != description["sha256"] or _responds_alike(given, description)):
             return given

@@ -24,7 +24,8 @@ _SCREEN: dict[Any, Any] = {
     "savefig.dpi": 150,
 }
 # Dashes tell five curves apart in grey, and the next five are lighter.
-_PRINT = _SCREEN | {
+_PRINT: dict[Any, Any] = {
+    **_SCREEN,
     "font.size": 7.5,
     "lines.linewidth": 1.1,
     "lines.markersize": 3,
@@ -65,7 +66,7 @@ def picture(chart: Chart, kind: str) -> bytes:
 
 
 def save(page: Page, folder: PathLike, kind: str, overwrite: bool) -> list[Path]:
-    files, seen = {}, Counter[str]()
+    files, seen = dict[Path, bytes](), Counter[str]()
     for chart in (chart for section in page.sections for chart in section.charts):
         seen[chart.name] += 1
         stem = f"{kind}-{chart.name}" + (f"-{seen[chart.name]}" if seen[chart.name] > 1 else "")

@@ -66,7 +66,7 @@ def _escaped(text: str) -> str:
     """Plain LaTeX has no glyph for most of Unicode, so such a letter is given by its number."""
     letters = []
     for letter in unicodedata.normalize("NFC", text):
-        base, *marks = unicodedata.normalize("NFD", letter)
+        base, *marks = list(unicodedata.normalize("NFD", letter))
         if ord(letter) in _ESCAPES or " " <= letter <= "~":
             letters.append(letter.translate(_ESCAPES))
         elif base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:

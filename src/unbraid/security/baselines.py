@@ -24,7 +24,7 @@ class SignModem(Modem):
     def likelihoods(self, helper: Bytes, mean: Reals, variance: Reals, order: int) -> Reals:
         """Soft decisions, which serve the baseline better than the probe's own sign bits."""
         zero = ndtr(np.where(helper, -mean, mean) / np.sqrt(variance))
-        return np.column_stack([zero, 1 - zero]) + 1e-5
+        return np.asarray(np.column_stack([zero, 1 - zero]) + 1e-5)
 
 
 @cache

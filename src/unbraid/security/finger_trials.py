@@ -100,7 +100,7 @@ class FingerTrials(Trials):
     def _shared_bits(self, row: int, probe: int) -> float:
         enrolled, width = self.enrolled[row], self.enrolled.shape[1]
         cosine = enrolled @ self.predicted[probe] / np.linalg.norm(enrolled) / width**0.5
-        return width * float(gaussian_information(np.maximum(cosine, 0)))
+        return float(width * gaussian_information(np.maximum(cosine, 0)))
 
     def _posed(self, row: int, probe: int) -> Singles:
         front = self.captures.front(probe)

@@ -1,17 +1,21 @@
 """Whether two records can be told to be one person's: D_sys of Gomez-Barrero et al. (2018)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from unbraid.binding.limits import MAX_FINEST_BITS
 from unbraid.coding.modulation import CELLS
 from unbraid.security.experiment import Experiment, Stream
-from unbraid.security.trials import enrol
-from unbraid.support.arrays import Indices, Reals, with_length
+from unbraid.security.trials import TrialRecord, enrol
+from unbraid.support.arrays import Indices, Reals, Singles, with_length
 
 LINKABLE_EXCESS = 0.1
 
 _IDENTITIES, _RECORDS_EACH = 150, 8
+# Each pair of their records is compared under thousands of guesses.
+_GUESSED_IDENTITIES = 16
 _SHUFFLES = 20
 
 
@@ -42,25 +46,37 @@ _STATISTICS = {
 
 def linkability(experiment: Experiment) -> Linkability:
     """Each victim is enrolled several times, from runs of samples that may overlap."""
-    victims = experiment.victims[:_IDENTITIES]
-    traces = experiment.run(_traces, victims.tolist(), "Linking records")
-    owners = np.repeat(np.arange(len(victims)), _RECORDS_EACH)
-    first, second = np.triu_indices(len(owners), 1)
-    mated = owners[first] == owners[second]
-    rng = experiment.rng(Stream.LINKING)
-    statistics = []
+    victims = experiment.victims[:_IDENTITIES].tolist()
+    traces = experiment.run(_traces, victims, "Linking records")
+    rng, statistics = experiment.rng(Stream.LINKING), []
     for index, (name, description) in enumerate(_STATISTICS.items()):
         vectors = with_length(np.concatenate([trace[index] for trace in traces]), 1.0)
-        scores = vectors @ vectors.T
-        non_mated = np.sort(scores[first[~mated], second[~mated]])
-        orders = [np.arange(len(owners))] + [rng.permutation(len(owners)) for _ in range(_SHUFFLES)]
-        real, *shuffled = (
-            d_sys(scores[order[first[mated]], order[second[mated]]], non_mated) for order in orders
+        statistics.append(Statistic(name, description, *_measured(vectors @ vectors.T, rng)))
+    if 0 < experiment.codec.code.level_bits[0] <= MAX_FINEST_BITS and experiment.codec.rotate:
+        guessed = experiment.run(_guessed_traces, victims[:_GUESSED_IDENTITIES], "Linking records")
+        records = np.concatenate(guessed)
+        flat = records.reshape(-1, records.shape[2])
+        scores = [(flat @ own.T).reshape(len(records), -1).max(axis=1) for own in records]
+        description = "that, at the best guesses of the finest levels"
+        statistics.append(
+            Statistic("finest_guessed", description, *_measured(np.array(scores), rng))
         )
-        statistics.append(Statistic(name, description, real, float(np.mean(shuffled))))
-    worst = max(statistics, key=lambda statistic: statistic.d_sys)
+    worst = max(statistics, key=lambda statistic: statistic.d_sys - statistic.shuffled)
     linkable = worst.d_sys - worst.shuffled > LINKABLE_EXCESS
-    return Linkability(worst.d_sys, worst.shuffled, linkable, tuple(statistics), int(mated.sum()))
+    mated = len(victims) * _RECORDS_EACH * (_RECORDS_EACH - 1) // 2
+    return Linkability(worst.d_sys, worst.shuffled, linkable, tuple(statistics), mated)
+
+
+def _measured(scores: Reals, rng: np.random.Generator) -> tuple[float, float]:
+    """D_sys of the scores of all pairs of records, and its mean with their owners shuffled."""
+    first, second = np.triu_indices(len(scores), 1)
+    mated = first // _RECORDS_EACH == second // _RECORDS_EACH
+    non_mated = np.sort(scores[first[~mated], second[~mated]])
+    orders = [np.arange(len(scores))] + [rng.permutation(len(scores)) for _ in range(_SHUFFLES)]
+    real, *shuffled = (
+        d_sys(scores[order[first[mated]], order[second[mated]]], non_mated) for order in orders
+    )
+    return real, float(np.mean(shuffled))
 
 
 def d_sys(mated: Reals, sorted_non_mated: Reals) -> float:
@@ -77,16 +93,29 @@ def _shares(ordered: Reals, edges: Reals) -> Reals:
     return np.diff(below) / len(ordered)
 
 
+def _records(experiment: Experiment, row: int) -> Iterator[TrialRecord]:
+    trials, rng = experiment.trials, experiment.rng(Stream.LINKING, 1, row)
+    own = np.flatnonzero(trials.identities == trials.identities[row])
+    for start in np.arange(_RECORDS_EACH) * len(own) // _RECORDS_EACH:
+        yield enrol(experiment.codec, trials.enrolled[own[start]], rng)
+
+
 def _traces(experiment: Experiment, row: int) -> tuple[Reals, Reals]:
     """What each of one identity's records shows of it, to a thief who knows the salts."""
-    codec, trials = experiment.codec, experiment.trials
-    rng = experiment.rng(Stream.LINKING, 1, row)
-    own = np.flatnonzero(trials.identities == trials.identities[row])
-    phases, estimates = [], []
-    for start in np.arange(_RECORDS_EACH) * len(own) // _RECORDS_EACH:
-        record = enrol(codec, trials.enrolled[own[start]], rng)
+    codec, phases, estimates = experiment.codec, [], []
+    for record in _records(experiment, row):
         angles = 2 * np.pi / CELLS * record.helper * 2.0**codec.code.used_bits
         phases.append(np.concatenate([np.cos(angles), np.sin(angles)]))
         estimate = codec.modem.expected(record.helper, codec.code.used_symbols)
         estimates.append(codec.rotated(estimate, record.seed, inverse=True))
     return np.array(phases), np.array(estimates)
+
+
+def _guessed_traces(experiment: Experiment, row: int) -> Singles:
+    """As (record, guess of its finest level, coordinate), of unit length."""
+    codec = experiment.codec
+    estimates = [
+        codec.rotated(codec.guessed_vectors(record.helper), record.seed, inverse=True)
+        for record in _records(experiment, row)
+    ]
+    return with_length(np.array(estimates), 1.0).astype(np.float32)

@@ -166,7 +166,7 @@ class Trials:
     def cosines(self, rows: Indices, probes: Indices) -> Reals:
         """Between the records of `rows` and other identities' `probes`, in their best poses."""
         cosines: Reals = with_length(self.enrolled[rows], 1.0) @ self.predicted[probes].T
-        return cosines / self.enrolled.shape[1] ** 0.5
+        return np.asarray(cosines / self.enrolled.shape[1] ** 0.5)
 
     def toward(self, row: int, probes: Indices) -> Reals:
         """The predictions of `probes`, in the poses that best suit the record of `row`."""

@@ -9,8 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from numba import config
-from numba.core import caching
+from numba.core import caching, config
 from numba.misc.appdirs import user_cache_dir
 
 
@@ -39,7 +38,8 @@ class CodeCache(caching.NullCache):
 
 def _folders(source: Path) -> list[Path]:
     own = caching.InTreeCacheLocator.get_suitable_cache_subpath(source)
-    chosen = [Path(config.CACHE_DIR, own).resolve()] if config.CACHE_DIR else []
+    asked = vars(config)["CACHE_DIR"]
+    chosen = [Path(asked, own).resolve()] if asked else []
     usual = [source.parent / "__pycache__", Path(user_cache_dir("unbraid", False), own)]
     # A user with no home has a cache in "~", which is no place.
     return chosen + [folder for folder in usual if folder.is_absolute()]
@@ -59,7 +59,7 @@ def _cache_in(folder: Path, function: Any) -> Any:
     class Cache(caching.FunctionCache):
         _impl_class: Any = Implementation
 
-    return Cache(function)
+    return Cache(function)  # type: ignore[no-untyped-call]
 
 
 def _save(cache: Any, signature: Any, code: Any) -> None:

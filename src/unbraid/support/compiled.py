@@ -50,7 +50,7 @@ class _Interruptible(CPUDispatcher):
 
     def _compile_for_args(self, *arguments: Any, **keywords: Any) -> Any:
         with _interrupt_kept():
-            return super()._compile_for_args(*arguments, **keywords)
+            return super()._compile_for_args(*arguments, **keywords)  # type: ignore[misc]
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from unbraid.support.errors import InputError
 from unbraid.transforms.base import Matrix, Transform
 from unbraid.transforms.classical import PCAWhitening
 
+_SHAPE = ("n_features_in_", "n_components_", "feature_names_in_")
 _CHECKED_ROWS = 500
 # Of the output's spread. A transformer that computes in single precision stays within it.
 _ROUNDING = 1e-4
@@ -55,7 +56,8 @@ class OwnTransform(Transform):
             )
         stored = Affine(self.n_components_)
         stored.mean_, stored.projection_, stored.offset_ = self._affine
-        vars(stored).update({k: v for k, v in vars(self).items() if k in _SHAPE})
+        for name in filter(vars(self).__contains__, _SHAPE):
+            setattr(stored, name, getattr(self, name))
         return stored
 
     def _fit(self, templates: Templates) -> None:
@@ -102,9 +104,6 @@ class OwnTransform(Transform):
         errors = np.abs((rows - mean) @ projection + offset - outputs).max(axis=0)
         fits = errors <= _ROUNDING * (np.ptp(outputs, axis=0) + 1e-3 * np.abs(offset))
         return (mean, projection, offset) if fits.all() else None
-
-
-_SHAPE = ("n_features_in_", "n_components_", "feature_names_in_")
 
 
 class Affine(PCAWhitening):

@@ -39,6 +39,10 @@ ONE_SITTING = (
     "alike on another day. Give each image's session to measure that."
 )
 
+_NEEDS_DEVICE_KEY = (
+    "Enrol fingers with a device key. Without one, two records of a finger can be linked, and a "
+    "few can open with no sample."
+)
 _FOLDS, _PATTERN_FRAMES = 4, 400
 PROBES = 300
 # A fresh key has 256 bits, so a longer secret would add nothing.
@@ -83,7 +87,7 @@ def fit_fingers(
     lengths = KeyLengths(design, trials, settings, probes=PROBES, lengths=KEY_LENGTHS)
     codec = lengths.chosen(None if settings.width else width.limit)
     findings = findings_of(lengths, codec, width, NOT_REHEARSED, split, settings)
-    notes = [*given.labelled.notes, *findings.warnings, *selection.notes]
+    notes = [*given.labelled.notes, *findings.warnings, *selection.notes, _NEEDS_DEVICE_KEY]
     notes += given.refusals(faults, "refused, and counted as rejections")
     if not trials.spans_sessions:
         notes.append(ONE_SITTING)

@@ -1,6 +1,6 @@
 """What a sensor puts into every capture. Left in, it would make all fingers alike."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from scipy.ndimage import gaussian_filter, gaussian_filter1d
@@ -51,12 +51,13 @@ def mean_map(views: Sequence[View], halves: Indices) -> Singles:
     rest = (totals - level * counts) / (counts + 1)
     # From the coarsest part to the finest, each is kept as far as it is the sensor's.
     mean = np.broadcast_to(level, rest.shape[1:])
-    for part_of in (
+    parts: tuple[Callable[[Reals], Reals], ...] = (
         lambda maps: gaussian_filter1d(maps, maps.shape[2] / 5, axis=2),
         lambda maps: gaussian_filter1d(maps, maps.shape[1] / 5, axis=1),
         lambda maps: gaussian_filter(maps, (4, 3), axes=(1, 2)),
         lambda maps: maps,
-    ):
+    )
+    for part_of in parts:
         part = part_of(rest)
         mean, rest = mean + _agreed(part), rest - part
     return np.asarray(mean, np.float32)

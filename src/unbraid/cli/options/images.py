@@ -84,7 +84,9 @@ class OnnxInput:
                 raise InputError("--size, --channels and --scaling are for an ONNX --extractor.")
             return None
         size = None if self.size is None else _sides(self.size)
-        return load_extractor(name, **(vars(self) | {"size": size}), **options)
+        return load_extractor(
+            name, size=size, channels=self.channels, scaling=self.scaling, **options
+        )
 
 
 def _sides(text: str) -> tuple[int, int]:

@@ -12,7 +12,7 @@ from unbraid.support.files import check_target, write_bytes
 
 if TYPE_CHECKING:
     from unbraid.studies.assess.study import Assessment
-    from unbraid.studies.compare.study import Comparison
+    from unbraid.studies.compare.result import Comparison
     from unbraid.studies.result import Result
 
 

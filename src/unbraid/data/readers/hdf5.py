@@ -67,7 +67,7 @@ def open_matlab(path: Path) -> Iterator[dict[str, Stored]]:
         with open_hdf5(path) as arrays:
             yield arrays
         return
-    arrays: dict[str, Stored] = {}
+    arrays = {}
     try:
         listing = whosmat(path)
     except TypeError:

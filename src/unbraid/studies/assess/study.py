@@ -273,4 +273,4 @@ def _doubts(
             "identities, and on data from the same sensor and network as this."
         )
     if links.linkable:
-        yield "Two records of one person can be linked. Use the rotation and a larger γ."
+        yield "Two records of one person can be linked. Use a device key, and keep the rotation."

@@ -42,7 +42,7 @@ def sources_of(X: Any, labels: Any, groups: Any, sessions: Any) -> dict[str, Tem
                 f"{name} and {main} must hold the same samples in the same order, but their "
                 f"{'labels' if len(each.values) == len(identities) else 'numbers of rows'} differ."
             )
-    shared = {
+    shared: dict[str, Any] = {
         key: next((getattr(x, key) for x in found.values() if getattr(x, key) is not None), None)
         for key in ("labels", "groups", "sessions")
     }
