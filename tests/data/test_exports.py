@@ -43,8 +43,10 @@ def test_which_vector_column_is_meant(sample, name):
     with pytest.raises(InputError, match="several columns of vectors: 'a', 'b'"):
         load(saved(frame, name))
     sample.check(load(name, array="b"))
-    with pytest.raises(InputError, match=r"'Embedding' of .* is not in a form"):
+    with pytest.raises(InputError, match=r"'Embedding' of .* not in a form"):
         load(saved(frame.drop(columns="b").assign(Embedding="QUJD" * 40), name))
+    with pytest.raises(InputError, match="is empty"):
+        load(saved(frame.drop(columns="b").assign(embedding=None), name))
     sample.check(load(saved(sample.frame(label=sample.labels, bbox=BOXES), name)))
 
 

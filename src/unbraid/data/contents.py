@@ -168,8 +168,8 @@ def vector_column(
 ) -> str | None:
     """Which of the columns of vectors, of these `widths`, holds the embeddings, if any does.
 
-    There are `numeric` columns of single numbers, and `unread` are those of long cells. `array` is
-    the user's choice.
+    There are `numeric` columns of single numbers, and `unread` are those of long or empty cells.
+    `array` is the user's choice.
     """
     vectors = list(widths)
     if array is not None:
@@ -182,7 +182,8 @@ def vector_column(
     named = list(filter(names_embedding, vectors))
     if not named and (meant := list(filter(names_embedding, unread))):
         raise InputError(
-            f"The column '{meant[0]}' of {source} is not in a form that can be read. Save each "
+            f"The column '{meant[0]}' of {source} is empty, or not in a form that can be "
+            f"read. Save each "
             "embedding as a list of numbers, such as [0.1, 0.2], or one number a column."
         )
     # Beside more columns of numbers, a short vector is a box or the like.

@@ -67,7 +67,7 @@ def contents_of_frames(
     cells = {i: next(iter(first.iloc[:, i].dropna()), None) for i in free if kinds[i].kind == "O"}
     widths = {names[i]: len(_bare(cell)) for i, cell in cells.items() if _is_vector(_bare(cell))}
     numeric = [i for i in free if names[i] not in widths and _is_numeric(kinds[i], first, i)]
-    long = [names[i] for i, cell in cells.items() if is_long(cell)]
+    long = [names[i] for i, cell in cells.items() if is_long(cell) or (cell is None and widths)]
     vector = vector_column(widths, len(numeric), long, array, source)
     vectors = [names.index(vector)] if vector else []
     features = vectors or numeric

@@ -65,6 +65,7 @@ def find_layout(sample: list[Row], wanted: Sequence[str], source: str, array: st
         return [i for i, cells in columns.items() if 2 * sum(map(holds, cells)) >= len(cells) > 0]
 
     lists, long = ([names[i] for i in mostly(holds)] for holds in (is_vector, is_long))
+    long += [names[i] for i, cells in columns.items() if not cells and lists]
     numeric = mostly(_is_number_or_gap)
     widths = {name: len(vector_parts(columns[names.index(name)][0])) for name in lists}
     vector = vector_column(widths, len(numeric), long, array, source)

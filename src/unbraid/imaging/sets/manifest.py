@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from unbraid.data.labels import one_spelling
+from unbraid.data.labels import from_text, one_spelling
 from unbraid.data.readers.delimited import read_text_table
 from unbraid.imaging.sets.image_set import ImageSet, check_count
 from unbraid.support.errors import InputError
@@ -37,6 +37,8 @@ def read_manifest(path: Path) -> ImageSet:
             f"{path} needs a header with a column named path, and usually identity and person. "
             f"Its columns are: {listed(list(table.columns))}."
         )
+    # Work can go on without sessions, so a column with gaps is only named as unused.
+    session = session if session and all(table[session]) else None
     owners = [name for name in (person, side, identity) if name] if person or identity else []
     cells = {
         name: list(map(one_spelling, table[name])) for name in filter(None, (*owners, session))
@@ -52,7 +54,7 @@ def read_manifest(path: Path) -> ImageSet:
     groups = np.array(cells[whose]) if whose and len(owners) > 1 else None
     if unused := [name for name in table.columns if name not in cells]:
         notes += (f"Columns of {path.name} that were not used: {listed(unused)}.",)
-    sessions = np.array(cells[session]) if session else None
+    sessions = from_text(np.array(cells[session])).astype(str) if session else None
     return ImageSet(path.parent, np.array(names), labels, groups, "manifest", notes, sessions)
 
 
