@@ -74,7 +74,10 @@ def measure(name):
         "saved as bytes": (usual, [np.round((own + 1) * 127.5) for own in able]),
         "offset of 0.1": (usual, [own + 0.1 for own in able]),
         "offset of 0.03": (usual, [own + 0.03 for own in able]),
-        "a random offset of length 1": (usual, [own + rotation[0] for own in able]),
+        **{
+            f"a random offset of length {size}": (usual, [own + size * rotation[0] for own in able])
+            for size in (0.5, 1, 1.5, 2)
+        },
         "the same network, rotated": (usual, [own @ rotation for own in able]),
         "another network": (usual, [foreign[other_set[1] == n] for n in np.unique(other_set[1])]),
     }

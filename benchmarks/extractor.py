@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 from common import DATA, machine
 
-from unbraid.imaging.decoding import read_images
+from unbraid.imaging.pixels import read_images
 from unbraid.imaging.sets.finding import find_images
 from unbraid.independence.dimension import effective_dimension
 from unbraid.independence.hsic.pairwise import pairwise_hsic

@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.ndimage import gaussian_filter
 
 import unbraid
 from unbraid import BadCapture, InputError, NoMatch, Record, Scheme, UnbraidWarning
 from unbraid.imaging.fingers.poses import STILL
 from unbraid.imaging.fingers.simulator import SimulatedSensor
+from unbraid.imaging.pictures import grey
 
 FROZEN = Path(__file__).parents[1] / "frozen" / "fingers-v2"
 VECTORS = json.loads((FROZEN / "vectors.json").read_text())
@@ -57,6 +59,7 @@ def test_new_fingers_get_their_keys_and_no_others():
     [
         (0 * NOISE, "black"),
         (0 * NOISE + 128, "blank"),
+        (np.uint8(200 - np.hypot(*np.ogrid[-60:60, -80:80]) ** 2 / 99 + NOISE % 5), "blank"),
         (0 * NOISE + 255, "saturated"),
         (NOISE, "only noise"),
         (SENSOR.empty(np.random.default_rng(0)), "No finger"),
@@ -80,8 +83,27 @@ def test_a_bad_probe_is_refused_alone_and_passed_over_among_others():
 
 
 def test_a_repeated_frame_counts_once():
+    noisy = np.array(Image.open(OWN[0])) ^ (NOISE & 1)
     with pytest.warns(UnbraidWarning, match="repeats capture 1"):
-        assert SCHEME.enroll([OWN[0]] * 3)[1].enrolled_samples == 1
+        assert SCHEME.enroll([OWN[0], OWN[1], OWN[2], noisy])[1].enrolled_samples == 3
+
+
+def test_a_texture_that_calibration_did_not_see_is_refused(real_data):
+    images = unbraid.load_images(real_data / "images" / "finger_veins_64")
+    fingers = images.files.reshape(64, 15)
+    with pytest.warns(UnbraidWarning):
+        scheme = Scheme.fit(
+            fingers[::4, :4].ravel(), np.arange(64) // 4, key_bits=256, extractor="finger-vein"
+        )
+    dirt = gaussian_filter(np.random.default_rng(0).standard_normal((400, 400)), 2)
+    for own in fingers[1::8]:
+        clean = [grey(path) for path in own[:3]]
+        scheme.enroll(clean)
+        dirty = [
+            (x * (1 + 0.06 * dirt[: len(x), : x.shape[1]] / dirt.std())).clip(0, 1) for x in clean
+        ]
+        with pytest.raises(BadCapture, match="Clean the sensor"):
+            scheme.enroll(dirty)
 
 
 def test_pictures_and_embeddings_are_not_mistaken_for_each_other(scheme):

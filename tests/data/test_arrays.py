@@ -57,7 +57,7 @@ def test_several_matrices_need_a_choice(sample, name):
         "y_test": labels,
     }
     WRITERS[name](name, arrays)
-    with pytest.raises(InputError, match=r"several arrays.*--array"):
+    with pytest.raises(InputError, match=r"several arrays.*with array"):
         load(name)
     sample.check(load(name, array="X_test"))
 

@@ -17,6 +17,7 @@ BOXES = np.arange(48).reshape(12, 4).tolist()
 FORMS = {
     "list": lambda row: str(row.tolist()),
     "postgres": lambda row: "{" + ",".join(map(str, row)) + "}",
+    "semicolons": lambda row: ";".join(map(str, row)),
     "tuple": lambda row: str(tuple(row.tolist())),
     "arrays": lambda row: repr([row.astype("f4")]),
     "tensor": lambda row: f"tensor({row.tolist()}, device='cuda:0', grad_fn=<DivBackward0>)",
@@ -29,11 +30,12 @@ def saved(frame, name="e.csv"):
 
 
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
-def test_a_vector_column_beside_a_box(sample, form):
+@pytest.mark.parametrize("name", ["e.csv", "e.parquet"])
+def test_a_vector_column_beside_a_box(sample, form, name):
     frame = pd.DataFrame(
         {"name": sample.labels, "bbox": BOXES, "embedding": map(form, sample.values)}
     )
-    sample.check(found := load(saved(frame)))
+    sample.check(found := load(saved(frame, name)))
     assert "'bbox'" in found.notes[0]
 
 
@@ -45,6 +47,8 @@ def test_which_vector_column_is_meant(sample, name):
     sample.check(load(name, array="b"))
     with pytest.raises(InputError, match=r"'Embedding' of .* not in a form"):
         load(saved(frame.drop(columns="b").assign(Embedding="QUJD" * 40), name))
+    with pytest.raises(InputError, match="'arcface' of"):
+        load(saved(frame.drop(columns="b").assign(arcface="3f" * 256), name))
     with pytest.raises(InputError, match="is empty"):
         load(saved(frame.drop(columns="b").assign(embedding=None), name))
     sample.check(load(saved(sample.frame(label=sample.labels, bbox=BOXES), name)))
@@ -55,7 +59,7 @@ def test_paths_as_identities_give_their_folders_or_a_note(sample):
     sample.check(found := load(saved(sample.frame(identity=paths))))
     assert "their folders" in found.notes[0]
     flat = sample.frame(identity=[f"{row}.jpg" for row in range(12)])
-    assert "labels are file names" in load(saved(flat)).notes[0]
+    assert "labels look like file names" in load(saved(flat)).notes[0]
 
 
 def test_integers_that_floats_cannot_tell_apart_are_refused():
@@ -81,7 +85,8 @@ def test_footers_are_left_out_and_a_person_called_max_is_not(sample):
     frame = sample.frame(label=[f"p{label}" for label in sample.labels])
     for rows in (["mean", "min", "max"], ["max"]):
         footer = frame.iloc[:, 1:].agg(rows).rename(str.title).reset_index(names="label")
-        sample.check(load(saved(pd.concat([frame, footer]))))
+        sample.check(load(saved(joined := pd.concat([frame, footer]))))
+        sample.check(load(saved(joined.sort_index(axis=1))))
     frame.loc[11, "label"] = "Max"
     assert load(saved(frame)).labels[-1] == "Max"
 

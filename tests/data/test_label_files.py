@@ -88,7 +88,7 @@ def test_names_of_samples_are_not_taken_for_labels(matrix):
 
 def test_columns_by_name(sample, matrix):
     name = write("l.csv", "Hand,Owner\n" + lines(sample.labels, sample.groups))
-    with pytest.raises(InputError, match=r"'Hand', 'Owner'.*--label-column"):
+    with pytest.raises(InputError, match=r"'Hand', 'Owner'.*label_column"):
         load(matrix, labels=name)
     sample.check(load(matrix, labels=name, label_column="hand", group_column="owner"), groups=True)
 
@@ -181,7 +181,7 @@ def test_a_folder_for_each_identity(sample):
 def test_nested_folders_need_a_choice(sample):
     names = [f"{label // 10}/{label % 10}/{row}" for row, label in enumerate(sample.labels)]
     write_folder(names, sample.values)
-    with pytest.raises(InputError, match="--label-column top"):
+    with pytest.raises(InputError, match="label_column top"):
         load("set")
     sample.check(load("set", label_column="folder", group_column="top"), groups=True)
 

@@ -133,7 +133,7 @@ def test_labels_among_whole_number_features_are_pointed_out(sample):
 
 def test_ids_that_never_repeat_leave_the_hint(sample):
     frame = sample.frame(id=range(12), who=[f"p{label}" for label in sample.labels])
-    assert "--label-column" in loaded(frame.to_csv(index=False)).notes[0]
+    assert "label_column" in loaded(frame.to_csv(index=False)).notes[0]
 
 
 @pytest.mark.parametrize(

@@ -90,7 +90,7 @@ def test_columns_by_name_and_a_column_of_vectors(sample):
 
 def test_rival_label_columns_are_refused_unless_they_agree(sample):
     sample.check(as_templates(sample.frame(label=sample.labels, name=sample.labels.astype(str))))
-    with pytest.raises(InputError, match=r"'subject', 'finger'.*--label-column"):
+    with pytest.raises(InputError, match=r"'subject', 'finger'.*with labels"):
         as_templates(sample.frame(subject=sample.groups, finger=sample.labels % 10))
 
 

@@ -5,14 +5,9 @@ import pytest
 from PIL import Image
 
 from unbraid import InputError
-from unbraid.imaging import decoding as images_pixels
-from unbraid.imaging.decoding import (
-    note_duplicates,
-    read_image,
-    read_images,
-    survey,
-    with_channels,
-)
+from unbraid.imaging import pixels as images_pixels
+from unbraid.imaging.decoding import survey
+from unbraid.imaging.pixels import note_duplicates, read_image, read_images, with_channels
 
 RAMP = np.arange(48, dtype=np.uint8).reshape(6, 8) * 5
 
@@ -94,7 +89,7 @@ def test_a_huge_image_is_refused_from_its_header(tmp_path, side):
 
 def test_a_set_too_large_to_hold_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(images_pixels, "MAX_HELD_BYTES", 100)
-    with pytest.raises(InputError, match="smaller --size"):
+    with pytest.raises(InputError, match="smaller input size"):
         read_images([saved(tmp_path / "a.png", RAMP)] * 2, (6, 8))
 
 

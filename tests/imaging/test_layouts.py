@@ -78,6 +78,13 @@ def test_files_that_are_only_numbered(tmp_path):
         ("p{0}/session{1}/{2}.png", ("12", "123"), (12, 12, 2)),
         ("{1}/p{0}/{2}.png", (("train", "test"), "123"), (12, 12, 0)),
         ("{1}/p{0}/{2}.png", (("raw", "roi"), "123"), (12, 12, 0)),
+        ("{1} Hand/{0:03}_{2}.jpg", (("Left", "Right"), "123"), (24, 12, 0)),
+        ("{1}/{0}/{2}.png", (("left", "right"), "123"), (24, 12, 0)),
+        ("o_{0}/{1}/Series_{2}/{3}.bmp", (("Left", "Right"), "123", "12"), (24, 12, 3)),
+        ("{0}_session{1}/{2}.png", ("12", "123"), (12, 12, 2)),
+        ("p{0}/day{1}_{2}.png", ("12", "123"), (12, 12, 2)),
+        ("p{0}/{2}_f{1}.png", ("12", "123"), (24, 12, 0)),
+        ("p{0}/{1}{2}.png", ("123", ("", "_mask")), (12, 12, 0)),
         ("{1}/{0}x{2}/{3}.png", ("AB", "abcdefghijkl", "12"), (144, 144, 0)),
     ],
 )
@@ -96,6 +103,7 @@ def test_a_doubtful_set_is_offered_the_right_pattern(tmp_path, template, fields,
         ("s{0}/{1}.pgm", [range(1, 11)]),
         ("Name_{0}/Name_{0}_{1:04}.jpg", [range(1, 21)]),
         ("{0}/IMG_2020{0:02}01_{1}.jpg", [range(100, 106)]),
+        ("{0}/IMG_20240{1}11_10{2}233.jpg", ["12", "123"]),
         ("n{0:06}/{1:04}_01.jpg", [range(1, 9)]),
     ],
 )
@@ -124,3 +132,8 @@ def test_a_manifest_has_sessions_and_one_spelling_of_each_name(tmp_path):
     text = "path,identity,Session\na.png,Zo\u00eb A,1\nb.png,Zoe\u0308\u00a0A,2\n"
     (tmp_path / "list.csv").write_text(text, encoding="utf-8")
     assert census(load_images(tmp_path / "list.csv")) == (1, 0, 2)
+
+
+def test_folders_of_sides_and_fingers_stay_quiet(tmp_path):
+    images = load_images(write(tmp_path, "{0}/{1}/{2}/{3}.png", "LR", ("index", "ring"), "12"))
+    assert (census(images), images.notes) == ((48, 12, 0), ())

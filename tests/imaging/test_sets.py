@@ -3,8 +3,8 @@ import pytest
 from PIL import Image
 
 from unbraid import InputError
-from unbraid.imaging.decoding import read_images
 from unbraid.imaging.fingers.synthetic import write_veins
+from unbraid.imaging.pixels import read_images
 from unbraid.imaging.sets import image_set
 from unbraid.imaging.sets.finding import find_images
 

@@ -84,8 +84,10 @@ def test_a_black_frame_fails_with_a_model_too(cli, trained, tmp_path):
     Image.new("L", (48, 36)).save(black)
     with pytest.raises(BadCapture, match="Capture 2: The image is black"):
         scheme.enroll([images.files[0], black, black])
+    key, record = scheme.enroll(own := list(images.files[:3]))
     with pytest.raises(BadCapture):
-        scheme.verify(scheme.enroll(images.files[:3])[1], black)
+        scheme.verify(record, black)
+    assert scheme.verify(record, [black, *own]) == key
     assert (
         cli("embed", black, "--model", folder / "m.safetensors", "-o", tmp_path / "e.npz").status
         == 2

@@ -225,13 +225,17 @@ def test_sessions_give_two_rates(scheme, strangers):
 def test_baselines_have_longer_keys_that_protect_less():
     data = entangled_embeddings(260, 5, 96, sources=32)
     found = quick(unbraid.Scheme.fit(data, key_bits=None, hold_out=0.4), data, baselines=True)
-    plain, signs = found.baselines
+    plain, signs, ours = found.baselines
     assert max(plain.frr, signs.frr) <= found.frr
-    assert plain.key_bits > found.key_bits
-    assert plain.security_bits < found.security_bits
+    assert plain.key_bits > ours.key_bits
+    assert plain.security_bits < ours.security_bits
     assert 0 < signs.key_bits < plain.key_bits
     table = pd.read_csv(io.StringIO(found.to_csv()))
-    assert table[table.table == "baselines"].key_bits.tolist() == [plain.key_bits, signs.key_bits]
+    assert table[table.table == "baselines"].key_bits.tolist() == [
+        plain.key_bits,
+        signs.key_bits,
+        ours.key_bits,
+    ]
     assert "Fuzzy commitment" in found.to_latex()
 
 

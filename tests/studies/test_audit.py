@@ -189,7 +189,7 @@ def test_the_gamma_nulls_own_excess_is_not_called_dependence():
 
 def test_values_that_float64_cannot_work_with_are_refused():
     values = np.random.default_rng(0).normal(size=(40, 3))
-    with pytest.raises(ValueError, match="two features that vary"):
+    with pytest.raises(ValueError, match="Subtract their common offset"):
         unbraid.audit((10 * values).astype(np.int64) + 2**62)
     values[4, 1] = np.nan_to_num(np.inf)
     with pytest.raises(ValueError, match="too large to compute with in row 4"):

@@ -2,6 +2,7 @@
 
 import json
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -162,8 +163,8 @@ def test_decorrelate_then_transform_keeps_labels_and_groups(cli, folder, name):
     written, source = unbraid.load(name), unbraid.load("in.npz")
     expected = unbraid.make_transform("pca", 9).fit_transform(DATA)
     np.testing.assert_allclose(written.values, expected, atol=1e-6)
-    quote = "'" if name.endswith(".csv") else ""
-    assert list(written.labels) == [quote + label for label in source.labels]
+    assert list(written.labels) == list(source.labels)
+    assert name != "out.csv" or "\n'=finger0," in Path(name).read_text()
     assert list(map(int, written.groups)) == list(source.groups)
 
 

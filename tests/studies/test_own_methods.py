@@ -13,7 +13,7 @@ from scipy import stats
 from sklearn.decomposition import PCA, KernelPCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, Normalizer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, Normalizer, StandardScaler
 
 import unbraid
 from unbraid.data.synthetic import entangled_embeddings
@@ -134,9 +134,39 @@ def test_the_latex_compiles_with_awkward_names(tmp_path):
         ["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, capture_output=True
     )
     assert done.returncode == 0, done.stdout[-600:]
+    assert b"Overfull" not in done.stdout
     assert "\n'=1+1," in result.to_csv()
 
 
 def test_embeddings_of_other_samples_are_refused():
     with pytest.raises(unbraid.InputError, match="same samples in the same order"):
         unbraid.compare({"a": DATA, "b": DATA.take(np.roll(np.arange(640), 1))})
+
+
+def test_rows_in_another_order_are_refused_by_their_names():
+    frame = pd.DataFrame(DATA.values).add_prefix("f").assign(file=[f"{n}.png" for n in range(640)])
+    with pytest.raises(unbraid.InputError, match="'file' is in another order"):
+        unbraid.compare({"a": frame.assign(label=DATA.labels), "b": frame[::-1]})
+
+
+class Projector:
+    """No relative of scikit-learn's classes."""
+
+    def fit(self, X, scale=2.0):
+        self.matrix = scale * np.linalg.svd(X - X.mean(axis=0), full_matrices=False)[2][:12].T
+        return self
+
+    def transform(self, X):
+        return X @ self.matrix
+
+
+def test_a_fitted_transformer_is_kept_and_an_unfitted_one_is_fitted():
+    def stored(method):
+        scheme = unbraid.Scheme.fit(DATA, key_bits=12, transform=method)
+        return scheme._parts.traits[0].transform.apply(DATA.values)
+
+    fitted = Projector().fit(DATA.values[:100])
+    np.testing.assert_allclose(stored(fitted), fitted.transform(DATA.values), atol=1e-6)
+    expected = Projector().fit(DATA.values).transform(DATA.values)
+    np.testing.assert_allclose(stored(Projector()), expected, atol=1e-6)
+    assert stored(make_pipeline(PCA(12), FunctionTransformer())).shape == (640, 12)

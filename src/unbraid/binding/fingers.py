@@ -14,7 +14,7 @@ from unbraid.binding.limits import MAX_FINGER_SAMPLES
 from unbraid.binding.pose_search import search_poses
 from unbraid.binding.rotation import normals
 from unbraid.imaging.fingers.alignment import Aligner, bundled
-from unbraid.imaging.fingers.poses import Placements
+from unbraid.imaging.fingers.poses import STILL, Placements, sampled
 from unbraid.imaging.fingers.sensor import GRID_STEP, Sensor
 from unbraid.imaging.fingers.views import View, view_of
 from unbraid.imaging.fingers.waves import projection_of
@@ -22,8 +22,12 @@ from unbraid.imaging.pictures import Picture, as_pictures, grey
 from unbraid.support.arrays import Bytes, Indices, Reals, Singles, with_length
 from unbraid.support.errors import BadCapture, InputError
 
-# Two ridge maps with a larger cosine are one frame, saved twice.
-_REPEAT = 0.997
+# A repeat lies within this share of the distance that two captures of a finger typically have.
+_REPEAT = 0.1
+_FOREIGN = (
+    "The captures carry a pattern that is no finger's, so the record might open for others. Clean "
+    "the sensor and take them again. Another sensor needs a scheme of its own."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +36,7 @@ class Fingers:
 
     `pattern` is what it leaves in every raw frame and `mean` in every ridge map. `frequencies` and
     `profiles` define the directions. Captures of one finger match by `matching_score` or more.
+    No finger that calibration saw came near the `grain_limit`.
     """
 
     sensor: Sensor
@@ -42,6 +47,7 @@ class Fingers:
     correlations: Reals
     placements: Placements
     matching_score: float
+    grain_limit: float
 
     @cached_property
     def model(self) -> Directions:
@@ -66,6 +72,7 @@ class Fingers:
         if not views:
             raise faults[0]
 
+        views = [views[index] for index in sorted(set(self._first_copies(views)))]
         search = partial(self._search, lambda: self.probing_views(views))
         return Probe(len(views), search, tuple(f"{fault} It was left out." for fault in faults))
 
@@ -94,8 +101,9 @@ class Fingers:
 
     def joined(self, views: Sequence[View]) -> tuple[Singles, dict[int, float], list[str]]:
         """The features to enrol, each distinct capture's score against the others, and doubts."""
-        units = with_length(np.array([view.ridges.ravel() for view in views]), 1.0)
-        firsts = (units @ units.T + np.eye(len(views)) > _REPEAT).argmax(axis=1).tolist()
+        if np.median([view.grain for view in views]) > self.grain_limit:
+            raise BadCapture(_FOREIGN, 0 if len(views) == 1 else None)
+        firsts = self._first_copies(views)
         distinct = [index for index, first in enumerate(firsts) if index == first]
         doubts = [repeated(index, first) for index, first in enumerate(firsts) if index != first]
         bundle, scores = bundled([views[i] for i in distinct], self.aligner, self.matching_score)
@@ -104,6 +112,13 @@ class Fingers:
                 raise BadCapture(STRANGER.format("finger"), others[0])
             raise BadCapture(DIFFERENT.format("finger"))
         return bundle.features(), {distinct[place]: x for place, x in scores.items()}, doubts
+
+    def _first_copies(self, views: Sequence[View]) -> list[int]:
+        """For each capture, the first one that it all but equals: itself, unless it is a repeat."""
+        still = np.concatenate([sampled(view.ridges, STILL) for view in views])
+        units = with_length(still @ self.aligner.projection, 1.0)
+        alike = 1 - units @ units.T < _REPEAT * (1 - self.correlations.mean())
+        return list((alike | np.eye(len(views), dtype=bool)).argmax(axis=1).tolist())
 
 
 def _pictures(samples: Any) -> list[Picture]:

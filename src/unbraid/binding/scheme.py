@@ -102,7 +102,9 @@ class Scheme:
         """
         self._check_record(record)
         factors = Factors.of(passphrase, device_key, context)
-        probe = self._parts.front.probe(self._inputs(samples), record.enrolled_samples)
+        probe = self._parts.front.probe(
+            self._inputs(samples, probing=True), record.enrolled_samples
+        )
         check_factors(record, factors)
         _warn([*probe.doubts, *_too_few(probe.count, self.probe_samples, "probe")], 3)
         keys = KeySchedule.start(record.version, self.fingerprint, record.salt, factors)
@@ -208,7 +210,7 @@ class Scheme:
         _warn([*enrolment.doubts, *failed, *lacking], 4)
         return key, record
 
-    def _inputs(self, samples: Any) -> Any:
+    def _inputs(self, samples: Any, *, probing: bool = False) -> Any:
         """What the front end takes."""
         if self.extractor is None and is_pictures(samples) and not _may_be_rows(samples):
             raise InputError(
@@ -216,7 +218,7 @@ class Scheme:
                 f"{option('extractor')}."
             )
         model = self._model_extractor
-        return samples if model is None else model.embed_captures(samples)
+        return samples if model is None else model.embed_captures(samples, probing=probing)
 
     @cached_property
     def _model_extractor(self) -> ModelExtractor | None:

@@ -5,11 +5,13 @@ that it is measured on, which favours it a little.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from unbraid.binding.codec import MOST_CORRELATION, Codec
 from unbraid.binding.limits import MAX_WIDTH
+from unbraid.calibration.fingers.fitting import KEY_LENGTHS, PROBES
 from unbraid.calibration.lengths import KeyLengths
 from unbraid.calibration.search import design_for
 from unbraid.calibration.settings import Settings
@@ -78,19 +80,32 @@ def measure_baselines(
         attempts = tuple((level, min(size, 2 ** (bits // 3))) for level, size in like.attempts)
         return SignCodec(gamma, False, code, like.strengths, attempts)
 
+    slow = testbed.trials.work(testbed.codec)[1] > 1
+    options: dict[str, Any] = (
+        {"probes": PROBES, "lengths": KEY_LENGTHS} if slow else {"probes": effort.genuine_probes}
+    )
     found = []
-    for name, description, design in (
-        ("plain", "The paper's plain scheme", plain),
-        ("fuzzy_commitment", "Fuzzy commitment on sign bits", signs),
+    for name, description, lengths in (
+        (
+            "plain",
+            "The paper's plain scheme",
+            KeyLengths(plain, trials, settings, probes=effort.genuine_probes),
+        ),
+        (
+            "fuzzy_commitment",
+            "Fuzzy commitment on sign bits",
+            KeyLengths(signs, trials, settings, probes=effort.genuine_probes),
+        ),
+        (
+            "ours",
+            "This scheme at its longest",
+            KeyLengths(testbed.redesign, testbed.trials, settings, **options),
+        ),
     ):
-        lengths = KeyLengths(design, trials, settings, probes=effort.genuine_probes)
         if not (bits := lengths.longest()) or (codec := lengths.codec(bits)) is None:
             found.append(Baseline(name, description, 0, None, None, None))
             continue
-        cost, attack, _ = guessing_cost(codec, trials, effort, seed, gallery)
-        found.append(
-            Baseline(
-                name, description, bits, lengths.frr(bits), cost, attack.name if attack else None
-            )
-        )
+        cost, attack, _ = guessing_cost(codec, lengths.trials, effort, seed, gallery)
+        cheapest = attack.name if attack else None
+        found.append(Baseline(name, description, bits, lengths.frr(bits), cost, cheapest))
     return tuple(found)

@@ -128,10 +128,10 @@ def _warnings(
             "when rotated."
         )
     if (plan.samples, plan.probe_samples) != (settings.enroll_samples, settings.probe_samples):
+        lack = lengths.trials.owners.lack(settings.enroll_samples, settings.probe_samples)
         yield (
-            f"Too few identities have more than "
-            f"{settings.enroll_samples + settings.probe_samples - 1}"
-            f" samples, so the rates are for enrolment from {plan.samples} and probes of "
+            f"Too few identities have {lack}, so the rates are for enrolment from "
+            f"{plan.samples} and probes of "
             f"{plan.probe_samples}, and pessimistic."
         )
     if findings.n_persons < FEW_PERSONS:

@@ -1,5 +1,6 @@
 """The longest key that features can carry, by the real decoder, and what it protects."""
 
+import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -17,7 +18,7 @@ from unbraid.data.templates import Templates
 from unbraid.security.attacks.guessing import guessing_cost
 from unbraid.security.experiment import GLANCE, LEAST_PERSONS
 from unbraid.security.trials import trials_of
-from unbraid.support.errors import InputError
+from unbraid.support.errors import InputError, UnbraidWarning
 
 if TYPE_CHECKING:
     from unbraid.transforms.base import Transform
@@ -52,6 +53,13 @@ def longest_key(
     plan = (owners := chosen.owners).plan(settings.enroll_samples, settings.probe_samples)
     if not plan.members:
         return Key()
+    if owners.later is not None and plan.samples < settings.enroll_samples:
+        warnings.warn(
+            f"The enrolment session is short, so key lengths are for enrolment from "
+            f"{plan.samples}.",
+            UnbraidWarning,
+            stacklevel=2,
+        )
     if transform is not None:
         try:
             transform = transform.storable()

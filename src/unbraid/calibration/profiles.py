@@ -11,6 +11,8 @@ _FOLDS = 5
 # A margin is the widest of: so many deviations, a little past nearly every sample, and a factor.
 # The logarithm of an energy has its longer tail below.
 _DEVIATIONS_BELOW, _DEVIATIONS_ABOVE = 6.5, 4.0
+# Any foreign offset adds to the energy outside the axes, so that gets less room.
+_ABOVE_OUTSIDE = 2.8, 0.995
 _BEYOND, _NEARLY_ALL, _LEAST_FACTOR = 1.15, 0.999, 1.8
 
 
@@ -29,12 +31,13 @@ def fit_profile(rows: Reals, split: Split) -> Profile:
     # Axes from all persons leave strangers less outside them than those from most.
     slack = np.abs(np.median(log_energies(rows, mean, axes), axis=0) - centres) / _FOLDS
 
-    def reach(sign: int, deviations: float) -> Reals:
-        nearly_all = np.quantile(sign * (energies - centres), _NEARLY_ALL, axis=0)
+    def reach(sign: int, deviations: float, share: float = _NEARLY_ALL) -> Reals:
+        nearly_all = np.quantile(sign * (energies - centres), share, axis=0)
         widest = np.maximum(deviations * deviation, _BEYOND * nearly_all)
         return np.asarray(widest.clip(np.log(_LEAST_FACTOR)) + slack)
 
     below, above = reach(-1, _DEVIATIONS_BELOW), reach(1, _DEVIATIONS_ABOVE)
+    above[-1] = reach(1, *_ABOVE_OUTSIDE)[-1]
     return Profile(mean, axes, centres + (above - below) / 2, (above + below) / 2)
 
 

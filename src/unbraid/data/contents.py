@@ -18,7 +18,8 @@ from unbraid.support.text import listed
 # In fewer rows, a real feature could be whole or sorted by chance.
 _FEWEST_ROWS_TO_JUDGE = 8
 _ROWS_TO_JUDGE = 2048
-_LONGEST_NAME = 60
+# Longer text is no name, or no path; a shorter vector may be a box or landmarks.
+_LONGEST_NAME, _LONGEST_PATH, _LONGEST_BOX = 60, 250, 16
 
 
 @dataclass
@@ -32,6 +33,10 @@ class Extras:
     @property
     def noun(self) -> str:
         return "array" if self.are_arrays else "column"
+
+    def option(self, argument: str) -> str:
+        """A data frame's columns are named by the argument that would take the values."""
+        return argument.replace("_column", "s") if self.source == "X" else option(argument)
 
     def with_role(self, *roles: Role) -> list[str]:
         recognise = role_of_array if self.are_arrays else role_of
@@ -50,27 +55,27 @@ class Extras:
         repeating = [name for name in ids if self.repeats(name)]
         for found in (self.with_role(Role.IDENTITY) + repeating, self.with_role(Role.PERSON), ids):
             if names := [name for name in found if name not in taken]:
-                return self._the_one(names, shape, "identities", "--label-column")
+                return self._the_one(names, shape, "identities", "label_column")
         return None
 
     def choose_groups(self, shape: tuple[int, ...], *taken: str | None) -> str | None:
         """The name that holds the persons, of those that are not `taken`."""
         names = [name for name in self.with_role(Role.GROUP, Role.PERSON) if name not in taken]
-        return self._the_one(names, shape, "persons", "--group-column") if names else None
+        return self._the_one(names, shape, "persons", "group_column") if names else None
 
     def choose_sessions(self, shape: tuple[int, ...], *taken: str | None) -> str | None:
         """The name that holds the sessions. Work can go on without, so a doubt is no error."""
         if names := [name for name in self.with_role(Role.SESSION) if name not in taken]:
             with suppress(InputError):
-                return self._the_one(names, shape, "sessions", "--session-column")
+                return self._the_one(names, shape, "sessions", "session_column")
         return None
 
-    def _the_one(self, names: list[str], shape: tuple[int, ...], what: str, option: str) -> str:
+    def _the_one(self, names: list[str], shape: tuple[int, ...], what: str, argument: str) -> str:
         codes = [encode(self.labels(name, shape)) for name in names]
         if any(first_straddler(codes[0], c) or first_straddler(c, codes[0]) for c in codes[1:]):
             raise InputError(
                 f"In {self.source}, the {self.noun}s {quoted(names)} could each hold the {what}, "
-                f"and they differ. Choose one with {option} NAME."
+                f"and they differ. Choose one with {self.option(argument)}."
             )
         return names[0]
 
@@ -134,7 +139,8 @@ class Contents:
             self.notes.append(
                 f"Used as features, though unlike the other columns of {self.extras.source} in "
                 f"name, range or in holding whole numbers: {quoted(staying)}. Remove any that is "
-                "an index or a score, and name one that holds identities with --label-column."
+                "an index or a score, and name one that holds identities with "
+                f"{self.extras.option('label_column')}."
             )
         self._set_aside(np.flatnonzero(leaving).tolist())
 
@@ -147,7 +153,11 @@ class Contents:
             if name not in used and not (name.startswith("Unnamed") and is_missing(column).all())
         ]
         if unused and not (extras.are_arrays and labelled):
-            hint = "" if labelled else " If one holds the identities, give --label-column NAME."
+            hint = (
+                ""
+                if labelled
+                else f" If one holds the identities, name it with {extras.option('label_column')}."
+            )
             self.notes.append(
                 f"Not used as features or labels: the {extras.noun}{'s' * (len(unused) > 1)} "
                 f"{quoted(unused)} of {extras.source}.{hint}"
@@ -164,12 +174,12 @@ class Contents:
 
 
 def vector_column(
-    widths: dict[str, int], numeric: int, unread: list[str], array: str | None, source: str
+    widths: dict[str, int], numeric: int, unread: dict[str, int], array: str | None, source: str
 ) -> str | None:
     """Which of the columns of vectors, of these `widths`, holds the embeddings, if any does.
 
-    There are `numeric` columns of single numbers, and `unread` are those of long or empty cells.
-    `array` is the user's choice.
+    There are `numeric` columns of single numbers, and `unread` has the characters in a cell of each
+    other one. `array` is the user's choice.
     """
     vectors = list(widths)
     if array is not None:
@@ -180,7 +190,13 @@ def vector_column(
             + (f"It has {quoted(vectors)}." if vectors else f"Leave out {option('array')}.")
         )
     named = list(filter(names_embedding, vectors))
-    if not named and (meant := list(filter(names_embedding, unread))):
+    meant = [
+        name
+        for name, length in unread.items()
+        if (names_embedding(name) and (length > _LONGEST_NAME or (vectors and not length)))
+        or (length > _LONGEST_PATH and 0 < max(widths.values(), default=0) <= _LONGEST_BOX)
+    ]
+    if meant and not named:
         raise InputError(
             f"The column '{meant[0]}' of {source} is empty, or not in a form that can be "
             f"read. Save each "
@@ -193,11 +209,6 @@ def vector_column(
             f"with {option('array')}."
         )
     return candidates[0] if candidates else None
-
-
-def is_long(cell: object) -> bool:
-    """Whether a cell is too long to be a name."""
-    return isinstance(cell, dict) or (isinstance(cell, str | bytes) and len(cell) > _LONGEST_NAME)
 
 
 def quoted(names: list[str]) -> str:

@@ -29,7 +29,7 @@ from unbraid.data.readers.delimited import (
 )
 from unbraid.data.readers.excel import sheet_rows
 from unbraid.data.readers.parquet import parquet_columns
-from unbraid.support.errors import InputError, require_file
+from unbraid.support.errors import InputError, option, require_file
 
 _FILE_SUFFIX = re.compile(r"\.(npy|jpe?g|png|bmp|pgm|tiff?|wav|flac)$", re.IGNORECASE)
 
@@ -80,7 +80,7 @@ class LabelFile:
 
     def pick(self, wanted: str | None, shape: tuple[int, ...], *, persons: bool) -> str:
         """The column that was asked for, or has the right name, or is the only one left."""
-        table, option = self.table, "--group-column" if persons else "--label-column"
+        table, flag = self.table, option("group_column" if persons else "label_column")
         names = [name for name in table.columns if name != self.key]
         if wanted is not None:
             if name := find(wanted, table.columns):
@@ -96,14 +96,14 @@ class LabelFile:
         if not repeating and set(names) <= set(table.with_role(Role.SAMPLE, Role.SESSION)):
             raise InputError(
                 f"{table.source} only names the samples. Add a {table.noun} called "
-                f"'{'person' if persons else 'label'}', or choose one with {option} NAME."
+                f"'{'person' if persons else 'label'}', or choose one with {flag}."
             )
         for left in (names, repeating):
             if len(left) == 1:
                 return left[0]
         raise InputError(
             f"{table.source} has the {table.noun}s {quoted(names)}, and no name tells which is "
-            f"meant. Choose one with {option} NAME."
+            f"meant. Choose one with {flag}."
         )
 
     def _possible_joins(

@@ -158,9 +158,12 @@ def doubts_about(labels: NDArray[Any]) -> list[str]:
     if labels.dtype.kind != "U":
         return []
     notes, seen = [], dict[str, str]()
-    if are_file_names(labels):
+    unique_paths = (
+        len(np.unique(labels)) == len(labels) > 1 and (np.strings.find(labels, "/") > 0).all()
+    )
+    if are_file_names(labels) or unique_paths:
         notes.append(
-            f"The labels are file names, such as '{labels[0]}', so each file is an identity."
+            f"The labels look like file names, such as '{labels[0]}', so each file is an identity."
         )
     for label in np.unique(labels).tolist():
         if re.fullmatch(MISSING_WORDS, label, re.IGNORECASE):

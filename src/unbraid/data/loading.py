@@ -104,7 +104,7 @@ def _read(
             if unread and not (label_file or contents.extras.columns):
                 contents.notes.append(
                     f"Not read: {quoted(unread)} of {path}. If labels are on a sheet of their own, "
-                    "give the workbook again as --labels."
+                    f"give the workbook again as {option('labels')}."
                 )
             return contents
         if path.is_dir() and (parts := files_in(path, "*.parquet")):

@@ -107,7 +107,15 @@ def _enrolling_rows(templates: "Templates", wanted: Any) -> tuple[Mask | None, l
             f"{listed(names.tolist())}."
         )
     if len(np.intersect1d(identities[enrolling], identities[~enrolling])):
-        return enrolling, []
+        # Only names that differ in one number tell their order.
+        ordered = wanted is not None or (
+            len({tuple(each[::2]) for each in spellings}) == 1 and len(spellings[0]) == 3
+        )
+        note = (
+            f"The sessions' names do not tell their order, so '{templates.sessions[enrolling][0]}' "
+            f"is taken to come first. Give {option('enroll_session')} to choose."
+        )
+        return enrolling, [] if ordered else [note]
     return None, [
         "No identity has samples both in its enrolment session and in another, so there are no "
         "across-session rates. Captures from another day are usually harder."

@@ -1,8 +1,7 @@
-"""From image files to arrays of one size. Pixels are 16-bit, with 65535 for white."""
+"""From image files to upright arrays."""
 
-import hashlib
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,20 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 
-from unbraid.imaging.fingers.sensor import Sensor
-from unbraid.imaging.fingers.unwrapping import unwrapped_picture
-from unbraid.imaging.pictures import LUMA, MAX_PIXELS, Picture, planes_of
+from unbraid.imaging.quality import MAX_PIXELS
 from unbraid.support.errors import InputError
 from unbraid.support.files import PathLike
 from unbraid.support.progress import track
 from unbraid.support.text import counted, listed
-from unbraid.support.workers import spread
-
-MAX_HELD_BYTES = 16 * 2**30
-WHITE = 65535
-
-Size = tuple[int, int]
-Pixels = NDArray[np.uint16]
 
 # Pillow goes by a file's content, not its name, and hands some other formats to outside programs.
 _FORMATS = ("BMP", "GIF", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF", "WEBP")
@@ -70,60 +60,6 @@ def decode(source: PathLike | Image.Image) -> tuple[NDArray[Any], int]:
         return _upright(values, image.getexif().get(_EXIF_ORIENTATION)), white
 
 
-def read_image(picture: Picture, size: Size) -> Pixels:
-    """One image as (channels, height, width). Grey that is stored as RGB has one channel."""
-    planes, white = planes_of(picture)
-    resized = np.stack([_resized(plane, size) for plane in planes]) * (WHITE / white)
-    return np.asarray(np.rint(resized).clip(0, WHITE), np.uint16)
-
-
-def read_images(paths: Sequence[Path], size: Size, sensor: Sensor | None = None) -> Pixels:
-    """All images as (n, channels, height, width), in colour if any of them is."""
-    pixels = np.empty((len(paths), 0, *size), np.uint16)
-    for row, image in enumerate(stream_images(paths, size, "Reading images", sensor)):
-        if len(image) > pixels.shape[1]:
-            earlier, pixels = pixels[:row], _room_for(len(paths), image.shape)
-            if row:
-                pixels[:row] = earlier
-        pixels[row] = image
-    return pixels
-
-
-def stream_images(
-    pictures: Sequence[Picture], size: Size, task: str, sensor: Sensor | None = None
-) -> Iterator[Pixels]:
-    """Yield the images in order, decoding a few ahead. With a `sensor`, unwrap the fingers."""
-    return spread(lambda _, p: read_image(unwrapped_picture(p, sensor), size), None, pictures, task)
-
-
-def with_channels(image: Pixels, channels: int) -> Pixels:
-    """Grey as colour, or colour as grey."""
-    if len(image) > channels:
-        return np.asarray(np.rint(np.tensordot(LUMA, image, 1)[None]), np.uint16)
-    return np.broadcast_to(image, (channels, *image.shape[1:]))
-
-
-def digest(image: Pixels) -> bytes:
-    """A short name for an image's content."""
-    return hashlib.sha256(image.tobytes()).digest()[:16]
-
-
-def note_duplicates(names: Iterable[str], digests: Iterable[object]) -> tuple[str, ...]:
-    """Tell of repeated images, whose perfect scores flatter every error rate."""
-    first: dict[object, str] = {}
-    pairs = [
-        f"{name} = {first[content]}"
-        for name, content in zip(names, digests, strict=True)
-        if first.setdefault(content, name) != name
-    ]
-    if not pairs:
-        return ()
-    return (
-        f"Kept {counted(len(pairs), 'exact duplicate')} of other images, which can flatter error "
-        f"rates: {listed(pairs, 2)}.",
-    )
-
-
 @contextmanager
 def _opened(source: PathLike | Image.Image) -> Iterator[Image.Image]:
     too_large = f"over the limit of {MAX_PIXELS:,} pixels"
@@ -156,7 +92,7 @@ def _values(image: Image.Image) -> tuple[NDArray[Any], int]:
         return np.asarray(image.convert("RGBA" if image.mode == "P" else "RGB")), 255
     # Pillow's own conversion to 8 bits clips these, and it heeds neither TIFF tag for them.
     tags = getattr(image, "tag_v2", {})
-    white = 1 if image.mode == "F" else min(2 ** tags.get(_TIFF_BITS, (16,))[0] - 1, WHITE)
+    white = 1 if image.mode == "F" else min(2 ** tags.get(_TIFF_BITS, (16,))[0] - 1, 65535)
     values = np.asarray(image, np.float32)
     if not (values.min() >= 0 and values.max() <= white):
         raise ValueError(f"its values lie outside 0 to {white}")
@@ -170,17 +106,3 @@ def _upright(values: NDArray[Any], orientation: object) -> NDArray[Any]:
     if orientation in (2, 3, 6, 7):
         values = values[:, ::-1]
     return values[::-1] if orientation in (3, 4, 7, 8) else values
-
-
-def _resized(plane: NDArray[np.float32], size: Size) -> NDArray[np.float32]:
-    return np.asarray(Image.fromarray(plane).resize(size[::-1], Image.Resampling.BILINEAR))
-
-
-def _room_for(count: int, shape: tuple[int, ...]) -> Pixels:
-    needed = 2 * count * int(np.prod(shape))
-    if needed > MAX_HELD_BYTES:
-        raise InputError(
-            f"{count:,} training images of {shape[1]} × {shape[2]} need {needed / 2**30:.0f} GiB, "
-            f"over the limit of {MAX_HELD_BYTES // 2**30} GiB. Use fewer, or a smaller --size."
-        )
-    return np.empty((count, *shape), np.uint16)

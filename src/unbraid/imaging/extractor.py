@@ -1,6 +1,7 @@
 """What turns pictures into rows of features."""
 
 import hashlib
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -11,12 +12,12 @@ import numpy as np
 
 from unbraid.imaging.fingers.sensor import Sensor
 from unbraid.imaging.pictures import Picture, Pictures, as_pictures, grey
-from unbraid.imaging.quality import check_picture
+from unbraid.imaging.quality import fault_of
 from unbraid.support.arrays import Singles, with_length
-from unbraid.support.errors import InputError
+from unbraid.support.errors import BadCapture, InputError, UnbraidWarning
 
 if TYPE_CHECKING:
-    from unbraid.imaging.decoding import Pixels, Size
+    from unbraid.imaging.pixels import Pixels, Size
 
 FINGER_VEIN = "finger-vein"
 
@@ -54,20 +55,28 @@ class ModelExtractor(ABC):
 
     def embed(self, pictures: Pictures) -> Singles:
         """One row of features for each of `pictures`: paths, PIL images or arrays."""
-        from unbraid.imaging.decoding import stream_images
+        from unbraid.imaging.pixels import stream_images
 
         return self.embed_pixels(
             stream_images(as_pictures(pictures), self.size, "Embedding", self.sensor)
         )
 
-    def embed_captures(self, pictures: Pictures) -> Singles:
-        """As `embed`, but a picture that shows nothing raises `BadCapture`."""
+    def embed_captures(self, pictures: Pictures, *, probing: bool) -> Singles:
+        """As `embed`, but a blank picture raises `BadCapture`; or if `probing`, only if all are."""
         captures: Sequence[Picture] = as_pictures(pictures)
         if len(captures) > _MOST_CAPTURES:
             raise InputError(f"Give up to {_MOST_CAPTURES} captures, not {len(captures):,}.")
-        for index, picture in enumerate(captures):
-            check_picture(grey(picture), index)
-        return self.embed(captures)
+        reasons = [fault_of(grey(picture)) for picture in captures]
+        for index, reason in enumerate(reasons):
+            if reason and (all(reasons) or not probing):
+                raise BadCapture(reason, index)
+            if reason:
+                warnings.warn(
+                    f"{BadCapture(reason, index)} It was left out.", UnbraidWarning, stacklevel=4
+                )
+        return self.embed(
+            [each for each, reason in zip(captures, reasons, strict=True) if not reason]
+        )
 
     def embed_pixels(self, images: Iterator["Pixels"]) -> Singles:
         """As `embed`, for images that have the model's size already."""

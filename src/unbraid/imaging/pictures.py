@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from unbraid.imaging.quality import MAX_PIXELS
 from unbraid.imaging.sets.image_set import ImageSet
 from unbraid.support.errors import InputError
 from unbraid.support.files import PathLike
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 Picture: TypeAlias = "PathLike | Image | NDArray[Any]"
 Pictures: TypeAlias = "Picture | Iterable[Picture] | ImageSet"
 
-MAX_PIXELS = 80_000_000
 SUFFIXES = (
     *(".bmp", ".gif", ".jp2", ".jpeg", ".jpg", ".pgm"),
     *(".png", ".ppm", ".tif", ".tiff", ".webp"),

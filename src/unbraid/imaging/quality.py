@@ -5,6 +5,7 @@ import numpy as np
 from unbraid.support.arrays import Singles
 from unbraid.support.errors import BadCapture
 
+MAX_PIXELS = 80_000_000
 SATURATED = 0.985
 
 _SMALLEST_SIDE = 16
@@ -13,6 +14,8 @@ _MOST_SATURATED = 0.9
 _BLOCKS = 16
 # The spread of the blocks' means: as a share of their mean, and over what noise alone would give.
 _LEAST_CONTRAST, _LEAST_STRUCTURE = 0.01, 2.0
+_LEAST_DETAIL, _SHADING_DEGREE = 0.003, 4
+_BLANK = "The image is blank. Check that something is on the sensor, and try again."
 _DARKEST = 2 / 255
 
 
@@ -36,10 +39,21 @@ def fault_of(pixels: Singles) -> str | None:
     means = blocks.mean(axis=(1, 3))
     by_chance = np.sqrt(blocks.var(axis=(1, 3), ddof=1).mean() / (height * width))
     if means.std() > max(_LEAST_CONTRAST * means.mean(), _LEAST_STRUCTURE * by_chance):
-        return None
+        return _BLANK if _is_only_shading(pixels, means, height * width) else None
     # A dim picture with something in it has passed: 10-bit values in a 16-bit file are dim.
     if means.mean() < _DARKEST:
         return "The image is black. Check the sensor's light, and try again."
     if pixels.std() <= _LEAST_CONTRAST * means.mean():
-        return "The image is blank. Check that something is on the sensor, and try again."
+        return _BLANK
     return "The image is only noise. Check the sensor and its light, and try again."
+
+
+def _is_only_shading(pixels: Singles, means: Singles, block_size: int) -> bool:
+    """Whether a smooth surface, such as a lamp's or a lens's, explains the blocks' `means`."""
+    down, across = (
+        np.linalg.qr(np.vander(np.linspace(-1, 1, side), _SHADING_DEGREE + 1))[0]
+        for side in means.shape
+    )
+    detail = (means - down @ (down.T @ means @ across) @ across.T).std()
+    noise = np.diff(pixels, 2).std() / np.sqrt(6 * block_size)
+    return bool(detail < max(_LEAST_DETAIL * means.mean(), 1.3 * noise))

@@ -68,6 +68,7 @@ def joint_test(
 ) -> JointTest:
     """Test whether `features` (column indices; all by default) are mutually independent.
 
+    `X` and `labels` are as in `audit`, and `random_state` seeds the `permutations`.
     Each feature is shuffled on its own, by whole identities, or persons where `groups` are given.
     If the features were selected, test on identities that the selection did not see. At most
     1,000 rows are used, spread over as many identities as possible.

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from unbraid.support.errors import InputError
+from unbraid.support.errors import InputError, option
 
 # On a CPU, PyTorch and oneDNN report a failed allocation as a plain RuntimeError.
 _NO_MEMORY = ("allocate memory", "bad_alloc", "could not create a primitive")
@@ -19,14 +19,14 @@ def pick_device(name: str = "auto") -> torch.device:
         name = "cuda" if torch.cuda.is_available() else "cpu"
     kind, colon, number = name.partition(":")
     if name != "cpu" and (kind != "cuda" or (colon and not number.isdecimal())):
-        raise InputError(f"--device must be auto, cpu, cuda or cuda:N, not {name!r}.")
+        raise InputError(f"{option('device')} must be auto, cpu, cuda or cuda:N, not {name!r}.")
     if kind == "cpu":
         return torch.device("cpu")
     present = torch.cuda.device_count()
     if int(number or 0) >= present:
         raise InputError(
             f"There is no device {name}: PyTorch finds {present or 'no'} CUDA "
-            f"GPU{'s' * (present > 1)} here. Use --device cpu."
+            f"GPU{'s' * (present > 1)} here. Use the device cpu."
         )
     return torch.device("cuda", int(number or 0))
 

@@ -45,7 +45,9 @@ def csv(result: "Assessment") -> str:
     import pandas as pd
 
     rates = result.to_frame().reset_index().to_dict("records")
+    own = ("key_bits", "frr", "far", "security_bits", "cheapest_attack", "extrapolated")
     tables = {
+        "scheme": [{name: getattr(result, name) for name in own}],
         "error_rates": [
             {**line, "frr_within_session": row.within_session_frr and row.within_session_frr.rate}
             for line, row in zip(rates, result.error_rates, strict=True)
@@ -73,7 +75,7 @@ def verdict(result: "Assessment") -> str:
             f"{f'; its cost is {cost}' * result.estimated}."
         )
     if least := result.several_records.least_records:
-        found += f" Without a device key, {least} records of one person can open with no sample."
+        found += f" Without a device key, {least} records of one person opened with no sample."
     return (
         f"The {result.key_bits}-bit key protects at most {result.security_bits:.1f} bits, an "
         f"upper bound on security. {found} Verification rejects {result.frr:.1%} of genuine probes"
@@ -193,8 +195,8 @@ def _baselines(result: "Assessment") -> Section:
     return Section(
         "Baselines",
         tables=[Table("", ["Scheme", "Key", "FRR", "Guessing cost"], rows)],
-        text="Each has its longest key within this scheme's FRR, on the same people, with polar "
-        "codes and the same thieves. They are for measurement only.",
+        text="The last three have their longest key within this scheme's FRR, on the same people, "
+        "with polar codes and the same thieves. They are for measurement only.",
     )
 
 

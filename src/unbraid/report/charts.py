@@ -60,7 +60,15 @@ def ndc_chart(curves: Mapping[str, Curve], ideal: float | Curve) -> Chart:
         for name, curve in curves.items():
             axes.plot(np.linspace(0, 100, len(curve)), curve, label=literal(name))
         best = np.resize(ideal, max(np.size(ideal), 2))
-        axes.plot(np.linspace(0, 100, len(best)), best, "--", color="grey", label="ideal features")
+        axes.plot(
+            np.linspace(0, 100, len(best)),
+            best,
+            "-",
+            color="#bbbbbb",
+            linewidth=2.5,
+            zorder=1,
+            label="ideal features",
+        )
         axes.set(ylim=(-0.02, 1.02), xlabel="Features, best first (%)", ylabel="NDC")
         axes.grid()
         axes.legend()

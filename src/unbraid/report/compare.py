@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from textwrap import fill
 from typing import TYPE_CHECKING
 
 from unbraid.report.charts import PROTOCOL_NAMES, det_chart, literal, ndc_chart
@@ -27,6 +28,7 @@ _NAMES = {
     "hsic": "HSIC",
     NOISE: "Added noise",
 }
+_LEGEND_CHARACTERS, _LEGEND_LINE_INCHES = 45, 0.16
 _TABLED_GAMMAS = (0.0, 0.2, 0.5, 1.0)
 _REPEATED = {
     "nec": ("NEC, grouped", 1, 3),
@@ -303,8 +305,11 @@ def _legend_below(chart: Chart) -> Chart:
         axes = figure.axes[0]
         lines = [line for line in axes.lines if not str(line.get_label()).startswith("_child")]
         axes.legend().remove()
-        figure.legend(
-            lines, [str(x.get_label()) for x in lines], loc="outside lower center", ncols=3
-        )
+        names = [fill(str(line.get_label()), _LEGEND_CHARACTERS) for line in lines]
+        longest = max(len(part) for name in names for part in name.splitlines())
+        columns = max(_LEGEND_CHARACTERS * 4 // 3 // (longest + 8), 1)
+        figure.legend(lines, names, loc="outside lower center", ncols=columns)
+        width, height = figure.get_size_inches()
+        figure.set_size_inches(width, height + _LEGEND_LINE_INCHES * -(-len(names) // columns))
 
-    return replace(chart, draw=draw, size=(5.2, 4.8))
+    return replace(chart, draw=draw)

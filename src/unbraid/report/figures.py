@@ -20,7 +20,8 @@ _SCREEN: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "grid.color": "#e3e6ea",
-    "legend.frameon": False,
+    "legend.edgecolor": "none",
+    "legend.framealpha": 0.9,
     "savefig.dpi": 150,
 }
 # Dashes tell five curves apart in grey, and the next five are lighter.

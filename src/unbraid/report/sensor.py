@@ -30,7 +30,7 @@ def sensor_section(sensor: Sensor, examples: Examples) -> Section:
             Fact("Against its background", "dark" if sensor.dark else "bright"),
             Fact("Span", "{:.2f}-{:.2f}".format(*sensor.span), "of the frame's length"),
         ]
-    facts.append(Fact("Map", f"{MAP_ROWS} × {sensor.map_columns}"))
+    facts.append(Fact("Map", f"{MAP_ROWS}×{sensor.map_columns}"))
     charts = [
         _chart(name, f"{title} {_STEPS}", shown, sensor)
         for name, title, shown in (

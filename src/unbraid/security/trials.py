@@ -83,6 +83,13 @@ class Owners:
         ]
         return Plan(samples, probe_samples, members)
 
+    def lack(self, samples: int, probe_samples: int) -> str:
+        """What an identity needs for such a plan, in words."""
+        total = f"more than {samples + probe_samples - 1} samples"
+        return (
+            total if self.later is None else f"{total}, with {samples} in their enrolment session"
+        )
+
     def runs(self, plan: "Plan") -> Indices:
         """A code for the rows that may be joined in a probe: no enrolled one, and one session."""
         spare = np.zeros(len(self.identities), np.intp)

@@ -76,6 +76,8 @@ def calibration(
     **options: Any,
 ) -> Calibration:
     """The work of `Scheme.fit`, which documents the arguments."""
+    if unknown := sorted(options.keys() - vars(Settings()).keys()):
+        raise TypeError(f"Scheme.fit() got an unexpected keyword argument {unknown[0]!r}")
     settings, digests = Settings(**options), None
     extractor = None if extractor is None else as_extractor(extractor)
     if settings.sensor is not None and not isinstance(extractor, FingerExtractor):

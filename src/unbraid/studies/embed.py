@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.calibration.pictures import examine, note_refusals
-from unbraid.imaging.decoding import note_duplicates, survey
+from unbraid.imaging.decoding import survey
 from unbraid.imaging.fingers.extractor import FingerExtractor
+from unbraid.imaging.pixels import note_duplicates
 from unbraid.imaging.sets.image_set import ImageSet
 from unbraid.networks.loading import as_extractor
 from unbraid.studies.result import Result

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from unbraid.data.splits import split_by_person
 from unbraid.data.templates import encode
-from unbraid.imaging.decoding import digest, note_duplicates, read_images, stream_images, survey
+from unbraid.imaging.decoding import survey
 from unbraid.imaging.fingers.sensor import MAP_ROWS
 from unbraid.imaging.fingers.settling import SensorHints, settle_on
+from unbraid.imaging.pixels import digest, note_duplicates, read_images, stream_images
 from unbraid.imaging.sets.finding import find_images
 from unbraid.imaging.sets.image_set import ImageSet, natural_order
 from unbraid.networks.extractor.recipes import RANDOM, Recipe, make_recipe
@@ -220,7 +221,7 @@ def _warn_of_heavy_batches(batch: int, size: tuple[int, int]) -> None:
     if batch * size[0] * size[1] > _HEAVY_BATCH_PIXELS:
         warnings.warn(
             f"On a CPU, batches of {batch} images of {size[0]} × {size[1]} can take tens of "
-            "gigabytes, and days in all. Consider a GPU, --batch-size 16, or --preset fast.",
+            "gigabytes, and days in all. Consider a GPU, a batch size of 16, or the preset fast.",
             UnbraidWarning,
             stacklevel=2,
         )

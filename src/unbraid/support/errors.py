@@ -13,7 +13,12 @@ _EXTRAS = {
     "pkcs11": ("pkcs11",),
 }
 # Python's names, where the command line has another word.
-_FLAGS = {"random_state": "--seed", "n_components": "--width", "overwrite=True": "--force"}
+_FLAGS = {
+    "random_state": "--seed",
+    "n_components": "--width",
+    "overwrite=True": "--force",
+    "search=False": "--no-search",
+}
 _on_command_line = False
 
 

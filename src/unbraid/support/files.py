@@ -33,6 +33,23 @@ def check_target(path: PathLike, *, overwrite: bool) -> None:
         ) from error
 
 
+def check_folder(place: PathLike | None, *patterns: str, overwrite: bool) -> None:
+    """Refuse a folder that cannot be made or written, or that holds such files already."""
+    if place is None:
+        return
+    if (folder := Path(place)).exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file; give the name of a folder.")
+    check_target(
+        folder / ".unbraid"
+        if folder.exists()
+        else next(p for p in (folder, *folder.parents) if p.parent.exists()),
+        overwrite=True,
+    )
+    for pattern in patterns:
+        for path in folder.rglob(pattern):
+            check_target(path, overwrite=overwrite)
+
+
 @contextmanager
 def atomic_file(
     path: PathLike, *, overwrite: bool = False, private: bool = False

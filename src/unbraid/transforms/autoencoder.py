@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from unbraid.data.templates import Templates, encode
 from unbraid.support.checks import real_number, whole_number
-from unbraid.support.errors import InputError, UnbraidWarning, require_torch
+from unbraid.support.errors import InputError, UnbraidWarning, option, require_torch
 from unbraid.support.progress import track
 from unbraid.transforms.base import Matrix, Transform
 from unbraid.transforms.principal import WIDEST_DEFAULT, require_variation
@@ -117,7 +117,7 @@ class Autoencoder(Transform):
         if width > features:
             raise InputError(
                 f"A code of {width:,} is wider than the input, which has {features:,} features. "
-                "Lower --width (n_components in Python)."
+                f"Lower {option('n_components')}."
             )
         return width
 
@@ -129,7 +129,7 @@ class Autoencoder(Transform):
         if sides is None:
             raise InputError(
                 f"The search over beta needs about {4 * MIN_VALIDATION_IDENTITIES} identities with "
-                "two or more rows each. Use --no-search (search=False in Python)."
+                f"two or more rows each. Use {option('search=False')}."
             )
         training, validation = sides
         # An input that makes no error would otherwise allow the code none either.

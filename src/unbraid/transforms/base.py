@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from unbraid.data.templates import Templates, as_templates
 from unbraid.support.checks import whole_number
-from unbraid.support.errors import InputError
+from unbraid.support.errors import InputError, option
 from unbraid.support.files import PathLike, write_bytes
 from unbraid.transforms import format_v1
 
@@ -64,10 +64,11 @@ class Transform(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             whole_number("random_state", self.random_state, 0, 2**32 - 1)
         values = self._checked(X, fitting=True).astype(np.float64, copy=False)
         if self.needs_labels and labels is None:
+            # scikit-learn's checks look for these words.
+            cure = "It requires y to be passed, but the target y is None."
+            flags = "Give --labels FILE or --label-column NAME."
             raise InputError(
-                f"The method {self.method} needs identity labels. Give --labels FILE or "
-                "--label-column NAME (in Python, it requires y to be passed, but the target y "
-                "is None)."
+                f"The method {self.method} needs identity labels. {option(cure, flags)}"
             )
         self._fit(as_templates(values, labels, groups))
         self.n_components_ = self._apply(values[:1]).shape[1]
@@ -94,7 +95,7 @@ class Transform(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return self.fit(X, y, groups, labels=labels).transform(X)
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
-        """Write a file that `load_transform` opens. It holds no training rows."""
+        """Write to `path`, for `load_transform`, replacing a file only with `overwrite`."""
         write_bytes(path, transform_to_bytes(self), overwrite=overwrite)
 
     def storable(self) -> "Transform":

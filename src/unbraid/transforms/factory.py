@@ -29,7 +29,8 @@ def make_transform(
     """An unfitted scikit-learn transformer, with `.fit(X, labels)`, `.transform(X)` and `.save`.
 
     `method` is "pca", "ica", "kld", "srip", "decov", "select", "linear" or "hsic".
-    `n_components` is the width of the output; None lets the method choose.
+    `n_components` is the width of the output; None lets the method choose. `random_state` seeds
+    it, and `options` are its own, as docs/transforms.md lists them.
     """
     kind = transform_class(method)
     known = option_names(method)

@@ -22,15 +22,18 @@ def as_transform(
             "A method is a name, or a scikit-learn transformer such as PCA(32), not "
             f"{getattr(given, '__name__', type(given).__name__)}."
         )
-    if options:
-        raise InputError(f"Set the option {min(options)} on the transformer itself.")
-    own: Transform = clone(given) if isinstance(given, Transform) else OwnTransform(given, name)
-    return own
+    if isinstance(given, Transform):
+        widths = {} if width is None else {"n_components": width}
+        ours: Transform = clone(given).set_params(**widths, **options)
+        return ours
+    if options or width is not None:
+        raise InputError(f"Set {min(options, default='n_components')} on the transformer itself.")
+    return OwnTransform(given, name)
 
 
 def fitted_transform(transform: Any, templates: Templates, seed: int) -> Transform:
     """`transform` is a method's name or any transformer. A fitted one is not fitted again."""
-    if not is_fitted(transform):
+    if not (is_transformer(transform) and is_fitted(transform, templates.values[:2])):
         return as_transform(transform, None, None, seed).fit(templates)
     fitted: Transform = transform
     if not isinstance(transform, Transform):

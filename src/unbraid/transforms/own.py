@@ -1,12 +1,12 @@
 """A user's own scikit-learn transformer, as a transform."""
 
 import inspect
+import warnings
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import check_is_fitted
 
 from unbraid.data.templates import Templates, encode
 from unbraid.support.errors import InputError
@@ -24,11 +24,16 @@ def is_transformer(given: object) -> bool:
     return all(map(callable, methods)) and not isinstance(given, type)
 
 
-def is_fitted(transformer: Any) -> bool:
+def is_fitted(transformer: Any, rows: Matrix) -> bool:
+    """Only trying tells, of a pipeline or of a class that is not scikit-learn's."""
     try:
-        check_is_fitted(transformer)
-    except (NotFittedError, TypeError, AttributeError):
+        with warnings.catch_warnings(action="ignore"):
+            transformer.transform(np.array(rows, float))
+    except (NotFittedError, AttributeError, TypeError):
         return False
+    except ValueError:
+        # It knows enough to refuse these rows, which is reported when it is used.
+        return True
     return True
 
 
@@ -64,10 +69,15 @@ class OwnTransform(Transform):
         values, self.transformer_ = templates.values, self.transformer
         if not self.frozen:
             self.transformer_ = clone(self.transformer, safe=False)
-            labels = None if templates.labels is None else encode(templates.labels)
             takes = inspect.signature(self.transformer_.fit).parameters
+            second = [*takes.values(), None][1]
+            wants_labels = second is not None and (
+                second.name in ("y", "Y", "labels")
+                or (second.default is second.empty and second.kind is second.POSITIONAL_OR_KEYWORD)
+            )
+            labels = None if templates.labels is None else encode(templates.labels)
             persons = {"groups": templates.groups} if "groups" in takes else {}
-            self._run("fit", values, *[labels] * (len(takes) > 1), **persons)
+            self._run("fit", values, *[labels] * wants_labels, **persons)
         self._affine = self._as_affine(values[:: -(-len(values) // _CHECKED_ROWS)])
 
     def _apply(self, values: Matrix) -> Matrix:

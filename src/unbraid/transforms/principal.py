@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unbraid.support.errors import InputError
+from unbraid.support.errors import InputError, option
 from unbraid.support.text import counted
 from unbraid.transforms.base import Matrix
 
@@ -32,7 +32,7 @@ class PrincipalAxes:
         if wanted > rank:
             raise InputError(
                 f"The fitting rows vary in only {counted(rank, 'direction')}, so they cannot "
-                f"give {wanted:,} components. Lower --width (n_components in Python)."
+                f"give {wanted:,} components. Lower {option('n_components')}."
             )
         return int(wanted)
 

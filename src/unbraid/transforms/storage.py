@@ -28,7 +28,7 @@ def transform_from_bytes(data: bytes, name: str = "The data") -> Transform:
 
 
 def load_transform(path: PathLike) -> Transform:
-    """Open a transform that `.save` or `unbraid decorrelate` wrote."""
+    """Open the transform at `path`, which `.save` or `unbraid decorrelate` wrote."""
     require_file(Path(path))
     if Path(path).stat().st_size > _MOST_BYTES:
         raise InputError(f"{path} is not a saved transform: it is larger than any can be.")

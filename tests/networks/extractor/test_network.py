@@ -120,7 +120,7 @@ def test_a_hub_out_of_reach_is_an_error_and_not_random_weights(monkeypatch):
         raise ConnectionError("no route")
 
     monkeypatch.setattr("unbraid.networks.extractor.weights.hf_hub_download", unreachable)
-    with pytest.raises(InputError, match=r"could not be had .*\(no route\).*--weights"):
+    with pytest.raises(InputError, match=r"could not be had .*\(no route\).*Give weights"):
         build_backbone(TINY, "pretrained")
 
 
@@ -159,7 +159,7 @@ def test_the_fast_input_takes_the_images_shape(aspect, size):
 def test_devices(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     for name in ("cuda", "cuda:1", "gpu", "cuda:x", "cpu:0"):
-        with pytest.raises(InputError, match="--device"):
+        with pytest.raises(InputError, match="device"):
             pick_device(name)
     for native, dtype in ((False, torch.float32), (True, torch.bfloat16)):
         monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda has=native: has)

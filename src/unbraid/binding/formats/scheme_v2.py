@@ -89,6 +89,7 @@ def _of_embeddings(front: Embeddings) -> tuple[dict[str, Any], list[bytes]]:
 
 def _of_fingers(front: Fingers) -> tuple[dict[str, Any], list[bytes]]:
     extractor = {
+        "grain_limit": front.grain_limit,
         "kind": FINGER_VEIN,
         "matching_score": front.matching_score,
         "sensor": asdict(front.sensor),
@@ -148,7 +149,15 @@ class Reader(scheme_v1.Reader):
         placements = Placements(self._covariance(), self._covariance())
         score = real_number("matching_score", extractor["matching_score"], 0, width)
         return Fingers(
-            sensor, pattern, mean, frequencies, profiles, correlations, placements, score
+            sensor,
+            pattern,
+            mean,
+            frequencies,
+            profiles,
+            correlations,
+            placements,
+            score,
+            real_number("grain_limit", extractor["grain_limit"], 0),
         )
 
     def _singles(self, *shape: int) -> Singles:

@@ -10,7 +10,7 @@ from unbraid.imaging.fingers.poses import sampled
 from unbraid.imaging.fingers.unwrapping import Surface, unwrapped
 from unbraid.imaging.pictures import grey
 from unbraid.security.finger_trials import FingerTrials
-from unbraid.support.arrays import Indices, Singles
+from unbraid.support.arrays import Indices, Singles, with_length
 
 _TYPICAL, _WORST, _REFUSED = 3, 4, 3
 
@@ -59,9 +59,17 @@ def examples_of(
         (view,) = trials.captures.centred(probes[place : place + 1])
         enrolled = trials.features[trials.records[records[place]]]
         posed = sampled(view.ridges, front.aligner.fit(view, enrolled).pose[None])[0]
-        remark = f"shares about {shared[place]:.0f} bits with its enrolment"
+        units = with_length(
+            np.array(
+                [trials.enrolled[trials.records[records[place]]], trials.predicted[probes[place]]]
+            ),
+            1.0,
+        )
+        remark = f"correlation {units[0] @ units[1]:.2f} with its enrolment"
         return example(rows[probes[place]], remark, (enrolled, posed))
 
     middle = ranked[len(ranked) // 3 :: max(len(ranked) // (2 * _TYPICAL), 1)][:_TYPICAL]
     refused = [example(row, reason, None) for row, reason in list(faults.items())[:_REFUSED]]
-    return Examples(list(map(probe, middle)), [*refused, *map(probe, ranked[:_WORST])])
+    firsts = np.sort(np.unique(records[ranked], return_index=True)[1])
+    worst = [ranked[place] for place in firsts[:_WORST]]
+    return Examples(list(map(probe, middle)), [*refused, *map(probe, worst)])

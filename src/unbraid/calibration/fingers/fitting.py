@@ -44,6 +44,7 @@ _NEEDS_DEVICE_KEY = (
     "few can open with no sample."
 )
 _FOLDS, _PATTERN_FRAMES = 4, 400
+_GRAIN_OVER_USUAL, _GRAIN_OVER_RARE = 1.55, 1.1
 PROBES = 300
 # A fresh key has 256 bits, so a longer secret would add nothing.
 KEY_LENGTHS = range(MIN_FINGER_KEY_BITS, 257, 16)
@@ -190,6 +191,16 @@ class _Learner:
         else:
             placements, score = like.placements, like.matching_score
         frequencies, profiles, correlations = vars(directions).values()
+        usual, rare = np.quantile([view.grain for view in self.views], [0.5, 0.99]).tolist()
+        limit = max(_GRAIN_OVER_USUAL * usual, _GRAIN_OVER_RARE * rare)
         return Fingers(
-            self.sensor, self.pattern, mean, frequencies, profiles, correlations, placements, score
+            self.sensor,
+            self.pattern,
+            mean,
+            frequencies,
+            profiles,
+            correlations,
+            placements,
+            score,
+            limit,
         )

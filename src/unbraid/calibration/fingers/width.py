@@ -11,6 +11,8 @@ from unbraid.support.errors import InputError
 _STEP, _NARROWEST = 64, 192
 # A thief who knows the covariance then saves at most about a third of a 128-bit key.
 _LEAST_EVENNESS = 0.68
+# A few fingers can neither teach nor test more directions.
+_DIRECTIONS_A_FINGER = 32
 
 
 def finger_width(
@@ -29,7 +31,12 @@ def finger_width(
     )
     enrolled = split.take(np.isin(np.arange(len(split.folds)), rows))
     safe, limit = most, "no more directions are worth having"
-    while safe - _STEP >= _NARROWEST and evenness(vectors[:, :safe], enrolled) < _LEAST_EVENNESS:
+    if (afforded := max(_DIRECTIONS_A_FINGER * len(rows) // _STEP * _STEP, _NARROWEST)) < most:
+        safe, limit = afforded, "more would need more fingers"
+    # Each pair of strangers gives one noisy square, so only a clear shortfall narrows the scheme.
+    pairs = sum(len(fold) * (len(fold) - 1) / 2 for fold in enrolled.fold_rows)
+    least = _LEAST_EVENNESS / (1 + 2 * np.sqrt(2 / max(pairs, 1)))
+    while safe - _STEP >= _NARROWEST and evenness(vectors[:, :safe], enrolled) < least:
         safe, limit = safe - _STEP, "more directions stay dependent after whitening"
     if (kept := settings.width or safe) > most:
         raise InputError(f"This sensor's ridge maps have {most} directions, not {kept}.")

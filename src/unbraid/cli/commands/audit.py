@@ -61,7 +61,6 @@ def audit(
     from unbraid.studies.audit.study import audit as run_audit
 
     check_outputs([graphml], [*source.paths, *protocols.paths], reports, overwrite=True)
-    protocols.check_scores(overwrite=force)
     if graphml is not None:
         check_report_target(graphml, ".graphml")
     for option, limit, top in (("--min-nec", min_nec, 1), ("--max-eer", max_eer, 0.5)):

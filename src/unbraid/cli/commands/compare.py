@@ -57,7 +57,6 @@ def compare(
     check_outputs(
         [tables.csv, tables.latex], [*sources.paths, *protocols.paths], reports, overwrite=force
     )
-    protocols.check_scores(overwrite=force)
     result = study.compare(
         sources.load(),
         methods=method_names(None if methods is None else ",".join(methods)),

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from unbraid.cli.options.common import panel_option
-from unbraid.cli.options.reports import check_folder
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +51,3 @@ class ScoredProtocols(Protocols):
     @property
     def paths(self) -> list[Path | None]:
         return [*super().paths, self.trials]
-
-    def check_scores(self, *, overwrite: bool) -> None:
-        """Refuse, before the work, a folder for the scores that cannot take them."""
-        check_folder(self.scores, "*.txt", overwrite=overwrite)

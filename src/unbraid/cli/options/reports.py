@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from unbraid.cli.options.common import panel_option, tell
 from unbraid.support.errors import InputError
-from unbraid.support.files import check_target, write_bytes
+from unbraid.support.files import check_folder, check_target, write_bytes
 
 if TYPE_CHECKING:
     from unbraid.studies.assess.study import Assessment
@@ -105,15 +105,3 @@ def check_report_target(path: Path, suffix: str) -> None:
     with path.open("rb") as stream:
         if suffix == ".json" and b'"unbraid_version"' not in stream.read(256):
             raise InputError(f"{path} exists and is not a report of unbraid. Choose another name.")
-
-
-def check_folder(folder: Path | None, *patterns: str, overwrite: bool) -> None:
-    """Refuse a folder that cannot be made or written, or that holds such files already."""
-    if folder is None:
-        return
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file; give the name of a folder.")
-    check_target(folder / ".unbraid" if folder.exists() else folder, overwrite=True)
-    for pattern in patterns:
-        for path in folder.rglob(pattern):
-            check_target(path, overwrite=overwrite)

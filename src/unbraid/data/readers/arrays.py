@@ -18,7 +18,7 @@ from unbraid.data.limits import check_fits_whole, check_shape, check_size
 from unbraid.data.names import Role, find, plain, role_of_array
 from unbraid.data.readers.frames import frame_contents
 from unbraid.data.values import as_matrix, gather, matrix_shape, no_room, working_dtype
-from unbraid.support.errors import InputError
+from unbraid.support.errors import InputError, option
 from unbraid.support.progress import track
 from unbraid.support.text import listed
 
@@ -135,7 +135,7 @@ def _choose(
     if len(names) > 1:
         raise InputError(
             f"{source} has several arrays that could be the embeddings: {quoted(names)}. "
-            "Choose one with --array NAME."
+            f"Choose one with {option('array')}."
         )
     return names[0]
 

@@ -166,20 +166,26 @@ class _Table:
         return not (NUMBER.fullmatch(last := cells[layout.features[-1]]) or is_vector(last))
 
     def _is_named_like_an_extreme(self, row: Row) -> bool:
-        sign = {"max": 1, "min": -1}.get(plain(next(filter(None, row.cells))))
-        if sign is None or len(row.cells) <= self.layout.features[-1]:
+        words = {plain(word) for _, word in self._words(row)}
+        sign = ("max" in words) - ("min" in words)
+        if not sign or len(row.cells) <= self.layout.features[-1]:
             return False
         numbers = self._numbers(self._feature_cells(row.cells, row.line), row.line)
         return bool(np.mean(sign * (numbers - self._latest) < 0) > _BEATEN_SHARE)
 
     def _ends_in_summary(self, rows: list[Row]) -> bool:
         """A word such as Sum can be a label too, but then it comes again."""
-        place, word = next((place, cell) for place, cell in enumerate(rows[-1].cells) if cell)
-        return (
+        return any(
             (plain(word) in _SUMMARIES or (len(rows) > 1 and word in ("25%", "50%", "75%")))
             and word not in self.others.get(place, ())
             and not any(word in row.cells for row in rows[:-1])
+            for place, word in self._words(rows[-1])
         )
+
+    def _words(self, row: Row) -> list[tuple[int, str]]:
+        """The first cell in use, and those beside the features."""
+        first = next(place for place, cell in enumerate(row.cells) if cell)
+        return [(n, row.cells[n]) for n in (first, *self.others) if n < len(row.cells)]
 
     def _feature_cells(self, cells: list[str], line: int) -> Sequence[str]:
         picked = self._pick(cells)

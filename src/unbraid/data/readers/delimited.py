@@ -20,7 +20,7 @@ _SAMPLE_CHARACTERS = 2**20
 _OPENING = re.compile(r"(array\(|tensor\(|[\[{]|\((?=[^)]*,))+")
 # Brackets, the names of constructors, and their keyword arguments such as dtype=float32.
 _WRAPPING = re.compile(r"\b[a-z][\w.]*\(|\b[a-z_]+=(\([^)]*\)|[^,)]*)|[][{}(),]")
-_BRACKETS = str.maketrans("[]{},", "     ")
+_BRACKETS = str.maketrans("[]{},;|", 7 * " ")
 # The earlier wins a tie. A space stands for any run of blanks.
 _SEPARATORS = "\t;|, "
 

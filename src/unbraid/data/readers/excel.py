@@ -12,7 +12,7 @@ from unbraid.data.limits import check_fits_whole
 from unbraid.data.names import find
 from unbraid.data.readers.delimited import SAMPLE_ROWS, Row, tidy_rows
 from unbraid.data.readers.whole import interruptible
-from unbraid.support.errors import InputError
+from unbraid.support.errors import InputError, option
 from unbraid.support.progress import track
 
 _EXTENT = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
@@ -36,7 +36,8 @@ def sheet_rows(
     if len(fitting) > 1:
         raise InputError(
             f"{path} has several sheets that could be meant: {quoted(fitting)}. Choose the "
-            "embeddings with --array NAME, and keep labels in a column or a file of their own."
+            f"embeddings with {option('array')}, and keep labels in a column or a file of "
+            f"their own."
         )
     unread = [each for each in filled if each not in fitting]
     return _rows(sheets[fitting[0]]), f"{path} (sheet '{fitting[0]}')", unread

@@ -1,6 +1,7 @@
 """Data frames and record arrays."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -8,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.data.checks import chunk_rows
-from unbraid.data.contents import Contents, Extras, is_long, vector_column
+from unbraid.data.contents import Contents, Extras, vector_column
 from unbraid.data.limits import check_shape
 from unbraid.data.names import distinct_names, find, role_of
+from unbraid.data.readers.delimited import is_vector, vector_parts
 from unbraid.data.values import gather, working_dtype
 from unbraid.support.errors import InputError
 
@@ -67,8 +69,12 @@ def contents_of_frames(
     cells = {i: next(iter(first.iloc[:, i].dropna()), None) for i in free if kinds[i].kind == "O"}
     widths = {names[i]: len(_bare(cell)) for i, cell in cells.items() if _is_vector(_bare(cell))}
     numeric = [i for i in free if names[i] not in widths and _is_numeric(kinds[i], first, i)]
-    long = [names[i] for i, cell in cells.items() if is_long(cell) or (cell is None and widths)]
-    vector = vector_column(widths, len(numeric), long, array, source)
+    unread = {
+        names[i]: 0 if cell is None else len(str(cell))
+        for i, cell in cells.items()
+        if names[i] not in widths and i not in numeric
+    }
+    vector = vector_column(widths, len(numeric), unread, array, source)
     vectors = [names.index(vector)] if vector else []
     features = vectors or numeric
     if not features:
@@ -108,7 +114,10 @@ def _is_sized(cell: Any) -> bool:
 
 
 def _bare(cell: Any) -> Any:
-    """A batch of one vector as that vector."""
+    """A batch of one vector as that vector, and its printed form as numbers."""
+    if isinstance(cell, str) and is_vector(cell):
+        with suppress(ValueError):
+            return np.array(vector_parts(cell), float)
     while _is_sized(cell) and len(cell) == 1 and _is_sized(cell[0]):
         cell = cell[0]
     return cell

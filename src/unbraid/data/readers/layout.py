@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from unbraid.data.contents import is_long, vector_column
+from unbraid.data.contents import vector_column
 from unbraid.data.labels import MISSING_WORDS
 from unbraid.data.limits import check_shape
 from unbraid.data.names import Role, distinct_names, find, role_of, stem_of
@@ -64,11 +64,11 @@ def find_layout(sample: list[Row], wanted: Sequence[str], source: str, array: st
     def mostly(holds: Callable[[str], bool]) -> list[int]:
         return [i for i, cells in columns.items() if 2 * sum(map(holds, cells)) >= len(cells) > 0]
 
-    lists, long = ([names[i] for i in mostly(holds)] for holds in (is_vector, is_long))
-    long += [names[i] for i, cells in columns.items() if not cells and lists]
     numeric = mostly(_is_number_or_gap)
-    widths = {name: len(vector_parts(columns[names.index(name)][0])) for name in lists}
-    vector = vector_column(widths, len(numeric), long, array, source)
+    widths = {names[i]: len(vector_parts(columns[i][0])) for i in mostly(is_vector)}
+    rest = {names[i]: columns[i] for i in columns.keys() - numeric if names[i] not in widths}
+    unread = {name: len(cells[0]) if cells else 0 for name, cells in rest.items()}
+    vector = vector_column(widths, len(numeric), unread, array, source)
     features = [names.index(vector)] if vector else numeric
     if not features:
         raise InputError(

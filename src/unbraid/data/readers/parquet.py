@@ -17,6 +17,8 @@ from unbraid.support.errors import InputError
 from unbraid.support.progress import progress
 
 _BATCH_ROWS = 1024
+# With fewer columns of numbers, the embeddings may well be in a column of text.
+_FEWEST_FEATURES = 17
 
 
 def parquet_contents(
@@ -35,7 +37,7 @@ def parquet_contents(
     others = [field for field in free if field.name not in features]
     if (
         array
-        or not features
+        or len(features) < _FEWEST_FEATURES
         or any(
             pa.types.is_nested(f.type) or pa.types.is_decimal(f.type) or names_embedding(f.name)
             for f in others

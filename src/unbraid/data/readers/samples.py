@@ -12,7 +12,7 @@ from unbraid.data.contents import Contents, Extras
 from unbraid.data.limits import check_shape
 from unbraid.data.readers.numpy_files import pickled, read_header
 from unbraid.data.values import gather, working_dtype
-from unbraid.support.errors import InputError
+from unbraid.support.errors import InputError, option
 from unbraid.support.progress import track
 
 
@@ -56,8 +56,9 @@ def folder_contents(folder: Path, wanted: Sequence[str], *, labelled: bool) -> C
     if depths - {0} and depths != {1} and not (wanted or labelled):
         raise InputError(
             f"The files in {folder} are not all one folder deep, so their identities are unclear. "
-            "Give --label-column top (the first folder), or --label-column folder (a file's own) "
-            "with --group-column top, or --labels FILE."
+            f"Give {option('label_column')} top (the first folder), or "
+            f"{option('label_column')} folder "
+            f"(a file's own) with {option('group_column')} top, or a file as {option('labels')}."
         )
     entries = ((file.as_posix(), _sample(folder / file)) for file in track(files, "Reading files"))
     contents = keyed_contents(entries, str(folder))

@@ -18,8 +18,8 @@ _BORDER = 10
 _FLOOR = 0.5
 
 
-def ridge_map(surface: Surface) -> tuple[Singles, float]:
-    """The map, as (row, column, direction), and the contrast of the veins before it was evened."""
+def ridge_map(surface: Surface) -> tuple[Singles, Singles]:
+    """The map, as (row, column, direction), and each direction's contrast before it was evened."""
     # Continued along their slope, the borders have no curvature of their own.
     logs = np.pad(surface.logs - surface.logs.mean(), _BORDER, "reflect", reflect_type="odd")
     orders, inner = ((2, 0), (0, 2), (1, 1)), slice(_BORDER, -_BORDER)
@@ -34,8 +34,12 @@ def ridge_map(surface: Surface) -> tuple[Singles, float]:
     typical = np.median(local[:, ::4, ::4], axis=(1, 2), keepdims=True)
     veins = np.maximum(curvatures, 0) / np.sqrt(local + _FLOOR**2 * typical + 1e-12)
     smooth = _blurred(veins, _SMOOTHING)[:, :, ::COLUMN_STEP]
-    return np.ascontiguousarray(smooth.transpose(1, 2, 0)), float(typical.mean() ** 0.5)
+    return np.ascontiguousarray(smooth.transpose(1, 2, 0)), np.sqrt(typical.ravel())
 
 
 def _blurred(maps: Singles, scale: float | tuple[float, float]) -> Singles:
     return np.asarray(gaussian_filter(maps, scale, axes=(1, 2), truncate=3), np.float32)
+
+
+def vein_contrast(contrasts: Singles) -> float:
+    return float(np.mean(contrasts**2) ** 0.5)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter, label, median_filter
 
 from unbraid.imaging.fingers.outline import Outline, find_outline
-from unbraid.imaging.fingers.ridges import ridge_map
+from unbraid.imaging.fingers.ridges import ridge_map, vein_contrast
 from unbraid.imaging.fingers.sensor import (
     FRAME_ROWS,
     GRID_STEP,
@@ -113,7 +113,9 @@ def settle(images: Sequence[Singles], hints: SensorHints) -> Sensor:
         upright = hints.fields.get("upright", _is_upright_crop(images, aspect))
         columns = _frame_columns(aspect, upright)
         sensor = Sensor(upright, True, False, columns, map_columns=_columns(columns / FRAME_ROWS))
-    contrasts = [ridge_map(unwrapped(sensor.frame(image), sensor))[1] for image in images]
+    contrasts = [
+        vein_contrast(ridge_map(unwrapped(sensor.frame(image), sensor))[1]) for image in images
+    ]
     return replace(sensor, vein_contrast=float(np.median(contrasts)))
 
 

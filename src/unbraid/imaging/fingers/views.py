@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unbraid.imaging.fingers.ridges import COLUMN_STEP, ridge_map
+from unbraid.imaging.fingers.ridges import COLUMN_STEP, ridge_map, vein_contrast
 from unbraid.imaging.fingers.sensor import FRAME_ROWS, MAX_FRAME_COLUMNS, Sensor
 from unbraid.imaging.fingers.unwrapping import Surface, unwrapped
 from unbraid.imaging.quality import check_picture
@@ -22,14 +22,19 @@ _NOISE_ALONE = 6.0
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """`ridges` are (row, column, direction), and `weights` say how far each point can be seen."""
+    """`ridges` are (row, column, direction), and `weights` say how far each point can be seen.
+
+    Veins run mostly along the finger, and dirt or noise every way. `grain` is the contrast across
+    over that along.
+    """
 
     ridges: Singles
     weights: Singles
+    grain: float = 0.0
 
     def centred(self, mean: Singles) -> "View":
         """Less the sensor's `mean` map. What cannot be seen is then zero, like the mean."""
-        return View((self.ridges - mean) * self.weights[:, :, None], self.weights)
+        return View((self.ridges - mean) * self.weights[:, :, None], self.weights, self.grain)
 
 
 def view_of(
@@ -44,10 +49,14 @@ def view_of(
             index,
         )
     surface = unwrapped(sensor.frame(pixels), sensor, pattern)
-    ridges, contrast = ridge_map(surface)
-    if reason := _fault_of(surface, contrast, sensor):
+    ridges, contrasts = ridge_map(surface)
+    if reason := _fault_of(surface, vein_contrast(contrasts), sensor):
         raise BadCapture(reason, index)
-    return View(ridges, surface.weights[:, ::COLUMN_STEP].copy())
+    return View(
+        ridges,
+        surface.weights[:, ::COLUMN_STEP].copy(),
+        float(contrasts[1] / (contrasts[0] + 1e-9)),
+    )
 
 
 def _has_shape_of(sensor: Sensor, pixels: Singles) -> bool:

@@ -18,7 +18,7 @@ LAYOUTS = {
     "sdumla": ("{person}/{hand:left|right}/{finger:thumb|index|middle|ring|little}_{sample:d}",),
     "utfvp": ("{person:d}/{person}_{finger:d}_{sample:d}_{sample:6}-{sample:d}",),
     "vera": (f"full/bf/{_VERA}", _VERA),
-    "scut": ("{person:d}/{person}_{finger:d}_{session:d}_{sample:d}_{sample:d}",),
+    "scut": ("{person:d}/{person}_{finger:1|2|3|4|5|6}_{session:1|2}_{sample:1}_{sample:1}",),
     "fvusm": (
         f"{{session}}_session/raw_data/{_FVUSM}",
         f"{{session}}_session/extractedvein/{_FVUSM}",

@@ -8,16 +8,19 @@ from statistics import median
 
 from unbraid.support.text import listed
 
-_SESSION = {"session", "sess", "ses", "day", "visit", "sitting", "week"}
+_SESSION = {"session", "sess", "ses", "day", "visit", "sitting", "week", "series"}
+_SESSION |= {"first", "second", "third"}
 _SPLIT = {"train", "training", "test", "testing", "val", "valid", "validation", "dev", "eval"}
 _SPLIT |= {"gallery", "probe", "probes", "query", "enroll", "enrol", "enrolment", "enrollment"}
 _RAW = {"raw", "captured", "original", "originals", "full", "uncropped"}
 _DERIVED = {"roi", "rois", "crop", "crops", "cropped", "mask", "masks", "segmented", "aligned"}
 _DERIVED |= {"extracted", "extractedvein", "processed", "preprocessed", "enhanced"}
 _SIDES = {"l", "r", "left", "right"}
+_FINGERS = {"f", "finger", "thumb", "index", "fore", "middle", "ring", "little", "pinky"}
+_MOST_SESSIONS, _DATE_DIGITS = 12, 6
 # Nobody has more fingers, and few sets have more versions of each image.
 _MOST_PARTS, _MOST_COPIES = 10, 4
-_CROWDED_FOLDER = 100
+_CROWDED_FOLDER = 60
 _MOST = 0.8
 _EXAMINED_FOLDERS = 200
 _TOKEN = re.compile(r"[0-9]+|[^\W0-9_]+|.")
@@ -36,17 +39,23 @@ def suspicion_of(paths: Sequence[tuple[str, ...]]) -> Suspicion | None:
     """`paths` all have one depth: the folders below any wrapper, and then the file's stem."""
     levels = [sorted(set(level)) for level in zip(*(path[:-1] for path in paths), strict=True)]
     pieces, findings, unused = [], [], ["{person}", "{finger}", "{identity}"]
+    # Whether every level below the persons says that it is a side or a finger.
+    plain = True
     for place, names in enumerate(levels):
         piece, finding = _special_level(names)
-        below = {path[: place + 2] for path in paths} if place + 1 < len(levels) else set()
-        if not piece and len(names) <= _MOST_COPIES and len(below) > 2 * _MOST_PARTS * len(names):
-            piece, finding = "*", "hold too many identities to be persons"
+        is_top = "{person}" in unused
+        if not piece and all(_words(name) & _SIDES for name in names) and 1 < len(names) <= 2:
+            piece, finding = "{hand}", "look like sides, and not persons" * is_top
+        elif not piece and is_top and place + 1 < len(levels) and 1 < len(names) <= _MOST_COPIES:
+            below = {path[: place + 2] for path in paths}
+            if len(below) > 2 * _MOST_PARTS * len(names):
+                piece, finding = "*", "hold too many identities to be persons"
         if finding:
             findings.append(f"The folders {listed(names, 3)} {finding}.")
         elif len(names) == 1:
             piece = "*"
-        elif {name.lower() for name in names} <= _SIDES:
-            piece = "{hand}"
+        elif not (piece or is_top):
+            plain = plain and all(_words(name) & (_SIDES | _FINGERS) for name in names)
         pieces.append(piece or (unused.pop(0) if unused else "*"))
     certain = bool(findings)
 
@@ -55,14 +64,20 @@ def suspicion_of(paths: Sequence[tuple[str, ...]]) -> Suspicion | None:
         if fields := _fields([levels[place]], has_person=False, are_files=False):
             pieces[place] = fields
             findings.append(
-                f"Folders such as {listed(levels[place], 3)} may be several fingers of one person."
+                f"Folders such as {listed(levels[place], 3)} may be several fingers or "
+                f"sessions of one person."
             )
     stems = defaultdict(list)
     for path in paths:
         stems[path[:-1]].append(path[-1])
     folders, has_person = list(stems.values())[:_EXAMINED_FOLDERS], "{person}" not in unused
     last = "*"
-    if not any("{finger" in piece for piece in pieces) and (
+    copies = [stem for stem in folders[0] if _words(stem) & _DERIVED]
+    if 0 < len(copies) < len(folders[0]):
+        original = _TOKEN.findall(next(stem for stem in folders[0] if stem not in copies))
+        last = "".join("{sample:d}" if token.isdigit() else token for token in original)
+        findings.append(f"Files such as {copies[0]} may be masks or crops of the others.")
+    elif not any("{finger" in piece for piece in pieces) and (
         fields := _fields(folders, has_person=has_person, are_files=True)
     ):
         last = fields
@@ -75,17 +90,21 @@ def suspicion_of(paths: Sequence[tuple[str, ...]]) -> Suspicion | None:
     elif 1 < len(stems) <= _MOST_COPIES and median(map(len, folders)) > _CROWDED_FOLDER:
         findings.append(f"Only {len(stems)} folders hold all the images; they may be sessions.")
         pieces, last = ["{session}"], "{person}_*"
-    if len(levels) > 1 and not findings:
+    if not (plain or findings):
         return Suspicion("", "/".join([*pieces[:-1], "{session}", last]), False)
     return Suspicion(" ".join(findings), "/".join([*pieces, last]), certain) if findings else None
 
 
+def _words(name: str) -> set[str]:
+    return {token.lower() for token in _TOKEN.findall(name)}
+
+
 def _special_level(names: list[str]) -> tuple[str, str]:
     """The pattern's piece for folders that name nobody, and what they are; or nothing."""
-    words = [{token.lower() for token in _TOKEN.findall(name)} for name in names]
+    words = list(map(_words, names))
     if len(names) < 2:
         return "", ""
-    if all(each & _SESSION for each in words):
+    if all(each & _SESSION for each in words) and len(names) <= _MOST_SESSIONS:
         return "{session}", "look like sessions"
     if all(each & _SPLIT for each in words) and len(names) <= _MOST_COPIES:
         return "*", "look like parts of a split"
@@ -112,13 +131,20 @@ def _fields(folders: list[list[str]], *, has_person: bool, are_files: bool) -> s
     repeating = [p for p in varying if median(each.total() / len(each) for each in columns[p]) >= 2]
     fields = {} if has_person or not repeating else {repeating.pop(0): "person"}
     parts = [place for place in repeating if _recurs(columns[place])]
-    numbers = [place for place in parts if shape[place] == "0"]
+    # The word before a number may say what it counts.
+    words = [token.lower() for token in tables[0][0]]
+    told = {
+        place: "session" if words[place - 1] in _SESSION else "finger"
+        for place in parts
+        if place and words[place - 1] in _SESSION | _FINGERS
+    }
+    numbers = [place for place in parts if shape[place] == "0" and place not in told]
     # Among files, some field counts the samples: one that is no part, or else the last number.
     if are_files and numbers and numbers[-1] >= max(set(varying) - set(parts), default=0):
         parts.remove(numbers[-1])
     for place in parts:
         is_side = {value.lower() for value in columns[place][0]} <= _SIDES
-        if (name := "hand" if is_side else "finger") not in fields.values():
+        if (name := told.get(place, "hand" if is_side else "finger")) not in fields.values():
             fields[place] = name
     if len(varying) < 2 or len(fields) < (1 if are_files else 2):
         return None
@@ -137,5 +163,7 @@ def _shape(tokens: list[str]) -> tuple[str, ...]:
 def _recurs(counts: list[Counter[str]]) -> bool:
     """Whether the folders share a few values, of which none all but fills them."""
     overall: Counter[str] = sum(counts, Counter())
+    if all(value.isdigit() and len(value) >= _DATE_DIGITS for value in overall):
+        return False
     few = len(overall) <= min(_MOST_PARTS, 2 * median(map(len, counts)))
     return few and max(overall.values()) < _MOST * overall.total()

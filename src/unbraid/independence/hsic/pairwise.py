@@ -19,7 +19,7 @@ from unbraid.independence.hsic.kernels import Floats
 from unbraid.independence.hsic.nulls import GroupedNull
 from unbraid.independence.hsic.tiles import Job, TileTests, solve_tile
 from unbraid.independence.hsic.trust import Doubts, doubts_about
-from unbraid.support.errors import InputError
+from unbraid.support.errors import InputError, option
 from unbraid.support.workers import spread
 
 NULLS = ("auto", "grouped", "gamma", "permutation")
@@ -99,8 +99,8 @@ def pairwise_hsic(
         null = "grouped" if design.repeats else "gamma"
     if permutations is not None and null != "permutation":
         raise InputError(
-            f'The {null} null uses no permutations. Give --null permutation (null="permutation" in '
-            "Python), or leave them out."
+            f"The {null} null uses no permutations. Give {option('null')} permutation, or "
+            f"leave them out."
         )
     if len(design.unit_sizes) == 1:
         if null != "gamma":
@@ -191,8 +191,8 @@ def _check(rows: int, null: str, alpha: float, *, labelled: bool) -> None:
         raise InputError(f"HSIC's test needs at least {MIN_ROWS} rows, not {rows}. Add samples.")
     if null == "grouped" and not labelled:
         raise InputError(
-            "The grouped null needs identity labels. Give --labels FILE or --label-column NAME "
-            "(labels= in Python), or choose the gamma null."
+            "The grouped null needs identity labels. Give "
+            f"{option('labels', '--labels FILE or --label-column NAME')}, or choose the gamma null."
         )
 
 

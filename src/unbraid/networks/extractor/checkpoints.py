@@ -9,7 +9,7 @@ from torch import Tensor
 
 from unbraid.networks.extractor.tensor_files import read_tensors, write_tensors
 from unbraid.networks.extractor.trainer import Epoch, Trainer
-from unbraid.support.errors import InputError
+from unbraid.support.errors import InputError, option
 
 _KIND = "extractor checkpoint"
 _VERSION = 1
@@ -69,7 +69,7 @@ def read_checkpoint(path: Path, fingerprint: str, *, discard_other: bool) -> Che
     except InputError as error:
         if discard_other:
             return None
-        raise InputError(f"{error} Use --force to start afresh.") from error
+        raise InputError(f"{error} Use {option('overwrite=True')} to start afresh.") from error
     return Checkpoint(path, description, tensors)
 
 

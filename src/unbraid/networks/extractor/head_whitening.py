@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from unbraid.imaging.decoding import Pixels
+from unbraid.imaging.pixels import Pixels
 from unbraid.networks.extractor.augmentation import augment
 from unbraid.networks.extractor.network import Network, as_tensor
 from unbraid.support.progress import track

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from unbraid.imaging.decoding import WHITE, Pixels, with_channels
+from unbraid.imaging.pixels import WHITE, Pixels, with_channels
 from unbraid.networks.devices import full_precision, is_out_of_memory, memory_advice
 from unbraid.networks.extractor.backbones import build_backbone
 from unbraid.networks.extractor.recipes import RANDOM, Architecture
 from unbraid.networks.extractor.weights import first_line
-from unbraid.support.errors import InputError
+from unbraid.support.errors import InputError, option
 
 _BATCH = 32
 # Few enough that a large backbone ends a batch on a CPU before Ctrl-C feels ignored.
@@ -71,7 +71,7 @@ class Network(nn.Module):
 
     @torch.inference_mode()
     @full_precision()
-    @memory_advice("Free some, or embed on another --device.")
+    @memory_advice("Free some, or embed on another device.")
     def embed(self, images: Iterable[Pixels]) -> NDArray[np.float32]:
         """Unit-length embeddings, computed in float32 whatever the precision of training."""
         self.eval()
@@ -94,7 +94,7 @@ class Network(nn.Module):
                 raise
             raise InputError(
                 f"{name} cannot take images of {size[0]} × {size[1]} ({first_line(error)}). "
-                "Choose another --size."
+                f"Choose another {option('size')}."
             ) from error
         finally:
             self.backbone.train()

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from unbraid.imaging.decoding import Pixels
+from unbraid.imaging.pixels import Pixels
 from unbraid.networks.devices import training_dtype
 from unbraid.networks.extractor.aamp import AAMPLoss
 from unbraid.networks.extractor.augmentation import MIRRORS, augment, mirror
@@ -18,7 +18,7 @@ from unbraid.networks.extractor.network import Network, as_tensor
 from unbraid.networks.extractor.recipes import RANDOM, Recipe
 from unbraid.networks.extractor.schedules import after_plateaus, one_cycle
 from unbraid.networks.hsic.penalty import HSICPenalty
-from unbraid.support.errors import InputError
+from unbraid.support.errors import InputError, option
 
 _MOMENTUM = 0.9
 
@@ -89,7 +89,7 @@ class Trainer:
         if not math.isfinite(loss + penalty + (validation or 0)):
             raise InputError(
                 f"Training diverged in epoch {len(self.history) + 1}. Use a smaller "
-                f"--learning-rate than {self.recipe.learning_rate:g}."
+                f"{option('learning_rate')} than {self.recipe.learning_rate:g}."
             )
         self.history.append(Epoch(loss, penalty if self.recipe.hsic else None, validation, rate))
         if validation is not None and self.best_epoch == len(self.history):

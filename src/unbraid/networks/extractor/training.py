@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from unbraid.imaging.decoding import Pixels, digest
+from unbraid.imaging.pixels import Pixels, digest
 from unbraid.networks.devices import memory_advice
 from unbraid.networks.extractor.backbones import check_patches
 from unbraid.networks.extractor.checkpoints import read_checkpoint, write_checkpoint
@@ -34,7 +34,7 @@ def fingerprint_of(pixels: Pixels, labels: NDArray[np.intp], recipe: Recipe, see
     return total.hexdigest()
 
 
-@memory_advice("Use a smaller --batch-size, --size or --backbone.")
+@memory_advice("Use a smaller batch size, input size or backbone.")
 def fit_extractor(
     pixels: Pixels,
     labels: NDArray[np.intp],

@@ -8,7 +8,7 @@ from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError, safe_open
 
 from unbraid.networks.extractor.recipes import PRETRAINED, RANDOM
-from unbraid.support.errors import InputError, require_file
+from unbraid.support.errors import InputError, option, require_file
 
 
 def find_weights(backbone: str, weights: str) -> Path | None:
@@ -32,7 +32,7 @@ def first_line(error: Exception) -> str:
 def _download(backbone: str) -> Path:
     # timm's own download falls back on pickled files.
     cure = (
-        "Give a copy with --weights FILE.safetensors, or train from nothing with --weights random."
+        f"Give {option('weights')} a .safetensors copy, or the word random to train from nothing."
     )
     try:
         repository = getattr(timm.get_pretrained_cfg(backbone), "hf_hub_id", None)

@@ -77,9 +77,12 @@ def evidence_chart(result: AuditResult) -> Chart:
         axes = figure.subplots()
         varying = ~np.isnan(result.evidence_centrality)
         member = np.isin(np.arange(result.n_features), result.clique.members)
-        for chosen, name in ((varying & ~member, "other features"), (member, "in the clique")):
+        for chosen, name, marker in (
+            (varying & ~member, "other features", "x"),
+            (member, "in the clique", "o"),
+        ):
             points = result.degree_centrality[chosen], result.evidence_centrality[chosen]
-            axes.scatter(*points, s=9, alpha=0.7, linewidths=0, label=name)
+            axes.scatter(*points, s=10, alpha=0.7, marker=marker, linewidths=0.6, label=name)
         axes.set(xlabel="NDC", ylabel="Evidence centrality")
         axes.grid()
         axes.set_axisbelow(True)

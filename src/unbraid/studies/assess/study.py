@@ -263,8 +263,9 @@ def _doubts(
             "figures are rough."
         )
     if (plan.samples, plan.probe_samples) != wanted:
+        lack = testbed.trials.owners.lack(*wanted)
         yield (
-            f"Too few identities have more than {sum(wanted) - 1} samples, so each was enrolled "
+            f"Too few identities have {lack}, so each was enrolled "
             f"from {plan.samples} and probed with {plan.probe_samples} at a time."
         )
     if leaks.fires:

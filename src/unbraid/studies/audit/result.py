@@ -120,7 +120,10 @@ class AuditResult(Result):
         return pd.DataFrame(self._feature_columns()).rename_axis("index")
 
     def to_graphml(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write the independence graph: an edge joins features with no dependence detected."""
+        """Write the independence graph to `path`, replacing a file only with `overwrite`.
+
+        An edge joins features with no dependence detected.
+        """
         with atomic_file(path, overwrite=overwrite) as stream:
             report_module("graphml").write_graphml(self, stream)
 

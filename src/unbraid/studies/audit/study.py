@@ -29,7 +29,7 @@ from unbraid.studies.audit.result import AuditResult
 from unbraid.studies.audit.warnings import audit_warnings, has_too_few
 from unbraid.support.checks import as_seed
 from unbraid.support.errors import InputError, warn_of
-from unbraid.support.files import PathLike
+from unbraid.support.files import PathLike, check_folder
 
 _LISTED = 10
 _SCATTER_PAIRS = 6
@@ -90,6 +90,7 @@ def audit(
     protocol = Protocol.of(templates, split=split, enroll_session=enroll_session, trials=trials)
     templates, protocol = protocol.held_out(templates)
     _check(fdr, clique_seconds)
+    check_folder(scores, "*.txt", overwrite=overwrite)
     seed = as_seed(random_state)
     values = templates.values
     test_at = partial(

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
+from unbraid.data.labels import first_straddler
 from unbraid.data.templates import Templates, as_templates, encode
 from unbraid.studies.compare.result import BASELINE, NOISE
 from unbraid.support.checks import whole_number
@@ -42,12 +44,33 @@ def sources_of(X: Any, labels: Any, groups: Any, sessions: Any) -> dict[str, Tem
                 f"{name} and {main} must hold the same samples in the same order, but their "
                 f"{'labels' if len(each.values) == len(identities) else 'numbers of rows'} differ."
             )
+    for (one, first), (other, second) in combinations(found.items(), 2):
+        if fault := _disagreement(first, second):
+            raise InputError(
+                f"{one} and {other} must hold the same samples in the same order, but {fault}."
+            )
     shared: dict[str, Any] = {
         key: next((getattr(x, key) for x in found.values() if getattr(x, key) is not None), None)
         for key in ("labels", "groups", "sessions")
     }
     columns = {key: column for x in found.values() for key, column in x.columns.items()}
     return {name: as_templates(replace(x, columns=columns, **shared)) for name, x in found.items()}
+
+
+def _disagreement(first: Templates, second: Templates) -> str | None:
+    for key in ("groups", "sessions"):
+        ours, theirs = getattr(first, key), getattr(second, key)
+        if (
+            ours is not None
+            and theirs is not None
+            and (first_straddler(ours, theirs) or first_straddler(theirs, ours))
+        ):
+            return f"their {key} differ"
+    for name in first.columns.keys() & second.columns.keys():
+        ours, theirs = (each.columns[name].astype(str) for each in (first, second))
+        if (ours != theirs).any() and (np.sort(ours) == np.sort(theirs)).all():
+            return f"their '{name}' is in another order"
+    return None
 
 
 def planned_methods(
@@ -68,8 +91,9 @@ def planned_methods(
     if methods:
         _check_names(list(methods), {BASELINE, NOISE})
     installed_methods([method for method in methods.values() if isinstance(method, str)], ())
+    ours = [name for name, method in methods.items() if isinstance(method, str | Transform)]
     widths = (
-        n_components if isinstance(n_components, Mapping) else dict.fromkeys(methods, n_components)
+        n_components if isinstance(n_components, Mapping) else dict.fromkeys(ours, n_components)
     )
     if unknown := sorted({*widths, *options} - {*METHODS, *methods}):
         raise InputError(f"There is no method {unknown[0]!r}. Choose from: {', '.join(METHODS)}.")

@@ -88,7 +88,9 @@ class Comparison(Result):
     @property
     def winner(self) -> str | None:
         """The row whose NEC is the best beyond the noise of the splits, if there is one."""
-        return self.ties[0] if self.repeats > 1 and len(self.ties) == 1 else None
+        return (
+            self.ties[0] if len(self.spreads.keys() - {NOISE}) > 1 and len(self.ties) == 1 else None
+        )
 
     def mean_of(self, name: str, figure: str) -> float:
         """The row `name`'s `figure` over the splits: "nec", "eer", "key_bits" or

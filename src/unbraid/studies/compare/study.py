@@ -25,7 +25,7 @@ from unbraid.studies.compare.result import NOISE, NOISE_LEVEL, Comparison, Side
 from unbraid.studies.compare.rows import Criteria, Row, measure_row
 from unbraid.support.checks import as_seed, real_number, whole_number
 from unbraid.support.errors import InputError, kept_warnings, option, warn_of
-from unbraid.support.files import PathLike
+from unbraid.support.files import PathLike, check_folder
 from unbraid.support.progress import track
 from unbraid.transforms.base import Transform
 from unbraid.transforms.validation import repeated_identities
@@ -81,6 +81,7 @@ def compare(
     """
     criteria = Criteria(alpha, frr, enroll_samples, clique_seconds, seed := as_seed(random_state))
     _check(criteria, repeats, split, fit_rows)
+    check_folder(scores, "*.txt", overwrite=overwrite)
     sources = sources_of(X, labels, groups, sessions)
     named = methods is not None or len(sources) > 1
     planned, notes = planned_methods(

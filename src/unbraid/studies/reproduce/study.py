@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from unbraid.imaging.decoding import note_duplicates, survey
+from unbraid.imaging.decoding import survey
 from unbraid.imaging.extractor import FINGER_VEIN
+from unbraid.imaging.pixels import note_duplicates
 from unbraid.imaging.sets.finding import find_images
 from unbraid.imaging.sets.image_set import ImageSet, natural_order
 from unbraid.networks.extractor.recipes import PRESETS, PRETRAINED, RANDOM, Recipe, make_recipe

@@ -44,10 +44,10 @@ class Clique:
 
 
 def max_clique(adjacency: Any, *, seconds: float = 5.0, random_state: int | None = 0) -> Clique:
-    """Search a symmetric Boolean matrix, whose diagonal is ignored, for at most `seconds`.
+    """Search the symmetric Boolean `adjacency`, less its diagonal, for at most `seconds`.
 
-    Zero seconds gives a greedy answer. Work is counted, not timed, so a seed gives the same answer
-    unless a slow or busy machine runs out of time. Compiling, once after installation, is extra.
+    Zero seconds gives a greedy answer. Work is counted, not timed, so a `random_state` gives the
+    same answer unless a slow or busy machine runs out of time. Compiling, once, is extra.
 
     >>> max_clique([[0, 1, 1, 0], [1, 0, 1, 0], [1, 1, 0, 1], [0, 0, 1, 0]]).members
     array([0, 1, 2])
