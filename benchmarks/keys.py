@@ -41,16 +41,22 @@ def sides(name, shift=0):
 
 
 def enrolments(scheme, values, labels):
-    """Each identity with a sample to spare: its label, key, record and remaining samples."""
+    """Each identity with a sample to spare: its label, key, record and remaining samples.
+
+    A refused enrolment has no record, and its probes count as rejections.
+    """
     for label in np.unique(labels):
         first, rest = np.split(values[labels == label], [scheme.enroll_samples])
         if len(rest):
-            yield label, *scheme.enroll(first), rest
+            try:
+                yield label, *scheme.enroll(first), rest
+            except unbraid.BadCapture:
+                yield label, None, None, rest
 
 
 def false_rejections(scheme, values, labels):
     opened = [
-        opens(scheme, key, record, probe)
+        record is not None and opens(scheme, key, record, probe)
         for _ in range(ENROLMENTS)
         for _, key, record, rest in enrolments(scheme, values, labels)
         for probe in rest
@@ -62,6 +68,7 @@ def false_accepts(scheme, values, labels):
     pairs = [
         (key, record, row)
         for label, key, record, _ in enrolments(scheme, values, labels)
+        if record is not None
         for row in np.flatnonzero(labels != label)
     ]
     chosen = np.random.default_rng(0).permutation(len(pairs))[:MOST_IMPOSTOR_PAIRS]
@@ -84,9 +91,9 @@ def measure(row):
     result = unbraid.assess(scheme, *measuring, key_lengths=[])
     low, high = result.error_rates[0].frr.interval
     print(f"  assess: FRR {result.frr:.1%} ({low:.1%} to {high:.1%})")
-    how = "estimated" if result.estimated else "opened"
+    how = "extrapolated" if result.extrapolated else "estimated" if result.estimated else "opened"
     print(f"  security at most {result.security_bits:.1f} bits: {result.cheapest_attack}, {how}")
-    no_sample = [attack for attack in result.attacks if not attack.uses_samples]
+    no_sample = [attack for attack in result.attacks if attack.name.startswith("no_sample")]
     for attack, guess in zip(no_sample, result.leakage.predictions, strict=True):
         print(
             f"  {attack.name}: {attack.successes} of {attack.attempts} opened, "

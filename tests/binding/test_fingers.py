@@ -139,7 +139,6 @@ def test_the_commands_from_images_to_an_assessed_key(cli, tmp_path, monkeypatch)
     options = "--effort quick --key-lengths 48 --json -"
     found = json.loads(cli("assess", "s", "veins", *options.split()).out)
     assert (found["n_persons"], found["on_calibration_data"], found["far"]) == (6, False, 0)
-    assert found["linkability"]["linkable"]
     assert any("one sitting" in warning for warning in found["warnings"])
 
     assert cli("embed", *own, "black.png", "--extractor", "finger-vein", "-o", "e.npz").status == 0

@@ -32,8 +32,8 @@ def test_an_archives_wrapper_folder_names_nobody(tmp_path):
 
 
 def test_nested_folders_are_persons_then_identities(tmp_path):
-    found = find_images(put(tmp_path, "a/left/1.png", "a/right/1.png", "b/left/1.png"))
-    assert found.labels.tolist() == ["a/left", "a/right", "b/left"]
+    found = find_images(put(tmp_path, "a/x/1.png", "a/y/1.png", "b/x/1.png"))
+    assert found.labels.tolist() == ["a/x", "a/y", "b/x"]
     assert found.groups.tolist() == ["a", "a", "b"]
     assert "sessions" in found.notes[0]
 

@@ -15,11 +15,12 @@ from unbraid.security.attacks.covariance import covariance_cost
 from unbraid.security.attacks.gallery import Tail
 from unbraid.security.attacks.rank import log2_rank
 from unbraid.security.attacks.several_records import _finest_level_prior
+from unbraid.security.experiment import EFFORTS, Experiment
 from unbraid.security.intervals import clustered_rate
 from unbraid.security.leakage import uniformity
-from unbraid.security.linkability import d_sys
+from unbraid.security.linkability import d_sys, linkability
 from unbraid.security.tradeoff import feature_privacy
-from unbraid.security.trials import enrol
+from unbraid.security.trials import Owners, Trials, enrol
 from unbraid.support.arrays import with_length
 
 
@@ -138,3 +139,14 @@ def test_a_known_covariance_saves_more_the_less_even_it_is():
     codec = design_codec(np.full(128, 0.7), 48, 0.2, True)
     even, uneven = (covariance_cost(codec, e, np.random.default_rng(0), 24) for e in (1.0, 0.5))
     assert uneven + 5 < even == pytest.approx(48, abs=3.5)
+
+
+def test_wide_records_with_a_short_finest_level_are_linked_by_guessing_it():
+    rng, owners = np.random.default_rng(0), Owners(*[np.arange(64) // 4] * 2)
+    vectors = rng.standard_normal((16, 1024)).repeat(4, axis=0)
+    codec = design_codec(np.full(1024, 0.8), 128, 0.2, True, for_poses=True)
+    trials = Trials(vectors, vectors, owners, owners.plan(3, 1))
+    links = linkability(Experiment(codec, trials, [], owners.persons, EFFORTS["quick"], 0, None))
+    found = {each.name: each.d_sys for each in links.statistics}
+    assert links.linkable
+    assert found["reconstruction"] < 0.2 < found["finest_guessed"]

@@ -31,8 +31,9 @@ class Embeddings:
 
     def probe(self, samples: Any, enrolled_samples: int) -> Probe:
         coordinates = self.model.coordinates(self._whitened(captures(self.traits, samples)))
-        firsts = checks.first_copies(self.model, coordinates)
-        coordinates = coordinates[firsts == np.arange(len(firsts))]
+        if len(coordinates) > 1:
+            firsts = checks.first_copies(self.model, coordinates)
+            coordinates = coordinates[firsts == np.arange(len(firsts))]
         return Probe(len(coordinates), self._search(coordinates, enrolled_samples))
 
     def enrolment(self, samples: Any, seed: bytes, codec: Codec) -> Enrolment:

@@ -93,12 +93,20 @@ def captures(traits: Sequence[Trait], samples: Any) -> list[Reals]:
     for trait, given in zip(traits, by_trait(traits, samples), strict=True):
         if _is_vector(given):
             given = _as_row(given)
-        matrices.append(trait.values_of(as_templates(given, min_rows=1)))
+        matrices.append(
+            given if _is_plain(given) else trait.values_of(as_templates(given, min_rows=1))
+        )
         if len(matrices[-1]) > MAX_SAMPLES:
             raise InputError(
                 f"Give up to {MAX_SAMPLES} captures of one identity, not {len(matrices[-1]):,}."
             )
     return matrices
+
+
+def _is_plain(given: Any) -> bool:
+    """Rows that need no reading, which would take a quarter of a verification's time."""
+    is_matrix = type(given) is np.ndarray and given.ndim == 2 and given.dtype.kind == "f"
+    return is_matrix and given.size > 0 and bool(np.isfinite(given).all())
 
 
 def _as_row(vector: Any) -> Any:

@@ -188,8 +188,10 @@ def _draft(target: Path, overwrite: bool, private: bool) -> Iterator[_Draft]:
 
 
 def _check_name(target: Path, overwrite: bool) -> None:
-    if target.exists() and not target.is_file():
-        raise InputError(f"{target} is a folder or a device; give the name of a file.")
+    # One look, since a rival writer may be moving the file.
+    with suppress(FileNotFoundError, NotADirectoryError):
+        if not stat.S_ISREG(target.stat().st_mode):
+            raise InputError(f"{target} is a folder or a device; give the name of a file.")
     if not target.parent.is_dir():
         raise InputError(f"The folder {target.parent} does not exist; create it first.")
     with suppress(FileNotFoundError):
