@@ -36,7 +36,7 @@ class Fingers:
 
     `pattern` is what it leaves in every raw frame and `mean` in every ridge map. `frequencies` and
     `profiles` define the directions. Captures of one finger match by `matching_score` or more.
-    No finger that calibration saw came near the `grain_limit`.
+    No finger that calibration saw passed both `texture_limits`.
     """
 
     sensor: Sensor
@@ -47,7 +47,7 @@ class Fingers:
     correlations: Reals
     placements: Placements
     matching_score: float
-    grain_limit: float
+    texture_limits: tuple[float, ...]
 
     @cached_property
     def model(self) -> Directions:
@@ -101,7 +101,7 @@ class Fingers:
 
     def joined(self, views: Sequence[View]) -> tuple[Singles, dict[int, float], list[str]]:
         """The features to enrol, each distinct capture's score against the others, and doubts."""
-        if np.median([view.grain for view in views]) > self.grain_limit:
+        if (np.median([view.texture for view in views], axis=0) > self.texture_limits).all():
             raise BadCapture(_FOREIGN, 0 if len(views) == 1 else None)
         firsts = self._first_copies(views)
         distinct = [index for index, first in enumerate(firsts) if index == first]

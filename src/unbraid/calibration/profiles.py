@@ -12,7 +12,7 @@ _FOLDS = 5
 # The logarithm of an energy has its longer tail below.
 _DEVIATIONS_BELOW, _DEVIATIONS_ABOVE = 6.5, 4.0
 # Any foreign offset adds to the energy outside the axes, so that gets less room.
-_ABOVE_OUTSIDE = 2.8, 0.995
+_ABOVE_OUTSIDE = 4.2, 0.98
 _BEYOND, _NEARLY_ALL, _LEAST_FACTOR = 1.15, 0.999, 1.8
 
 

@@ -89,10 +89,10 @@ def _of_embeddings(front: Embeddings) -> tuple[dict[str, Any], list[bytes]]:
 
 def _of_fingers(front: Fingers) -> tuple[dict[str, Any], list[bytes]]:
     extractor = {
-        "grain_limit": front.grain_limit,
         "kind": FINGER_VEIN,
         "matching_score": front.matching_score,
         "sensor": asdict(front.sensor),
+        "texture_limits": front.texture_limits,
         "version": _FINGER_ARITHMETIC,
     }
     return {"extractor": extractor}, [
@@ -157,7 +157,7 @@ class Reader(scheme_v1.Reader):
             correlations,
             placements,
             score,
-            real_number("grain_limit", extractor["grain_limit"], 0),
+            tuple(real_number("a limit", extractor["texture_limits"][n], 0) for n in (0, 1)),
         )
 
     def _singles(self, *shape: int) -> Singles:

@@ -44,7 +44,8 @@ _NEEDS_DEVICE_KEY = (
     "few can open with no sample."
 )
 _FOLDS, _PATTERN_FRAMES = 4, 400
-_GRAIN_OVER_USUAL, _GRAIN_OVER_RARE = 1.55, 1.1
+# A faint finger passes the first limit, and a vivid one the second. Dirt passes both.
+_TEXTURE_OVER_USUAL, _TEXTURE_OVER_RARE = (1.55, 1.45), 1.1
 PROBES = 300
 # A fresh key has 256 bits, so a longer secret would add nothing.
 KEY_LENGTHS = range(MIN_FINGER_KEY_BITS, 257, 16)
@@ -191,8 +192,9 @@ class _Learner:
         else:
             placements, score = like.placements, like.matching_score
         frequencies, profiles, correlations = vars(directions).values()
-        usual, rare = np.quantile([view.grain for view in self.views], [0.5, 0.99]).tolist()
-        limit = max(_GRAIN_OVER_USUAL * usual, _GRAIN_OVER_RARE * rare)
+        textures = np.array([view.texture for view in self.views])
+        limits = np.median(textures, axis=0) * _TEXTURE_OVER_USUAL
+        limits *= max(_TEXTURE_OVER_RARE * np.quantile((textures / limits).min(axis=1), 0.995), 1)
         return Fingers(
             self.sensor,
             self.pattern,
@@ -202,5 +204,5 @@ class _Learner:
             correlations,
             placements,
             score,
-            limit,
+            tuple(limits.tolist()),
         )

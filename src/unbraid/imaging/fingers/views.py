@@ -24,17 +24,17 @@ _NOISE_ALONE = 6.0
 class View:
     """`ridges` are (row, column, direction), and `weights` say how far each point can be seen.
 
-    Veins run mostly along the finger, and dirt or noise every way. `grain` is the contrast across
-    over that along.
+    Veins run mostly along the finger, and dirt or noise every way. `texture` is the contrast
+    across the finger: over that along it, and by itself.
     """
 
     ridges: Singles
     weights: Singles
-    grain: float = 0.0
+    texture: tuple[float, float] = (0.0, 0.0)
 
     def centred(self, mean: Singles) -> "View":
         """Less the sensor's `mean` map. What cannot be seen is then zero, like the mean."""
-        return View((self.ridges - mean) * self.weights[:, :, None], self.weights, self.grain)
+        return View((self.ridges - mean) * self.weights[:, :, None], self.weights, self.texture)
 
 
 def view_of(
