@@ -52,11 +52,9 @@ def view_of(
     ridges, contrasts = ridge_map(surface)
     if reason := _fault_of(surface, vein_contrast(contrasts), sensor):
         raise BadCapture(reason, index)
-    return View(
-        ridges,
-        surface.weights[:, ::COLUMN_STEP].copy(),
-        float(contrasts[1] / (contrasts[0] + 1e-9)),
-    )
+    along, across = contrasts[:2].tolist()
+    texture = across / (along + 1e-9), across
+    return View(ridges, surface.weights[:, ::COLUMN_STEP].copy(), texture)
 
 
 def _has_shape_of(sensor: Sensor, pixels: Singles) -> bool:
