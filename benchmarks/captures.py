@@ -43,14 +43,19 @@ def refused(scheme, enrolments):
 
 def attacked(scheme, people, captures):
     """Records written, and those that over a fifth of strangers or the zero vector open."""
-    written = unsafe = 0
+    written = unsafe = silent = 0
     for number, own in enumerate(people[:PEOPLE]):
-        if made := enrolled(scheme, own[:captures]):
+        with warnings.catch_warnings(record=True) as raised:
+            warnings.simplefilter("always")
+            made = enrolled(scheme, own[:captures])
+        if made:
             others = [each[0] for each in people[number + 1 :][:STRANGERS]]
             share = np.mean([opens(scheme, *made, probe) for probe in others])
             written += 1
-            unsafe += share > 0.2 or opens(scheme, *made, np.zeros(own.shape[1]))
-    return f"{written} written, {unsafe} unsafe"
+            if share > 0.2 or opens(scheme, *made, np.zeros(own.shape[1])):
+                unsafe += 1
+                silent += not any("may open for" in str(each.message) for each in raised)
+    return f"{written} written, {unsafe} unsafe, {silent} of those with no warning"
 
 
 def measure(name):
@@ -74,9 +79,11 @@ def measure(name):
         "saved as bytes": (usual, [np.round((own + 1) * 127.5) for own in able]),
         "offset of 0.1": (usual, [own + 0.1 for own in able]),
         "offset of 0.03": (usual, [own + 0.03 for own in able]),
+        "the mean added": (usual, [own + values.mean(axis=0) for own in able]),
+        "one person's sample added": (usual, [own + unseen[-1] for own in able]),
         **{
             f"a random offset of length {size}": (usual, [own + size * rotation[0] for own in able])
-            for size in (0.5, 1, 1.5, 2)
+            for size in (0.3, 0.5, 1, 1.5, 2)
         },
         "the same network, rotated": (usual, [own @ rotation for own in able]),
         "another network": (usual, [foreign[other_set[1] == n] for n in np.unique(other_set[1])]),

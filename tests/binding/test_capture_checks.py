@@ -80,3 +80,27 @@ def test_with_few_persons_calibration_is_steady_and_does_not_reassure():
     findings = schemes[0]._parts.findings
     assert not findings["rehearsal_conclusive"]
     assert any("no rehearsal can show" in warning for warning in findings["warnings"])
+
+
+@pytest.fixture(scope="module")
+def voices():
+    """As a ReLU's outputs: never negative, often zero, and of unit length."""
+    data = independent_embeddings(220, 4, 96, correlation=0.95)
+    units = with_length((data.values + np.linspace(-2, 2, 96)).clip(0), 1.0)
+    return Scheme.fit(units[:800], data.labels[:800], key_bits=16), units[800:].reshape(20, 4, 96)
+
+
+def test_a_small_offset_shows_in_bounded_features(voices):
+    scheme, people = voices
+    offset = with_length(np.random.default_rng(0).standard_normal(96), 0.4)
+    for own in people:
+        assert scheme.enroll(own[:3].astype(np.float16))[1].enrolled_samples == 3
+        with pytest.raises(BadCapture, match="same sensor"):
+            scheme.enroll(with_length(own[:1] + offset, 1.0))
+
+
+def test_samples_of_another_length_enrol_with_a_warning(voices):
+    scheme, people = voices
+    with pytest.warns(UnbraidWarning, match="scaled to the one length"):
+        key, record = scheme.enroll(20 * people[0, :3])
+    assert scheme.verify(record, people[0, 3]) == key

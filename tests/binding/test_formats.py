@@ -94,7 +94,7 @@ def read_scheme(data):
         d += trait["arrays"]["projection_"].shape[1] if stored else trait["features"]
         if version == 2:
             bands = 2 + sum(trait["axes"] >> step >= 12 for step in (1, 2, 3))
-            stream.read(8 * (trait["features"] * (1 + trait["axes"]) + 2 * bands))
+            stream.read(8 * (trait["features"] * (3 + trait["axes"]) + 2 * bands + 1))
     w = found["width"]
     shapes = {"mean": d, "projection": (d, w), "knots": (w, 25)}
     for name, shape in (shapes | dict.fromkeys(["between", "within", "strengths"], w)).items():

@@ -7,7 +7,7 @@ from scipy.special import betaincinv, chdtri
 
 from unbraid.binding.features import FeatureModel
 from unbraid.binding.front_end import DIFFERENT, STRANGER
-from unbraid.binding.traits import Trait
+from unbraid.binding.traits import Trait, as_doubles
 from unbraid.support.arrays import Indices, Reals, with_length
 from unbraid.support.errors import BadCapture
 
@@ -18,6 +18,7 @@ _FARTHEST = 30.0
 # A scheme's directions are at least this even, and a right sample fails a test this rarely.
 _EVENNESS, _RARELY = 0.6, 1e-5
 _LEAST_SHARED = 0.45
+_SAME_LENGTH = 0.03
 # Shares of the distance, and of the cosine, that two captures of one identity typically have.
 _REPEAT, _STRANGER = 0.1, 0.4
 # Two people seldom agree by more than this many standard deviations.
@@ -55,9 +56,16 @@ def resembles_a_constant(
         )
         freedom = _EVENNESS * min(model.width, trait.n_outputs)
         by_chance = np.sqrt(betaincinv(0.5, freedom / 2, 1 - _RARELY))
-        if np.median(given @ guessed.T, axis=0).max() > max(by_chance, _LEAST_SHARED):
+        # Against zeros, the sign says whether too much of the mean was taken off, or too little.
+        if np.abs(np.median(given @ guessed.T, axis=0)).max() > max(by_chance, _LEAST_SHARED):
             return True
     return False
+
+
+def has_another_length(trait: Trait, rows: Reals) -> bool:
+    """Than all calibration samples had. Scaling to theirs mends a factor, and hides an offset."""
+    lengths = np.linalg.norm(as_doubles(rows), axis=1)
+    return bool(trait.length and np.abs(lengths / trait.length - 1).max() > _SAME_LENGTH)
 
 
 def first_copies(model: FeatureModel, coordinates: Reals) -> Indices:

@@ -77,12 +77,19 @@ class Embeddings:
         for trait, rows in zip(self.traits, matrices, strict=True):
             if trait.profile is not None:
                 strangeness = max(strangeness, trait.profile.strangeness(trait.normalised(rows)))
-        if strangeness > 1 or checks.resembles_a_constant(self.traits, self.model, matrices):
+        rescaled = any(map(checks.has_another_length, self.traits, matrices))
+        limit = _STRANGE if rescaled else 1
+        if strangeness > limit or checks.resembles_a_constant(self.traits, self.model, matrices):
             raise BadCapture(
                 "The scale, offset or network is not that of the calibration data, so the record "
                 f"would open for other people. {checks.SAME_SOURCE}",
                 0 if len(matrices[0]) == 1 else None,
             )
+        if rescaled:
+            return [
+                "The samples were scaled to the one length that the calibration's had. If more "
+                f"than their scale differs, this record may open for others. {checks.SAME_SOURCE}"
+            ]
         if strangeness > _STRANGE:
             return [
                 "The samples lie at the edge of the calibration data, so this record may open "

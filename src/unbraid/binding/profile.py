@@ -18,6 +18,23 @@ _SMALL = 0.12
 
 
 @dataclass(frozen=True, eq=False)
+class Ranges:
+    """Where each feature lies, and the largest share of a sample's features that may lie outside.
+
+    Bounded features, such as a ReLU's or a histogram's, show an offset here long before their
+    energy does.
+    """
+
+    low: Reals
+    high: Reals
+    most_outside: float = 1.0
+
+    def outside(self, rows: Reals) -> Reals:
+        shares: Reals = ((rows < self.low) | (rows > self.high)).mean(axis=1)
+        return shares
+
+
+@dataclass(frozen=True, eq=False)
 class Profile:
     """How a population's energy falls on bands of its principal `axes`, and on the rest.
 
@@ -28,6 +45,7 @@ class Profile:
     axes: Reals
     centres: Reals
     margins: Reals
+    ranges: Ranges | None = None
     # Below it, the last logarithm is not known well enough to be judged.
     floor: float = -np.inf
 
@@ -35,7 +53,10 @@ class Profile:
         """Of the median row, in the worst band: 1 is at the margin."""
         energies = np.median(log_energies(rows, self.mean, self.axes), axis=0)
         energies[-1] = max(energies[-1], self.floor)
-        return float((np.abs(energies - self.centres) / self.margins).max())
+        worst = float((np.abs(energies - self.centres) / self.margins).max())
+        if self.ranges is None:
+            return worst
+        return max(worst, float(np.median(self.ranges.outside(rows))) / self.ranges.most_outside)
 
     @classmethod
     def implied_by(cls, model: FeatureModel, length: float) -> "Profile":
@@ -51,7 +72,8 @@ class Profile:
         rest, small = length**2 - model.mean @ model.mean - energies.sum(), _SMALL * energies.sum()
         centres = np.log([*energies, max(rest, small)])
         margins = np.append(margins, margins.max() if length else np.inf)
-        return cls(model.mean, axes, centres, margins, centres[-1] if rest < 2 * small else -np.inf)
+        floor = centres[-1] if rest < 2 * small else -np.inf
+        return cls(model.mean, axes, centres, margins, floor=floor)
 
 
 def band_starts(count: int) -> Indices:

@@ -1,10 +1,12 @@
 """Learning how a trait's samples spread their energy, with margins that strangers keep."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from unbraid.binding.profile import Profile, log_energies
+from unbraid.binding.profile import Profile, Ranges, log_energies
 from unbraid.calibration.width import Split
-from unbraid.support.arrays import Reals
+from unbraid.support.arrays import Indices, Reals
 
 _MOST_ROWS, _MOST_AXES, _ROWS_AN_AXIS = 2000, 160, 5
 _FOLDS = 5
@@ -14,6 +16,10 @@ _DEVIATIONS_BELOW, _DEVIATIONS_ABOVE = 6.5, 4.0
 # Any foreign offset adds to the energy outside the axes, so that gets less room.
 _ABOVE_OUTSIDE = 4.2, 0.98
 _BEYOND, _NEARLY_ALL, _LEAST_FACTOR = 1.15, 0.999, 1.8
+# A range is widened by this share of the features' usual deviation, for rounding's sake.
+_TOLERANCE = 0.1
+# A sample may leave the ranges in twice the share that any stranger did, and in this much more.
+_SPARE_SHARE, _SPARE_FEATURES = 0.06, 4
 
 
 def fit_profile(rows: Reals, split: Split) -> Profile:
@@ -38,7 +44,19 @@ def fit_profile(rows: Reals, split: Split) -> Profile:
 
     below, above = reach(-1, _DEVIATIONS_BELOW), reach(1, _DEVIATIONS_ABOVE)
     above[-1] = reach(1, *_ABOVE_OUTSIDE)[-1]
-    return Profile(mean, axes, centres + (above - below) / 2, (above + below) / 2)
+    centres += (above - below) / 2
+    return Profile(mean, axes, centres, (above + below) / 2, _fit_ranges(rows, folds))
+
+
+def _fit_ranges(rows: Reals, folds: Indices) -> Ranges:
+    tolerance = _TOLERANCE * rows.var(axis=0).mean() ** 0.5
+
+    def ranges_of(some: Reals) -> Ranges:
+        return Ranges(some.min(axis=0) - tolerance, some.max(axis=0) + tolerance)
+
+    seen = max(ranges_of(rows[folds != k]).outside(rows[folds == k]).max() for k in set(folds))
+    spare = max(_SPARE_SHARE, _SPARE_FEATURES / rows.shape[1])
+    return replace(ranges_of(rows), most_outside=float(2 * seen + spare))
 
 
 def _axes(rows: Reals, count: int) -> tuple[Reals, Reals]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict, astuple, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from unbraid.binding.fingers import Fingers
 from unbraid.binding.formats import envelope, scheme_v1
 from unbraid.binding.formats.scheme_v1 import require
 from unbraid.binding.parts import ROW_DIGEST_BYTES, Parts
-from unbraid.binding.profile import Profile, band_starts
+from unbraid.binding.profile import Profile, Ranges, band_starts
 from unbraid.binding.traits import Trait
 from unbraid.imaging.extractor import FINGER_VEIN
 from unbraid.imaging.fingers import sensor as sensors
@@ -67,6 +67,7 @@ def _of_embeddings(front: Embeddings) -> tuple[dict[str, Any], list[bytes]]:
     for trait in front.traits:
         transform, profile = trait.transform.data if trait.transform else b"", trait.profile
         assert profile is not None
+        assert profile.ranges is not None
         entries.append(
             {
                 "axes": profile.axes.shape[1],
@@ -80,6 +81,7 @@ def _of_embeddings(front: Embeddings) -> tuple[dict[str, Any], list[bytes]]:
         blocks += [
             transform,
             _bytes("<f8", profile.mean, profile.axes, profile.centres, profile.margins),
+            _bytes("<f8", *map(np.asarray, astuple(profile.ranges))),
         ]
     blocks += [
         _bytes("<f8", model.mean, model.projection, model.knots, model.between, model.within)
@@ -130,7 +132,9 @@ class Reader(scheme_v1.Reader):
         mean, axes = self._reals(trait.n_features), self._reals(trait.n_features, count)
         require(np.abs(axes).max() <= 1.001, "a profile")
         bands = len(band_starts(count)) + 1
-        profile = Profile(mean, axes, self._reals(bands), self._scales(bands))
+        centres, margins = self._reals(bands), self._scales(bands)
+        low, high = self._reals(2, trait.n_features)
+        profile = Profile(mean, axes, centres, margins, Ranges(low, high, self._scales(1).item()))
         return replace(trait, columns=tuple(columns), profile=profile)
 
     def _fingers(self, extractor: dict[str, Any], width: int) -> Fingers:
