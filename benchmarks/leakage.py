@@ -16,7 +16,7 @@ from unbraid.binding.traits import fused
 from unbraid.data.synthetic import independent_embeddings
 from unbraid.data.templates import encode
 from unbraid.security.attacks.population import populations
-from unbraid.security.trials import enrol, trials_of
+from unbraid.security.trials import Owners, enrol, trials_of
 
 VARIANTS = {
     "default": {},
@@ -43,8 +43,9 @@ def report(name, scheme, *measuring):
 def true_rotation_wins(scheme, values, labels, count=2000):
     """How often the true rotation fits a population model better than a wrong one; chance is ½."""
     parts, rng, identities = scheme._parts, np.random.default_rng(0), encode(labels)
-    codec, whitened = parts.codec, parts.model.whitened(fused(parts.traits, [values]))
-    trials = trials_of(parts.model, whitened, identities, identities, 3, rng)
+    codec, front, owners = parts.codec, parts.front, Owners(identities, identities)
+    whitened = front.model.whitened(fused(front.traits, [values]))
+    trials = trials_of(front.model, whitened, owners, owners.plan(3, 1), rng)
     models, folds = populations(trials.enrolled, identities)
     wins = 0
     for row in rng.integers(len(values), size=count):
