@@ -19,7 +19,6 @@ from unbraid.imaging.pixels import read_images
 from unbraid.imaging.sets.finding import find_images
 from unbraid.independence.dimension import effective_dimension
 from unbraid.independence.hsic.pairwise import pairwise_hsic
-from unbraid.networks.extractor.recipes import make_recipe
 from unbraid.recognition.evaluation import cosine_eer
 from unbraid.studies.embed import embed
 from unbraid.studies.train import train
@@ -42,9 +41,9 @@ def raw_pixel_eers(images, size):
 def measure(name, seed, changes, scratch):
     folder, model, output = DATA / "images" / name, scratch / "model", scratch / "unseen.npz"
     start = time.process_time()
-    result = train(folder, model, make_recipe("fast", **changes), random_state=seed)
+    result = train(folder, model, random_state=seed, **changes)
     cpu = time.process_time() - start
-    unseen = embed(folder, model, output, unseen=True).images
+    unseen = embed(find_images(folder), model, output, unseen=True, overwrite=False).images
     raw = raw_pixel_eers(unseen, result.input_shape[1:])
     eer, (low, high) = result.recognition.eer, result.recognition.eer_interval
     print(f"{name}, seed {seed}, {len(unseen)} of {len(find_images(folder))} images held out")
