@@ -24,9 +24,12 @@ def distinct_values(ordered: NDArray[np.float64]) -> tuple[NDArray[np.float64], 
     return values[:found], before[: found + 1]
 
 
+@compiled()
 def median_width(values: NDArray[np.float64], before: NDArray[np.int64]) -> float:
     """σ, where σ² is the median of the positive squared distances (see `distinct_values`)."""
-    pairs = int(np.diff(before) @ before[:-1])
+    pairs = 0
+    for index in range(len(values)):
+        pairs += (before[index + 1] - before[index]) * before[index]
     rank = (pairs + 1) // 2
     low, high = 0.0, float(values[-1] - values[0])
     quarter = len(values) // 4
@@ -48,7 +51,7 @@ def median_width(values: NDArray[np.float64], before: NDArray[np.int64]) -> floa
             trial += (rank - (0.0 if count < rank else 1.0) - count) / slope
         else:
             trial = math.sqrt(low) * math.sqrt(high) if low else high / 2
-        trial = min(max(trial, low), math.nextafter(high, 0))
+        trial = min(max(trial, low), np.nextafter(high, 0.0))
     upper = high if high_count > pairs // 2 else beyond
     return math.hypot(high, upper) / math.sqrt(2)
 

@@ -13,17 +13,16 @@ from unbraid.independence.hsic.kernels import (
     GaussianMap,
     SquaredMap,
     Support,
+    gaussians,
     principal_axes,
 )
+from unbraid.independence.hsic.moments import Moments, moments_of
 from unbraid.support.compiled import compiled
 from unbraid.support.workers import checkpoint
 
 Singles = NDArray[np.float32]
 
 _CHUNK_CELLS = 2**16
-# Of a feature that one or two units carry, the debiased traces are mostly noise.
-_LEAST_DEBIASED_SHARE = 0.3
-_FAR_OUT_WIDTHS = 10
 
 
 @dataclass(frozen=True)
@@ -44,27 +43,13 @@ class Factors:
 
 
 @dataclass(frozen=True)
-class Moments:
-    """The feature's variance components, reduced to what the grouped null uses.
-
-    `diagonals` has each component's diagonal in a line. `second` and `third` list the traces of
-    all products of two and of three components. `pair_sums` holds, for each unit, the kernel summed
-    over the pairs that `Level.pairs` counts, divided by the root of their number.
-    """
-
-    diagonals: Floats
-    second: Floats
-    third: Floats
-    pair_sums: Singles
-
-
-@dataclass(frozen=True)
 class Feature:
     """`tied_share` of the rows hold the commonest value; `far_share` lie far out in the tails."""
 
     column: int
     kernel: GaussianMap
     spectrum: Floats
+    trace: float
     moments: Moments
     tied_share: float
     far_share: float
@@ -92,9 +77,10 @@ def describe_feature(
     keep = 4 * design.rows * rank * (3 if squared else 1) <= allowance
     kept = []
     for rows in _chunks(design.rows, rank):
-        mapped = basis(column[rows])
-        scatter += mapped @ mapped.T
-        _add_rows(mapped, design.codes[1][rows] if design.repeats else None, total, sums)
+        codes = design.codes[1][rows] if design.repeats else None
+        mapped = _add_rows(
+            column[rows], basis.pivots, basis.width, basis.weights, codes, total, scatter, sums
+        )
         if keep:
             kept.append(mapped)
     mean = total / design.rows
@@ -112,9 +98,10 @@ def describe_feature(
         index,
         kernel,
         spectrum,
-        _moments(design, spectrum, *_centred(sums, mean, axes, design)),
+        float(spectrum.sum()),
+        moments_of(design, spectrum, axes, mean, sums),
         support.commonest / design.rows,
-        support.share_beyond(_FAR_OUT_WIDTHS),
+        support.far_share,
         squared_map,
         squared_parts,
         stored,
@@ -156,55 +143,23 @@ def _squared(
     )
 
 
-def _centred(sums: Floats, mean: Floats, axes: Floats, design: Design) -> tuple[Floats, Floats]:
-    """Each identity's sum of centred coordinates, and of their squared lengths."""
-    sizes = design.levels[0].sizes if design.repeats else np.zeros(0)
-    lengths = sums[-1] - 2 * mean @ sums[:-1] + sizes * (mean @ mean)
-    return axes @ (sums[:-1] - mean[:, None] * sizes), lengths
-
-
-def _moments(design: Design, spectrum: Floats, sums: Floats, below: Floats) -> Moments:
-    """A nested analysis of variance of the feature's map, from its sums over identities."""
-    scatters, pair_sums = [np.diag(spectrum)], [np.zeros(0)]
-    for depth, level in enumerate(design.levels):
-        if depth:
-            sums = np.array([np.bincount(level.parents, line) for line in sums])
-            below = np.bincount(level.parents, below).astype(np.float64)
-        whole = np.einsum("au,au->u", sums, sums)
-        scatters.append((sums / level.sizes) @ sums.T)
-        pair_sums.append(((whole - below) / np.sqrt(np.maximum(level.pairs, 1)))[level.pairs > 0])
-        below = whole
-    count, rank = len(scatters), len(spectrum)
-    flat = design.scatter_to_components @ np.reshape(scatters, (count, -1))
-    components = flat.reshape(count, rank, rank)
-    second = (flat @ flat.T).ravel()
-    third = ((components[:, None] @ components).reshape(count**2, -1) @ flat.T).ravel()
-    if design.repeats:
-        members = len(design.levels[-1].parents) - len(design.unit_sizes)
-        share = _debiased_share(design, sums, (scatters[-2] - scatters[-1]) / members, second[-1])
-        second[-1] *= share
-        third[-1] *= share**2
-    return Moments(
-        flat[:, :: rank + 1].copy(), second, third, np.concatenate(pair_sums, dtype="f4")
-    )
-
-
-def _debiased_share(design: Design, sums: Floats, noise: Floats, plug_in: float) -> float:
-    """The share of tr(B²) that is left when no unit is multiplied by itself."""
-    sizes = design.unit_sizes
-    freedom = 1 - sizes / design.rows
-    weight = sizes @ freedom
-    lengths = np.einsum("au,au->u", sums, sums) / sizes
-    along_noise = np.einsum("au,au->u", sums, noise @ sums) / sizes
-    own = lengths @ lengths - 2 * freedom @ along_noise + freedom @ freedom * np.vdot(noise, noise)
-    others = weight**2 - np.sum((sizes * freedom) ** 2)
-    share = (weight**2 - own / max(plug_in, 1e-300)) / others
-    return float(min(max(share, _LEAST_DEBIASED_SHARE), 1.0))
-
-
 @compiled(fastmath={"reassoc", "contract"})
-def _add_rows(mapped: Floats, codes: Indices | None, total: Floats, sums: Floats) -> None:
-    """Add to the total, and by identity to `sums`, whose last line takes the squared lengths."""
+def _add_rows(
+    column: Floats,
+    pivots: Floats,
+    width: float,
+    weights: Floats,
+    codes: Indices | None,
+    total: Floats,
+    scatter: Floats,
+    sums: Floats,
+) -> Floats:
+    """Map the rows, and add them to the `total`, the `scatter` and by identity to `sums`.
+
+    The last line of `sums` takes the squared lengths.
+    """
+    mapped = weights @ gaussians(column, pivots, width)
+    scatter += mapped @ mapped.T
     lengths = np.zeros(mapped.shape[1])
     for axis in range(len(mapped)):
         line = 0.0
@@ -218,6 +173,7 @@ def _add_rows(mapped: Floats, codes: Indices | None, total: Floats, sums: Floats
             for axis in range(len(mapped)):
                 sums[axis, identity] += mapped[axis, row]
             sums[len(mapped), identity] += lengths[row]
+    return mapped
 
 
 @compiled()

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg.lapack import dtrtri
 
 from unbraid.independence.hsic.bandwidth import distinct_values, median_width
 from unbraid.support.compiled import compiled
@@ -22,7 +21,7 @@ _RESIDUAL = 1e-7
 # The squared kernel only sets a variance, which a threshold follows by its root.
 _SQUARED_RESIDUAL = 1e-6
 _SMALLEST_PIVOT = 1e-10
-_CANDIDATE_SPACING = 0.03
+_CANDIDATE_SPACING, _FAR_OUT_WIDTHS = 0.03, 10
 _EXP_SERIES = tuple((-1 / 64) ** order / math.factorial(order) for order in range(12, -1, -1))
 
 
@@ -34,20 +33,12 @@ class Support:
     points: Floats
     counts: Floats
     commonest: int
+    # The share of rows that lie far out in the tails.
+    far_share: float
 
     @classmethod
     def of(cls, column: Floats) -> "Support":
-        values, before = distinct_values(np.sort(column))
-        width = median_width(values, before)
-        return cls(width, *_thin(values, before, _CANDIDATE_SPACING * width))
-
-    def share_beyond(self, widths: float) -> float:
-        """The share of rows further than so many kernel widths from the median."""
-        running = np.cumsum(self.counts)
-        median = self.points[np.searchsorted(running, running[-1] / 2)]
-        return float(
-            self.counts @ (np.abs(self.points - median) > widths * self.width) / running[-1]
-        )
+        return cls(*_support(np.sort(column)))
 
 
 @dataclass(frozen=True)
@@ -64,12 +55,12 @@ class GaussianMap:
         """The uncentred map, in Cholesky coordinates."""
         # A sparse feature's variation lies in its few other rows, so they set the tolerance.
         tolerance = _RESIDUAL * (support.counts.sum() - support.commonest)
-        chosen, factor = _pivot(support.points[:, None], support.width, support.counts, tolerance)
-        return cls(support.points[chosen], support.width, _invert(factor), np.zeros(len(chosen)))
+        chosen, weights = _pivot(support.points[:, None], support.width, support.counts, tolerance)
+        return cls(support.points[chosen], support.width, weights, np.zeros(len(chosen)))
 
     def __call__(self, column: NDArray[Any]) -> Floats:
         """The coordinates, one in each line, of the values in `column`."""
-        bumps = _gaussians(np.ascontiguousarray(column, np.float64), self.pivots, self.width)
+        bumps = gaussians(np.ascontiguousarray(column, np.float64), self.pivots, self.width)
         mapped: Floats = self.weights @ bumps
         mapped -= self.centre[:, None]
         return mapped
@@ -90,8 +81,8 @@ class SquaredMap:
     def spanning(cls, base: GaussianMap, support: Support) -> "SquaredMap":
         mapped = np.ascontiguousarray(base(support.points).T)
         tolerance = _SQUARED_RESIDUAL * support.counts @ np.sum(mapped**2, axis=1) ** 2
-        chosen, factor = _pivot(mapped, 0.0, support.counts, tolerance)
-        return cls(mapped[chosen], _invert(factor))
+        chosen, weights = _pivot(mapped, 0.0, support.counts, tolerance)
+        return cls(mapped[chosen], weights)
 
     def __call__(self, mapped: Floats) -> Floats:
         """The coordinates, given those of the base map."""
@@ -104,15 +95,16 @@ def principal_axes(scatter: Floats) -> tuple[Floats, Floats]:
     return np.maximum(spectrum[::-1], 0.0), axes.T[::-1].copy()
 
 
-def leading_ranks(spectrum: Floats, dropped_shares: Floats) -> NDArray[np.intp]:
-    """How many eigenvalues to keep so that at most each of these shares of their sum is dropped."""
-    tails = np.cumsum(spectrum[::-1])
-    dropped = np.searchsorted(tails, dropped_shares * tails[-1], side="right")
-    return np.asarray(len(spectrum) - dropped)
-
-
-def _invert(lower: Floats) -> Floats:
-    return np.ascontiguousarray(np.tril(dtrtri(lower, lower=1)[0]))
+@compiled()
+def _support(ordered: Floats) -> tuple[float, Floats, Floats, int, float]:
+    values, before = distinct_values(ordered)
+    width = median_width(values, before)
+    points, counts, commonest = _thin(values, before, _CANDIDATE_SPACING * width)
+    median, far = ordered[(len(ordered) - 1) // 2], 0.0
+    for index in range(len(points)):
+        if abs(points[index] - median) > _FAR_OUT_WIDTHS * width:
+            far += counts[index]
+    return width, points, counts, commonest, far / len(ordered)
 
 
 @compiled()
@@ -131,7 +123,7 @@ def _thin(values: Floats, before: NDArray[np.int64], spacing: float) -> tuple[Fl
 
 
 @compiled(fastmath={"contract"})
-def _gaussians(column: Floats, pivots: Floats, width: float) -> Floats:
+def gaussians(column: Floats, pivots: Floats, width: float) -> Floats:
     bumps = np.empty((len(pivots), len(column)))
     scale = 1 / width
     for pivot in range(len(pivots)):
@@ -153,7 +145,7 @@ def _gaussians(column: Floats, pivots: Floats, width: float) -> Floats:
 def _pivot(
     points: Floats, width: float, counts: Floats, tolerance: float
 ) -> tuple[NDArray[np.int64], Floats]:
-    """Pivoted Cholesky: the pivots, and the factor of their kernel matrix.
+    """Pivoted Cholesky: the pivots, and the inverse of the factor of their kernel matrix.
 
     The kernel is Gaussian on the first coordinate, or with no `width` the squared inner product.
     """
@@ -174,7 +166,7 @@ def _pivot(
         if best < 0 or left <= tolerance:
             break
         if width:
-            column = _gaussians(first, first[best : best + 1], width)[0]
+            column = gaussians(first, first[best : best + 1], width)[0]
         else:
             column = (points @ points[best]) ** 2
         for earlier in range(rank):
@@ -187,4 +179,12 @@ def _pivot(
             residual[index] -= factor[rank, index] ** 2
         chosen[rank] = best
         rank += 1
-    return chosen[:rank], factor[:rank][:, chosen[:rank]].T.copy()
+    inverse = np.zeros((rank, rank))
+    for row in range(rank):
+        inverse[row, row] = 1.0
+        for earlier in range(row):
+            for index in range(earlier + 1):
+                inverse[row, index] -= factor[earlier, chosen[row]] * inverse[earlier, index]
+        for index in range(row + 1):
+            inverse[row, index] /= factor[row, chosen[row]]
+    return chosen[:rank], inverse

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import gammaincc, gammainccinv
 
 from unbraid.independence.hsic.design import Design
-from unbraid.independence.hsic.features import Moments
 from unbraid.independence.hsic.kernels import Floats
+from unbraid.independence.hsic.moments import Moments
 
 _LOG_SHAPES = np.linspace(-1.0, 10.0, 2201)
 # A sum of squared Gaussians is never more skewed than one of them.

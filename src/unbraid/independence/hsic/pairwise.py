@@ -257,7 +257,7 @@ def _arrange(features: list[Feature], rows: int, budget: Budget) -> tuple[Sequen
     """Put sparse features last, since their tiles need more coordinates, and cut blocks."""
 
     def is_sparse(feature: Feature) -> bool:
-        return bool(feature.spectrum.sum() < _SPARSE_TRACE * rows)
+        return bool(feature.trace < _SPARSE_TRACE * rows)
 
     features.sort(key=is_sparse)
     ranks = [

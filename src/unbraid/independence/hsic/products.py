@@ -13,7 +13,7 @@ import numpy as np
 from unbraid.independence.hsic.design import Indices
 from unbraid.independence.hsic.devices import Device
 from unbraid.independence.hsic.features import Singles
-from unbraid.independence.hsic.kernels import Floats, leading_ranks
+from unbraid.independence.hsic.kernels import Floats
 from unbraid.support.compiled import compiled
 
 HEAD, MIDDLE, EDGE = range(3)
@@ -24,7 +24,10 @@ class Tiers:
 
     def __init__(self, spectra: Sequence[Floats], dropped_share: float) -> None:
         shares = dropped_share ** np.array([1 / 3, 2 / 3, 1])
-        self.cuts = np.array([[0, *leading_ranks(spectrum, shares)] for spectrum in spectra])
+        # Each tier ends where the eigenvalues past it make up no more than its share.
+        tails = _padded([spectrum[None] for spectrum in spectra])[:, :, :0:-1].cumsum(axis=2)
+        ends = (tails > shares[:, None] * tails[:, :, -1:]).sum(axis=2)
+        self.cuts = np.pad(ends, ((0, 0), (1, 0)))
         widths = np.diff(self.cuts).T
         self._owners = np.repeat(np.tile(np.arange(len(spectra)), 3), widths.ravel())
         self._starts = (np.cumsum(widths) - widths.ravel()).reshape(3, -1).T.copy()
@@ -48,11 +51,16 @@ class Tiers:
 
     def sums(self, lines: Sequence[Floats]) -> Floats:
         """Sum each feature's lines over the coordinates of each tier: tier × feature × line."""
-        padded = np.zeros((len(lines), len(lines[0]), 1 + max(own.shape[1] for own in lines)))
-        for slot, own in zip(padded, lines, strict=True):
-            slot[:, 1 : 1 + own.shape[1]] = own
-        at_cuts = np.take_along_axis(padded.cumsum(axis=2), self.cuts[:, None], axis=2)
+        at_cuts = np.take_along_axis(_padded(lines).cumsum(axis=2), self.cuts[:, None], axis=2)
         return np.diff(at_cuts).transpose(2, 0, 1)
+
+
+def _padded(lines: Sequence[Floats]) -> Floats:
+    """Each feature's lines, after one zero and before as many as make all equally long."""
+    padded = np.zeros((len(lines), len(lines[0]), 1 + max(own.shape[1] for own in lines)))
+    for slot, own in zip(padded, lines, strict=True):
+        slot[:, 1 : 1 + own.shape[1]] = own
+    return padded
 
 
 class Product:

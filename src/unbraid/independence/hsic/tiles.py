@@ -73,7 +73,7 @@ class _Block:
     def __init__(self, features: Sequence[Feature], dropped_share: float) -> None:
         self.features = features
         self.moments = [feature.moments for feature in features]
-        self.traces = np.array([feature.spectrum.sum() for feature in features])
+        self.traces = np.array([feature.trace for feature in features])
         self.tiers = Tiers([feature.spectrum for feature in features], dropped_share)
         self.squared_parts = [f.squared_parts for f in features if f.squared_parts is not None]
         spectra = [parts.sum(axis=0) for parts in self.squared_parts]
@@ -224,7 +224,7 @@ def _dropped_share(job: Job, left: Sequence[Feature], right: Sequence[Feature]) 
     coordinates = sum(len(feature.spectrum) for feature in job.features)
     if job.shuffler is None and rows * coordinates**2 < _FREE_OPERATIONS:
         return 0.0
-    ours, theirs = (min(feature.spectrum.sum() for feature in side) for side in (left, right))
+    ours, theirs = (min(feature.trace for feature in side) for side in (left, right))
     return float(_DROPPED_SHARE * min(ours * theirs / rows / _ROOMY_MEAN, 1.0) ** 2)
 
 
