@@ -83,7 +83,7 @@ def worst_pairs(tests: PairTests, count: int) -> tuple[Pair, ...]:
         later = columns[place + 1 :]
         effects = tests.effect_size[first, later]
         strongest = np.argpartition(-effects, min(count, len(later)) - 1)[:count]
-        candidates.append(np.c_[np.full(len(strongest), first), later[strongest]])
+        candidates.append(np.array([np.full(len(strongest), first), later[strongest]]).T)
     cells = np.vstack(candidates)
     order = np.argsort(-tests.effect_size[*cells.T], kind="stable")[:count]
     return tuple(
