@@ -58,12 +58,24 @@ def attacked(scheme, people, captures):
     return f"{written} written, {unsafe} unsafe, {silent} of those with no warning"
 
 
+def triples_of(values, labels):
+    people = [values[labels == label] for label in np.unique(labels)]
+    return [own[start : start + 3] for own in people for start in range(len(own) - 2)]
+
+
+def measure_splits(name):
+    for shift in range(1, 5):
+        fitting, measuring = standard_split(name, shift)
+        scheme = unbraid.Scheme.fit(*fitting, key_bits=KEY_BITS[name])
+        print(f"{name}, split {shift}, right enrolments: {refused(scheme, triples_of(*measuring))}")
+
+
 def measure(name):
     rng = np.random.default_rng(0)
     (values, labels), (unseen, names) = standard_split(name)
     values, unseen = with_length(values, 1.0), with_length(unseen, 1.0)
     people = [unseen[names == label] for label in np.unique(names)]
-    triples = [own[start : start + 3] for own in people for start in range(len(own) - 2)]
+    triples = triples_of(unseen, names)
     able = [own for own in people if len(own) > 2]
     rotation = np.linalg.qr(rng.standard_normal((values.shape[1],) * 2))[0]
     other_set = standard_split(REAL_SETS[(REAL_SETS.index(name) + 1) % 3])[1]
@@ -107,3 +119,4 @@ if __name__ == "__main__":
     print(machine())
     for name in sys.argv[1:] or REAL_SETS:
         measure(name)
+        measure_splits(name)

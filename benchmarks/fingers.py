@@ -1,6 +1,6 @@
 """Keys from finger images: error rates, security, outlines and speed, all with the defaults.
 
-Usage: python benchmarks/fingers.py [real] [synthetic] [outlines] [sensors] [speed]
+Usage: python benchmarks/fingers.py [real] [strangers] [synthetic] [outlines] [sensors] [speed]
 
 Error rates come from `enroll` and `verify` themselves, on three captures and one probe. A refused
 capture or enrolment counts as a rejection.
@@ -13,6 +13,7 @@ import tempfile
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -91,17 +92,38 @@ def rejections(scheme, fingers):
     )
 
 
-def real():
+def real_splits():
+    """Each split's scheme, with the fingers that it did not see."""
     images = unbraid.load_images(IMAGES / "finger_veins_64")
     fingers = [images.files[images.labels == label] for label in np.unique(images.labels)]
     for split in range(5):
         order = np.random.default_rng(split).permutation(len(fingers))
         fitting, measuring = ([fingers[n] for n in half] for half in np.split(order, 2))
-        scheme = fit(fitting)
+        yield fit(fitting), measuring
+
+
+def real():
+    for split, (scheme, measuring) in enumerate(real_splits()):
         print(
             f"finger_veins_64, split {split}: width {scheme.width}, {rejections(scheme, measuring)}"
         )
         print(f"  {assess(scheme, measuring, 'standard')}")
+
+
+def strangers():
+    """Each record against a capture of every other finger, all through `verify`."""
+
+    def accepts(scheme, fingers, number):
+        made = scheme.enroll(fingers[number][:3])
+        others = fingers[:number] + fingers[number + 1 :]
+        return [opens(scheme, *made, other[number % len(other)]) for other in others]
+
+    for split, (scheme, fingers) in enumerate(real_splits()):
+        with threadpool_limits(1), ThreadPoolExecutor(cores()) as pool:
+            opened = np.ravel(
+                list(pool.map(partial(accepts, scheme, fingers), range(len(fingers))))
+            )
+        print(f"finger_veins_64, split {split}: {opened.sum()} false accepts in {len(opened):,}")
 
 
 def synthetic():
@@ -198,6 +220,6 @@ def speed():
 if __name__ == "__main__":
     warnings.simplefilter("ignore", unbraid.UnbraidWarning)
     print(machine())
-    parts = {part.__name__: part for part in (real, synthetic, outlines, sensors, speed)}
+    parts = {part.__name__: part for part in (real, strangers, synthetic, outlines, sensors, speed)}
     for name in sys.argv[1:] or parts:
         parts[name]()
