@@ -19,22 +19,21 @@ from unbraid.data.splits import person_folds
 from unbraid.security.trials import Owners, Trials, make_trials
 from unbraid.support.arrays import Reals
 from unbraid.support.errors import InputError
+from unbraid.support.progress import track
 
 _NARROWING = 0.75
-# With few persons: how many splits are pooled, and into how many folds.
-_SPLITS, _FOLDS = 7, 4
+# With few persons: how many splits are pooled, and into how many folds. One split's width can be
+# off by half, so that takes more of them.
+_SPLITS, _WIDTH_SPLITS, _FOLDS = 7, 35, 4
 
 
 def calibrate(
     values: Reals, split: Split, settings: Settings
 ) -> tuple[FeatureModel, Codec, Findings]:
     """Fit, and narrow an automatic width until no record opens without a sample."""
-    splits, safe = _splits(split, settings), None
-    if len(splits) > 1:
-        widths = sorted(
-            safe_directions_of(values, each, settings.enroll_samples) for each in splits
-        )
-        safe = widths[len(widths) // 4]
+    splits = _splits(split, settings)
+    safe = _cautious_width(values, splits, settings) if len(splits) > 1 else None
+    splits = splits[:_SPLITS]
     while True:
         rng = np.random.default_rng(settings.random_state)
         fitted = fit_features(values, splits[0], settings, rng, safe)
@@ -63,12 +62,26 @@ def design_for(model: Directions, settings: Settings, *, for_poses: bool = False
 def _splits(split: Split, settings: Settings) -> list[Split]:
     if split.persons.max() + 1 >= FEW_PERSONS or not settings.whiten:
         return [split]
-    seeds = np.random.default_rng(settings.random_state).integers(2**32, size=_SPLITS).tolist()
+    seeds = (
+        np.random.default_rng(settings.random_state).integers(2**32, size=_WIDTH_SPLITS).tolist()
+    )
     folds = min(_FOLDS, int(split.folds.max()) + 1)
     return [
         replace(split, folds=person_folds(split.persons, folds=folds, random_state=s))
         for s in seeds
     ]
+
+
+def _cautious_width(values: Reals, splits: list[Split], settings: Settings) -> tuple[int, str]:
+    """The lower quartile of the splits' safe widths, with what limits it."""
+    if len(values) < values.shape[1]:
+        # The same rows in fewer coordinates.
+        values = np.linalg.qr(values.T, "r").T
+    widths = sorted(
+        safe_directions_of(values, split, settings.enroll_samples)
+        for split in track(splits, "Choosing the width")
+    )
+    return widths[len(widths) // 4]
 
 
 def _pooled_trials(
