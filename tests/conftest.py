@@ -1,3 +1,4 @@
+import warnings
 from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
@@ -6,7 +7,9 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+import unbraid
 from unbraid.cli.app import main
+from unbraid.data.synthetic import independent_embeddings
 
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -44,3 +47,21 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the real data sets are not beside this checkout, in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def people():
+    """Strangers to the scheme: (identity, sample, feature)."""
+    data = independent_embeddings(40, 5, 48, correlation=0.97, random_state=1)
+    return data.values.reshape(40, 5, 48)
+
+
+@pytest.fixture(scope="session")
+def fitting():
+    return independent_embeddings(150, 4, 48, correlation=0.97)
+
+
+@pytest.fixture(scope="session")
+def scheme(fitting):
+    with warnings.catch_warnings(action="ignore", category=unbraid.UnbraidWarning):
+        return unbraid.Scheme.fit(fitting, key_bits=44)

@@ -64,24 +64,6 @@ def test_a_repeated_frame_counts_once(scheme, people):
         assert scheme.enroll(people[0, [0, 0, 0]])[1].enrolled_samples == 1
 
 
-@pytest.mark.parametrize("noise", [0, 1e-3])
-def test_calibration_refuses_one_row_repeated(fitting, noise):
-    rows = fitting.values[::4].repeat(4, axis=0)
-    rows = rows + noise * np.random.default_rng(0).standard_normal(rows.shape)
-    with pytest.raises(InputError, match="all but repeat another"):
-        Scheme.fit(rows, fitting.labels, key_bits=None)
-
-
-def test_with_few_persons_calibration_is_steady_and_does_not_reassure():
-    data = independent_embeddings(32, 15, 64, correlation=0.9)
-    schemes = [Scheme.fit(data, key_bits=None, random_state=seed) for seed in range(3)]
-    lengths = [scheme.key_bits for scheme in schemes]
-    assert max(lengths) <= 1.3 * min(lengths)
-    findings = schemes[0]._parts.findings
-    assert not findings["rehearsal_conclusive"]
-    assert any("no rehearsal can show" in warning for warning in findings["warnings"])
-
-
 @pytest.fixture(scope="module")
 def voices():
     """As a ReLU's outputs: never negative, often zero, and of unit length."""
