@@ -76,7 +76,7 @@ def _cautious_width(values: Reals, splits: list[Split], settings: Settings) -> t
     """The lower quartile of the splits' safe widths, with what limits it."""
     if len(values) < values.shape[1]:
         # The same rows in fewer coordinates.
-        values = np.linalg.qr(values.T, "r").T
+        values = values @ np.linalg.qr(values.T).Q
     widths = sorted(
         safe_directions_of(values, split, settings.enroll_samples)
         for split in track(splits, "Choosing the width")
