@@ -113,6 +113,22 @@ def test_plain_folders_stay_quiet(tmp_path, template, fields):
 
 
 @pytest.mark.parametrize(
+    "folders",
+    [
+        ("p01_l", "p02_l"),
+        ("p01_left", "p02_right"),
+        ("p01_day1", "p02_day1", "p03_day1"),
+        ("session2_ann", "session2_bo"),
+        ("train_01", "train_02", "train_03"),
+        ("p01_roi", "p02_roi"),
+    ],
+)
+def test_a_word_that_does_not_tell_folders_apart_raises_no_doubt(tmp_path, folders):
+    images = load_images(write(tmp_path, "{1}/{0}.png", folders))
+    assert (census(images), images.notes) == ((len(folders), 0, 0), ())
+
+
+@pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"pattern": "{persn}/*"}, "has no field"),

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import median
 
 from unbraid.support.text import listed
@@ -44,7 +45,11 @@ def suspicion_of(paths: Sequence[tuple[str, ...]]) -> Suspicion | None:
     for place, names in enumerate(levels):
         piece, finding = _special_level(names)
         is_top = "{person}" in unused
-        if not piece and all(_words(name) & _SIDES for name in names) and 1 < len(names) <= 2:
+        if (
+            not piece
+            and len(names) == 2
+            and all(own and own <= _SIDES for own in _own_words(names))
+        ):
             piece, finding = "{hand}", "look like sides, and not persons" * is_top
         elif not piece and is_top and place + 1 < len(levels) and 1 < len(names) <= _MOST_COPIES:
             below = {path[: place + 2] for path in paths}
@@ -99,12 +104,26 @@ def _words(name: str) -> set[str]:
     return {token.lower() for token in _TOKEN.findall(name)}
 
 
+def _own_words(names: list[str]) -> list[set[str]]:
+    """A word that all the folders share, as in p01_left and p02_left, does not tell them apart."""
+    words = list(map(_words, names))
+    shared = set.intersection(*words)
+    return [each - shared for each in words]
+
+
+def _session_of(name: str) -> str | None:
+    """The number after a word such as "day", or else the whole name that has such a word."""
+    tokens = [token.lower() for token in _TOKEN.findall(name) if token.isalnum()]
+    numbers = (after for word, after in pairwise(tokens) if word in _SESSION and after.isdigit())
+    return next(numbers, name if _SESSION.intersection(tokens) else None)
+
+
 def _special_level(names: list[str]) -> tuple[str, str]:
     """The pattern's piece for folders that name nobody, and what they are; or nothing."""
-    words = list(map(_words, names))
+    words = _own_words(names)
     if len(names) < 2:
         return "", ""
-    if all(each & _SESSION for each in words) and len(names) <= _MOST_SESSIONS:
+    if len(set(map(_session_of, names)) - {None}) == len(names) <= _MOST_SESSIONS:
         return "{session}", "look like sessions"
     if all(each & _SPLIT for each in words) and len(names) <= _MOST_COPIES:
         return "*", "look like parts of a split"
