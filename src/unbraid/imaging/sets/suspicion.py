@@ -43,15 +43,9 @@ def suspicion_of(paths: Sequence[tuple[str, ...]]) -> Suspicion | None:
     # Whether every level below the persons says that it is a side or a finger.
     plain = True
     for place, names in enumerate(levels):
-        piece, finding = _special_level(names)
         is_top = "{person}" in unused
-        if (
-            not piece
-            and len(names) == 2
-            and all(own and own <= _SIDES for own in _own_words(names))
-        ):
-            piece, finding = "{hand}", "look like sides, and not persons" * is_top
-        elif not piece and is_top and place + 1 < len(levels) and 1 < len(names) <= _MOST_COPIES:
+        piece, finding = _special_level(names, is_top=is_top)
+        if not piece and is_top and place + 1 < len(levels) and 1 < len(names) <= _MOST_COPIES:
             below = {path[: place + 2] for path in paths}
             if len(below) > 2 * _MOST_PARTS * len(names):
                 piece, finding = "*", "hold too many identities to be persons"
@@ -118,12 +112,12 @@ def _session_of(name: str) -> str | None:
     return next(numbers, name if _SESSION.intersection(tokens) else None)
 
 
-def _special_level(names: list[str]) -> tuple[str, str]:
+def _special_level(names: list[str], *, is_top: bool) -> tuple[str, str]:
     """The pattern's piece for folders that name nobody, and what they are; or nothing."""
-    words = _own_words(names)
-    if len(names) < 2:
+    if not 1 < len(names) <= _MOST_SESSIONS:
         return "", ""
-    if len(set(map(_session_of, names)) - {None}) == len(names) <= _MOST_SESSIONS:
+    words = _own_words(names)
+    if len(set(map(_session_of, names)) - {None}) == len(names):
         return "{session}", "look like sessions"
     if all(each & _SPLIT for each in words) and len(names) <= _MOST_COPIES:
         return "*", "look like parts of a split"
@@ -132,6 +126,8 @@ def _special_level(names: list[str]) -> tuple[str, str]:
             range(len(names)), key=lambda n: (not words[n] & _RAW, bool(words[n] & _DERIVED))
         )
         return names[best], "look like versions of the same images"
+    if len(names) == 2 and all(each and each <= _SIDES for each in words):
+        return "{hand}", "look like sides, and not persons" * is_top
     return "", ""
 
 
