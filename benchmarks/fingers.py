@@ -24,16 +24,16 @@ from threadpoolctl import threadpool_limits
 import unbraid
 from unbraid.binding.keys import Factors, KeySchedule
 from unbraid.binding.recovery import recovered_key
-from unbraid.calibration.fingers.matching import aligned, aligner_of, matched_pairs
-from unbraid.calibration.fingers.reading import Centred
-from unbraid.calibration.fingers.shared import mean_map
+from unbraid.calibration.learners.ridges.matching import aligned, aligner_of, matched_pairs
+from unbraid.calibration.learners.ridges.reading import Centred
+from unbraid.calibration.learners.ridges.shared import mean_map
 from unbraid.imaging.fingers.outline import find_outline
-from unbraid.imaging.fingers.poses import STILL
-from unbraid.imaging.fingers.sensor import logarithm
 from unbraid.imaging.fingers.settling import SensorHints, settle_on
 from unbraid.imaging.fingers.simulator import SimulatedSensor
-from unbraid.imaging.fingers.views import view_of
 from unbraid.imaging.pictures import grey
+from unbraid.imaging.ridges.poses import STILL
+from unbraid.imaging.ridges.sensor import logarithm
+from unbraid.imaging.ridges.views import view_of
 from unbraid.support.workers import cores
 
 IMAGES = DATA / "images"

@@ -12,7 +12,7 @@ import numpy as np
 from common import standard_split
 
 import unbraid
-from unbraid.binding.traits import fused
+from unbraid.binding.front_ends.traits import fused
 from unbraid.data.synthetic import independent_embeddings
 from unbraid.data.templates import encode
 from unbraid.security.attacks.population import populations

@@ -11,9 +11,9 @@ from scipy.ndimage import gaussian_filter
 
 import unbraid
 from unbraid import BadCapture, InputError, NoMatch, Record, Scheme, UnbraidWarning
-from unbraid.imaging.fingers.poses import STILL
 from unbraid.imaging.fingers.simulator import SimulatedSensor
 from unbraid.imaging.pictures import grey
+from unbraid.imaging.ridges.poses import STILL
 
 FROZEN = Path(__file__).parents[1] / "frozen" / "fingers-v2"
 VECTORS = json.loads((FROZEN / "vectors.json").read_text())

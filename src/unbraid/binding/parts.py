@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from unbraid.binding.codec import Codec
-from unbraid.binding.embeddings import Embeddings
-from unbraid.binding.fingers import Fingers
-from unbraid.binding.traits import Trait
-from unbraid.imaging.extractor import FINGER_VEIN
+from unbraid.binding.front_ends.embeddings import Embeddings
+from unbraid.binding.front_ends.ridges import Ridges
+from unbraid.binding.front_ends.traits import Trait
+from unbraid.imaging.models.extractor import FINGER_VEIN
 
 ROW_DIGEST_BYTES = 8
 
@@ -19,7 +19,7 @@ class Parts:
     absent. `row_digests` recognise the identities that the scheme was calibrated on.
     """
 
-    front: Embeddings | Fingers
+    front: Embeddings | Ridges
     codec: Codec
     enroll_samples: int
     findings: Mapping[str, Any]
@@ -33,7 +33,7 @@ class Parts:
     @property
     def extractor(self) -> str | None:
         """Its name, or its file's, if the scheme takes pictures."""
-        if isinstance(self.front, Fingers):
+        if isinstance(self.front, Ridges):
             return FINGER_VEIN
         return None if self.front.extractor is None else str(self.front.extractor["file"])
 

@@ -9,7 +9,7 @@ import numpy as np
 from cryptography.exceptions import InvalidTag
 
 from unbraid.binding.codec import Codec
-from unbraid.binding.front_end import Enrolment, Search, poor
+from unbraid.binding.front_ends.base import Enrolment, Search, poor
 from unbraid.binding.keys import Factors, KeySchedule
 from unbraid.binding.record import SALT_BYTES, Record, body_of
 from unbraid.support.errors import BadCapture, NoMatch, WrongFactors, option

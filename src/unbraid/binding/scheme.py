@@ -7,13 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from unbraid.binding.embeddings import Embeddings
 from unbraid.binding.formats import schemes
 from unbraid.binding.formats.envelope import read_limited
+from unbraid.binding.front_ends.embeddings import Embeddings
 from unbraid.binding.keys import Factors, KeySchedule, MacKey, checked_key
 from unbraid.binding.record import Record
 from unbraid.binding.recovery import check_factors, make_record, recovered_key, try_own_captures
-from unbraid.imaging.extractor import FINGER_VEIN, ModelExtractor
+from unbraid.imaging.models.extractor import FINGER_VEIN, ModelExtractor
 from unbraid.imaging.pictures import is_pictures
 from unbraid.support.errors import InputError, UnbraidWarning, option, warn_of
 from unbraid.support.files import PathLike, write_bytes

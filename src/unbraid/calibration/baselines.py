@@ -11,12 +11,12 @@ import numpy as np
 
 from unbraid.binding.codec import MOST_CORRELATION, Codec
 from unbraid.binding.limits import MAX_WIDTH
-from unbraid.calibration.fingers.fitting import KEY_LENGTHS, PROBES
+from unbraid.calibration.learners.embeddings.whitening import fit_features
+from unbraid.calibration.learners.ridges.fitting import KEY_LENGTHS, PROBES
 from unbraid.calibration.lengths import KeyLengths
 from unbraid.calibration.search import design_for
 from unbraid.calibration.settings import Settings
 from unbraid.calibration.testbed import Testbed
-from unbraid.calibration.whitening import fit_features
 from unbraid.calibration.width import Split
 from unbraid.coding.construction import design_code
 from unbraid.data.splits import person_folds

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from unbraid.binding.codec import Codec
+from unbraid.calibration.learners.embeddings.rehearsal import Rehearsal
+from unbraid.calibration.learners.embeddings.whitening import dependence_bits
 from unbraid.calibration.lengths import KeyLengths, lengths_around
-from unbraid.calibration.rehearsal import Rehearsal
 from unbraid.calibration.settings import Settings
-from unbraid.calibration.whitening import dependence_bits
 from unbraid.calibration.width import FEW_PERSONS, Width
 from unbraid.security.attacks.covariance import covariance_cost
 from unbraid.security.trials import Owners

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from unbraid.binding.embeddings import Embeddings
+from unbraid.binding.front_ends.embeddings import Embeddings
+from unbraid.binding.front_ends.traits import Trait
 from unbraid.binding.parts import Parts
-from unbraid.binding.traits import Trait
-from unbraid.calibration.profiles import fit_profile
+from unbraid.calibration.learners.embeddings.profiles import fit_profile
+from unbraid.calibration.learners.embeddings.scaling import Scaling, common_scale
 from unbraid.calibration.row_digests import Digests, identity_digests, row_digests
-from unbraid.calibration.scaling import Scaling, common_scale
 from unbraid.calibration.search import calibrate
 from unbraid.calibration.selection import Selection, reserved_rows
 from unbraid.calibration.settings import Settings

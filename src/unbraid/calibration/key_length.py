@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from unbraid.binding.traits import UNNAMED
+from unbraid.binding.front_ends.traits import UNNAMED
 from unbraid.calibration.fitting import prepare
+from unbraid.calibration.learners.embeddings.whitening import fit_features
 from unbraid.calibration.lengths import KeyLengths
 from unbraid.calibration.search import design_for
 from unbraid.calibration.selection import Selection
 from unbraid.calibration.settings import Settings
-from unbraid.calibration.whitening import fit_features
 from unbraid.data.protocols import Protocol
 from unbraid.data.templates import Templates
 from unbraid.security.attacks.guessing import guessing_cost

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from unbraid.calibration.row_digests import Digests, picture_digest
 from unbraid.data.templates import Templates, as_templates
-from unbraid.imaging.extractor import ModelExtractor
+from unbraid.imaging.models.extractor import ModelExtractor
 from unbraid.imaging.pictures import Picture, as_pictures, grey, is_pictures
 from unbraid.imaging.quality import fault_of
 from unbraid.imaging.sets.image_set import ImageSet

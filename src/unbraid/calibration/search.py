@@ -10,10 +10,14 @@ from unbraid.binding.features import Directions, FeatureModel
 from unbraid.binding.limits import MIN_WIDTH
 from unbraid.calibration.code_design import design_codec
 from unbraid.calibration.findings import Findings, findings_of
+from unbraid.calibration.learners.embeddings.rehearsal import rehearse
+from unbraid.calibration.learners.embeddings.whitening import (
+    FittedFeatures,
+    fit_features,
+    safe_directions_of,
+)
 from unbraid.calibration.lengths import Design, KeyLengths
-from unbraid.calibration.rehearsal import rehearse
 from unbraid.calibration.settings import Settings
-from unbraid.calibration.whitening import FittedFeatures, fit_features, safe_directions_of
 from unbraid.calibration.width import FEW_PERSONS, Split
 from unbraid.data.splits import person_folds
 from unbraid.security.trials import Owners, Trials, make_trials

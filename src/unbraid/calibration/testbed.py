@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from unbraid.binding.codec import Codec
-from unbraid.binding.embeddings import Embeddings
-from unbraid.binding.fingers import Fingers
+from unbraid.binding.front_ends.embeddings import Embeddings
+from unbraid.binding.front_ends.ridges import Ridges
+from unbraid.binding.front_ends.traits import by_trait, fused
 from unbraid.binding.limits import MAX_FINGER_SAMPLES
 from unbraid.binding.parts import Parts
 from unbraid.binding.scheme import Scheme
-from unbraid.binding.traits import by_trait, fused
-from unbraid.calibration.fingers.fitting import ONE_SITTING
-from unbraid.calibration.fingers.reading import VIEW_FEATURES, read_views
+from unbraid.calibration.learners.ridges.fitting import ONE_SITTING
+from unbraid.calibration.learners.ridges.reading import VIEW_FEATURES, read_views
 from unbraid.calibration.lengths import Design
 from unbraid.calibration.pictures import LabelledPictures
 from unbraid.calibration.row_digests import row_digests, seen_rows
@@ -23,7 +23,7 @@ from unbraid.calibration.settings import Settings
 from unbraid.calibration.traits import labelled_traits
 from unbraid.data.protocols import Protocol
 from unbraid.data.templates import Templates
-from unbraid.imaging.fingers.extractor import COARSE_FEATURES, coarse_features
+from unbraid.imaging.ridges.extractor import COARSE_FEATURES, coarse_features
 from unbraid.security.finger_trials import Captures, finger_trials
 from unbraid.security.trials import Trials, trials_of
 from unbraid.support.errors import InputError
@@ -97,7 +97,7 @@ def make_testbed(
         )
     size = sum(trait.n_features for trait in parts.traits) or VIEW_FEATURES
     selection = Selection.of(labelled, protocol, rows, size, seed, "Assessment")
-    if isinstance(front, Fingers):
+    if isinstance(front, Ridges):
         testbed = _of_fingers(front, codec, pictures, selection, settings, estimating)
     else:
         testbed = _of_embeddings(front, codec, traits, selection, settings)
@@ -135,7 +135,7 @@ def _of_embeddings(
 
 
 def _of_fingers(
-    front: Fingers,
+    front: Ridges,
     codec: Codec,
     given: LabelledPictures,
     selection: Selection,

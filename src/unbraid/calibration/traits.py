@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from unbraid.binding.front_ends.traits import UNNAMED, Trait, as_doubles, require_equal_rows
 from unbraid.binding.limits import MAX_FEATURES, MAX_TRAITS
-from unbraid.binding.traits import UNNAMED, Trait, as_doubles, require_equal_rows
 from unbraid.data.templates import Templates, as_templates, encode
 from unbraid.imaging.sets.image_set import ImageSet
 from unbraid.support.errors import InputError, option

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from unbraid.imaging.fingers.sensor import Sensor
 from unbraid.imaging.fingers.unwrapping import unwrapped_picture
 from unbraid.imaging.pictures import LUMA, Picture, planes_of
+from unbraid.imaging.ridges.sensor import Sensor
 from unbraid.support.errors import InputError
 from unbraid.support.text import counted, listed
 from unbraid.support.workers import spread

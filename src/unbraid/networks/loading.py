@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from unbraid.imaging.extractor import FINGER_VEIN, Extractor, ModelExtractor
-from unbraid.imaging.fingers.extractor import FingerExtractor
+from unbraid.imaging.models.extractor import FINGER_VEIN, Extractor, ModelExtractor
+from unbraid.imaging.ridges.extractor import FingerExtractor
 from unbraid.support.errors import InputError, option, require_extra
 from unbraid.support.files import PathLike
 
@@ -100,7 +100,7 @@ def _opened(
     if not (path := Path(name)).is_file():
         raise InputError(f"{path} does not exist as a file, and is not {FINGER_VEIN}.")
     if _is_onnx(path):
-        from unbraid.imaging.onnx import OnnxExtractor
+        from unbraid.imaging.models.onnx import OnnxExtractor
 
         return OnnxExtractor(path, stated)
     require_extra("deep", f"The model {path.name}")

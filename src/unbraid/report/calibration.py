@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
-from unbraid.binding.fingers import Fingers
+from unbraid.binding.front_ends.ridges import Ridges
 from unbraid.report.page import Chart, Fact, Page, Section, Table
 from unbraid.report.sensor import sensor_section
 from unbraid.support.text import counted
@@ -22,7 +22,7 @@ def page(result: "Calibration") -> Page:
         "security: run `unbraid assess` on other people."
     )
     sections = [_lengths(result), _scheme(result)]
-    if isinstance(front := result.parts.front, Fingers) and result.examples:
+    if isinstance(front := result.parts.front, Ridges) and result.examples:
         sections.append(sensor_section(front.sensor, result.examples))
     return Page("Calibration", verdict, sections, result.warnings)
 

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from unbraid.calibration.fingers.examples import Example, Examples
-from unbraid.imaging.fingers.ridges import DIRECTIONS
-from unbraid.imaging.fingers.sensor import GRID_ROWS, MAP_ROWS, Sensor
+from unbraid.calibration.learners.ridges.examples import Example, Examples
+from unbraid.imaging.ridges.ridge_map import DIRECTIONS
+from unbraid.imaging.ridges.sensor import GRID_ROWS, MAP_ROWS, Sensor
 from unbraid.report.charts import literal
 from unbraid.report.page import Chart, Fact, Section
 from unbraid.support.errors import option

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.binding.codec import Codec
-from unbraid.binding.fingers import Fingers
-from unbraid.binding.pose_search import most_checks, search_poses
+from unbraid.binding.front_ends.pose_search import most_checks, search_poses
+from unbraid.binding.front_ends.ridges import Ridges
 from unbraid.coding.information import gaussian_information
 from unbraid.data.identities import rows_by_code
-from unbraid.imaging.fingers.alignment import scores_of
-from unbraid.imaging.fingers.poses import STILL, sampled
-from unbraid.imaging.fingers.views import View
+from unbraid.imaging.ridges.alignment import scores_of
+from unbraid.imaging.ridges.poses import STILL, sampled
+from unbraid.imaging.ridges.views import View
 from unbraid.security.trials import Owners, Plan, TrialRecord, Trials
 from unbraid.support.arrays import Indices, Reals, Singles
 from unbraid.support.errors import BadCapture
@@ -35,7 +35,7 @@ class Captures:
     fronts: Sequence[Fingers]
     folds: Indices
 
-    def front(self, row: int) -> Fingers:
+    def front(self, row: int) -> Ridges:
         return self.fronts[int(self.folds[row])]
 
     def centred(self, rows: Indices) -> list[View]:
@@ -131,7 +131,7 @@ class FingerTrials(Trials):
         return cosines
 
 
-def best_scores(front: Fingers, view: View, templates: Singles) -> Singles:
+def best_scores(front: Ridges, view: View, templates: Singles) -> Singles:
     """Of `view` against each template, in the best of the likeliest poses."""
     scores = scores_of(view, front.placements.coarse[:_IMPOSTOR_POSES], templates).max(axis=0)
     return np.asarray(scores * front.aligner.score_scale(view))

@@ -3,22 +3,22 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from unbraid.binding.embeddings import Embeddings
-from unbraid.binding.fingers import Fingers
 from unbraid.binding.formats import scheme_v2
+from unbraid.binding.front_ends.embeddings import Embeddings
+from unbraid.binding.front_ends.ridges import Ridges
 from unbraid.binding.parts import Parts
 from unbraid.binding.scheme import Scheme
-from unbraid.calibration.fingers.examples import Examples
-from unbraid.calibration.fingers.fitting import fit_fingers
 from unbraid.calibration.fitting import fit_parts
+from unbraid.calibration.learners.ridges.examples import Examples
+from unbraid.calibration.learners.ridges.fitting import fit_fingers
 from unbraid.calibration.pictures import LabelledPictures
 from unbraid.calibration.selection import reserved_rows
 from unbraid.calibration.settings import Settings
 from unbraid.calibration.traits import in_order_of, labelled_traits, transforms_by_trait
 from unbraid.data.protocols import Protocol
 from unbraid.data.templates import Templates
-from unbraid.imaging.fingers.extractor import FingerExtractor
 from unbraid.imaging.fingers.settling import SensorHints
+from unbraid.imaging.ridges.extractor import FingerExtractor
 from unbraid.networks.loading import as_extractor
 from unbraid.studies.result import Result
 from unbraid.support.errors import InputError, option
@@ -49,7 +49,7 @@ class Calibration(Result):
             "enroll_samples": scheme.enroll_samples,
             "probe_samples": scheme.probe_samples,
             "extractor": scheme.extractor,
-            "sensor": parts.front.sensor if isinstance(parts.front, Fingers) else None,
+            "sensor": parts.front.sensor if isinstance(parts.front, Ridges) else None,
             "traits": scheme.traits,
             "transforms": [trait.transform and trait.transform.method for trait in parts.traits],
             "n_features": sum(trait.n_features for trait in parts.traits) or scheme.width,

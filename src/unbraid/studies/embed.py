@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from unbraid.calibration.pictures import examine, note_refusals
 from unbraid.imaging.decoding import survey
-from unbraid.imaging.fingers.extractor import FingerExtractor
 from unbraid.imaging.pixels import note_duplicates
+from unbraid.imaging.ridges.extractor import FingerExtractor
 from unbraid.imaging.sets.image_set import ImageSet
 from unbraid.networks.loading import as_extractor
 from unbraid.studies.result import Result

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from unbraid.data.splits import split_by_person
 from unbraid.data.templates import encode
 from unbraid.imaging.decoding import survey
-from unbraid.imaging.fingers.sensor import MAP_ROWS
 from unbraid.imaging.fingers.settling import SensorHints, settle_on
 from unbraid.imaging.pixels import digest, note_duplicates, read_images, stream_images
+from unbraid.imaging.ridges.sensor import MAP_ROWS
 from unbraid.imaging.sets.finding import find_images
 from unbraid.imaging.sets.image_set import ImageSet, natural_order
 from unbraid.networks.extractor.recipes import RANDOM, Recipe, make_recipe

@@ -4,10 +4,10 @@ from scipy.ndimage import map_coordinates
 
 from unbraid import InputError, load_extractor
 from unbraid.imaging.fingers.outline import find_outline
-from unbraid.imaging.fingers.poses import sampled
-from unbraid.imaging.fingers.sensor import logarithm
 from unbraid.imaging.fingers.settling import SensorHints, settle
 from unbraid.imaging.fingers.simulator import SimulatedSensor
+from unbraid.imaging.ridges.poses import sampled
+from unbraid.imaging.ridges.sensor import logarithm
 
 FRAMES = [next(SimulatedSensor().captures(n, 1)).astype(np.float32) / 255 for n in range(8)]
 

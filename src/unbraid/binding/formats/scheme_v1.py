@@ -9,11 +9,11 @@ import numpy as np
 
 from unbraid.binding import limits
 from unbraid.binding.codec import Codec
-from unbraid.binding.embeddings import Embeddings
 from unbraid.binding.features import KNOT_TARGETS, FeatureModel
-from unbraid.binding.fingers import Fingers
+from unbraid.binding.front_ends.embeddings import Embeddings
+from unbraid.binding.front_ends.ridges import Ridges
+from unbraid.binding.front_ends.traits import Trait
 from unbraid.binding.parts import ROW_DIGEST_BYTES, Parts
-from unbraid.binding.traits import Trait
 from unbraid.coding.polar import MAX_SYMBOL_BITS, PolarCode
 from unbraid.support.arrays import Reals
 from unbraid.support.checks import real_number, whole_number
@@ -62,7 +62,7 @@ class Reader:
     def _samples(self, key: str) -> int:
         return whole_number(key, self._header[key], 1, limits.MAX_SAMPLES)
 
-    def _front(self, width: int) -> Embeddings | Fingers:
+    def _front(self, width: int) -> Embeddings | Ridges:
         return self._embeddings(width)
 
     def _embeddings(self, width: int) -> Embeddings:

@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 
 from unbraid.binding import limits
-from unbraid.binding.embeddings import Embeddings
-from unbraid.binding.fingers import Fingers
 from unbraid.binding.formats import envelope, scheme_v1
 from unbraid.binding.formats.scheme_v1 import require
+from unbraid.binding.front_ends.embeddings import Embeddings
+from unbraid.binding.front_ends.profile import Profile, Ranges, band_starts
+from unbraid.binding.front_ends.ridges import Ridges
+from unbraid.binding.front_ends.traits import Trait
 from unbraid.binding.parts import ROW_DIGEST_BYTES, Parts
-from unbraid.binding.profile import Profile, Ranges, band_starts
-from unbraid.binding.traits import Trait
-from unbraid.imaging.extractor import FINGER_VEIN
-from unbraid.imaging.fingers import sensor as sensors
-from unbraid.imaging.fingers.poses import TERMS, Placements
-from unbraid.imaging.fingers.ridges import COLUMN_STEP, DIRECTIONS
-from unbraid.imaging.fingers.sensor import GRID_STEP
-from unbraid.imaging.fingers.waves import PROFILE_SIZE
+from unbraid.imaging.models.extractor import FINGER_VEIN
+from unbraid.imaging.ridges import sensor as sensors
+from unbraid.imaging.ridges.poses import TERMS, Placements
+from unbraid.imaging.ridges.ridge_map import COLUMN_STEP, DIRECTIONS
+from unbraid.imaging.ridges.sensor import GRID_STEP
+from unbraid.imaging.ridges.waves import PROFILE_SIZE
 from unbraid.support.arrays import Reals, Singles
 from unbraid.support.checks import real_number, whole_number
 from unbraid.support.errors import InputError
@@ -32,7 +32,7 @@ _LARGEST_SINGLE = 1e6
 
 def pack(parts: Parts) -> bytes:
     codec, front = parts.codec, parts.front
-    own, blocks = _of_fingers(front) if isinstance(front, Fingers) else _of_embeddings(front)
+    own, blocks = _of_fingers(front) if isinstance(front, Ridges) else _of_embeddings(front)
     header = {
         "attempts": codec.attempts,
         "calibration": parts.findings,
@@ -89,7 +89,7 @@ def _of_embeddings(front: Embeddings) -> tuple[dict[str, Any], list[bytes]]:
     return {"extractor": front.extractor, "traits": entries}, blocks
 
 
-def _of_fingers(front: Fingers) -> tuple[dict[str, Any], list[bytes]]:
+def _of_fingers(front: Ridges) -> tuple[dict[str, Any], list[bytes]]:
     extractor = {
         "kind": FINGER_VEIN,
         "matching_score": front.matching_score,
@@ -107,14 +107,14 @@ def _of_fingers(front: Fingers) -> tuple[dict[str, Any], list[bytes]]:
 class Reader(scheme_v1.Reader):
     def parts(self) -> Parts:
         parts = replace(super().parts(), probe_samples=self._samples("probe_samples"))
-        if isinstance(parts.front, Fingers):
+        if isinstance(parts.front, Ridges):
             codec, code = parts.codec, parts.codec.code
             searchable = (code.bits == 2).all() and 0 < code.level_bits[0] <= limits.MAX_FINEST_BITS
             require(searchable and code.secret_bits >= limits.MIN_FINGER_KEY_BITS, "the code")
             require(codec.rotate and len(codec.attempts) == 2, "the decoder")
         return parts
 
-    def _front(self, width: int) -> Embeddings | Fingers:
+    def _front(self, width: int) -> Embeddings | Ridges:
         if (extractor := self._header["extractor"]) is None:
             return self._embeddings(width)
         if extractor["kind"] == FINGER_VEIN:
@@ -137,7 +137,7 @@ class Reader(scheme_v1.Reader):
         profile = Profile(mean, axes, centres, margins, Ranges(low, high, self._scales(1).item()))
         return replace(trait, columns=tuple(columns), profile=profile)
 
-    def _fingers(self, extractor: dict[str, Any], width: int) -> Fingers:
+    def _fingers(self, extractor: dict[str, Any], width: int) -> Ridges:
         if extractor["version"] != _FINGER_ARITHMETIC:
             raise InputError("its extractor has an unknown version. It may need a newer unbraid.")
         sensor = sensors.Sensor.stored(extractor["sensor"])
@@ -152,7 +152,7 @@ class Reader(scheme_v1.Reader):
         require(correlations.max() < 1, "a correlation")
         placements = Placements(self._covariance(), self._covariance())
         score = real_number("matching_score", extractor["matching_score"], 0, width)
-        return Fingers(
+        return Ridges(
             sensor,
             pattern,
             mean,

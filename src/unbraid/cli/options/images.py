@@ -12,7 +12,7 @@ from unbraid.imaging.sets.patterns import LAYOUTS
 from unbraid.support.errors import InputError
 
 if TYPE_CHECKING:
-    from unbraid.imaging.extractor import Extractor
+    from unbraid.imaging.models.extractor import Extractor
     from unbraid.imaging.sets.image_set import ImageSet
 
 Device = Annotated[

@@ -1,1 +1,1 @@
-"""From a raw finger image to a map of its veins."""
+"""What only a raw frame of a finger needs: its outline, unwrapping, and settling the sensor."""

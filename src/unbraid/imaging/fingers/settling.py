@@ -7,8 +7,11 @@ import numpy as np
 from scipy.ndimage import gaussian_filter, label, median_filter
 
 from unbraid.imaging.fingers.outline import Outline, find_outline
-from unbraid.imaging.fingers.ridges import ridge_map, vein_contrast
-from unbraid.imaging.fingers.sensor import (
+from unbraid.imaging.fingers.unwrapping import HALF_ARC, unwrapped
+from unbraid.imaging.pictures import Picture, grey
+from unbraid.imaging.quality import fault_of
+from unbraid.imaging.ridges.ridge_map import ridge_map, vein_contrast
+from unbraid.imaging.ridges.sensor import (
     FRAME_ROWS,
     GRID_STEP,
     MAP_ROWS,
@@ -19,9 +22,6 @@ from unbraid.imaging.fingers.sensor import (
     logarithm,
     resized,
 )
-from unbraid.imaging.fingers.unwrapping import HALF_ARC, unwrapped
-from unbraid.imaging.pictures import Picture, grey
-from unbraid.imaging.quality import fault_of
 from unbraid.support.arrays import Singles
 from unbraid.support.errors import BadCapture, InputError, option
 

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter, map_coordinates, maximum_filter
 
 from unbraid.imaging.fingers.outline import Outline, find_outline
-from unbraid.imaging.fingers.sensor import MAP_ROWS, Sensor, logarithm
 from unbraid.imaging.pictures import Picture, grey
 from unbraid.imaging.quality import SATURATED
+from unbraid.imaging.ridges.sensor import MAP_ROWS, Sensor, logarithm
 from unbraid.support.arrays import Reals, Singles
 
 # Radians around the finger, to either side of its middle.

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from unbraid.imaging.fingers.sensor import Sensor
+from unbraid.imaging.ridges.sensor import Sensor
 from unbraid.networks.devices import is_out_of_memory, memory_advice
 from unbraid.networks.extractor.network import Network
 from unbraid.networks.extractor.recipes import Architecture

@@ -10,8 +10,8 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from unbraid.imaging.extractor import ModelExtractor
-from unbraid.imaging.onnx import METADATA_KEY
+from unbraid.imaging.models.extractor import ModelExtractor
+from unbraid.imaging.models.onnx import METADATA_KEY
 from unbraid.imaging.pixels import Pixels
 from unbraid.networks.devices import pick_device
 from unbraid.networks.extractor.model_file import load_model

@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image
 
 from unbraid.binding.scheme import Scheme
-from unbraid.imaging.extractor import FINGER_VEIN
 from unbraid.imaging.fingers.simulator import SimulatedSensor
+from unbraid.imaging.models.extractor import FINGER_VEIN
 from unbraid.studies.calibration import Calibration, calibration
 from unbraid.support.errors import BadCapture, NoMatch
 from unbraid.support.files import write_bytes

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from unbraid.binding.fingers import Fingers
+from unbraid.binding.front_ends.ridges import Ridges
 from unbraid.binding.limits import MIN_FINGER_KEY_BITS
-from unbraid.calibration.fingers.fitting import KEY_LENGTHS, PROBES
+from unbraid.calibration.learners.ridges.fitting import KEY_LENGTHS, PROBES
 from unbraid.calibration.lengths import KeyLengths
 from unbraid.calibration.settings import Settings
 from unbraid.calibration.testbed import make_testbed
-from unbraid.imaging.extractor import FINGER_VEIN
-from unbraid.imaging.fingers.poses import STILL, sampled
-from unbraid.imaging.fingers.views import View
+from unbraid.imaging.models.extractor import FINGER_VEIN
+from unbraid.imaging.ridges.poses import STILL, sampled
+from unbraid.imaging.ridges.views import View
 from unbraid.imaging.sets.image_set import ImageSet
 from unbraid.independence.hsic.pairwise import pairwise_hsic
 from unbraid.recognition.rates import equal_error_rate
@@ -46,7 +46,7 @@ def finger_row(images: ImageSet, fitting: NDArray[np.bool_], seed: int) -> Finge
     testbed = make_testbed(scheme, images.take(~fitting), seed=seed, estimating=True)
     trials, front = testbed.trials, scheme._parts.front
     assert isinstance(trials, FingerTrials)
-    assert isinstance(front, Fingers)
+    assert isinstance(front, Ridges)
     usable = np.flatnonzero([view is not None for view in trials.captures.views])
     views, identities = trials.captures.centred(usable), trials.identities[usable]
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.imaging.decoding import survey
-from unbraid.imaging.extractor import FINGER_VEIN
+from unbraid.imaging.models.extractor import FINGER_VEIN
 from unbraid.imaging.pixels import note_duplicates
 from unbraid.imaging.sets.finding import find_images
 from unbraid.imaging.sets.image_set import ImageSet, natural_order

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.special import pdtrc
 
 from unbraid.calibration.code_design import design_codec
+from unbraid.calibration.learners.embeddings.whitening import fit_features
 from unbraid.calibration.settings import Settings
-from unbraid.calibration.whitening import fit_features
 from unbraid.calibration.width import Split
 from unbraid.security.attacks.population import populations
 from unbraid.security.attacks.predictors import (

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from unbraid.binding import capture_checks as checks
 from unbraid.binding.codec import Codec
 from unbraid.binding.features import FeatureModel
-from unbraid.binding.front_end import Enrolment, Probe, Search, repeated
-from unbraid.binding.profile import Profile
+from unbraid.binding.front_ends import embedding_checks as checks
+from unbraid.binding.front_ends.base import Enrolment, Probe, Search, repeated
+from unbraid.binding.front_ends.profile import Profile
+from unbraid.binding.front_ends.traits import Trait, captures, fused
 from unbraid.binding.rotation import normals
-from unbraid.binding.traits import Trait, captures, fused
 from unbraid.support.arrays import Bytes, Reals
 from unbraid.support.errors import BadCapture, InputError
 

@@ -4,18 +4,23 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from unbraid.binding.fingers import Fingers
+from unbraid.binding.front_ends.ridges import Ridges
 from unbraid.binding.limits import MAX_FINGER_SAMPLES, MIN_FINGER_KEY_BITS
 from unbraid.binding.parts import Parts
 from unbraid.calibration.findings import findings_of
-from unbraid.calibration.fingers.examples import Examples, examples_of
-from unbraid.calibration.fingers.matching import Pairs, aligner_of, matched_pairs, matching_score
-from unbraid.calibration.fingers.reading import VIEW_FEATURES, Centred, read_views
-from unbraid.calibration.fingers.shared import fixed_pattern, frame_detail, mean_map
-from unbraid.calibration.fingers.width import finger_width
+from unbraid.calibration.learners.embeddings.rehearsal import NOT_REHEARSED
+from unbraid.calibration.learners.ridges.examples import Examples, examples_of
+from unbraid.calibration.learners.ridges.matching import (
+    Pairs,
+    aligner_of,
+    matched_pairs,
+    matching_score,
+)
+from unbraid.calibration.learners.ridges.reading import VIEW_FEATURES, Centred, read_views
+from unbraid.calibration.learners.ridges.shared import fixed_pattern, frame_detail, mean_map
+from unbraid.calibration.learners.ridges.width import finger_width
 from unbraid.calibration.lengths import KeyLengths
 from unbraid.calibration.pictures import LabelledPictures
-from unbraid.calibration.rehearsal import NOT_REHEARSED
 from unbraid.calibration.row_digests import identity_digests
 from unbraid.calibration.search import design_for
 from unbraid.calibration.selection import Selection, reserved_rows
@@ -23,10 +28,10 @@ from unbraid.calibration.settings import Settings
 from unbraid.calibration.width import Split
 from unbraid.data.labels import encode
 from unbraid.data.protocols import Protocol
-from unbraid.imaging.fingers.sensor import Sensor
 from unbraid.imaging.fingers.settling import SensorHints, settle_on
-from unbraid.imaging.fingers.views import View
 from unbraid.imaging.pictures import Picture, grey
+from unbraid.imaging.ridges.sensor import Sensor
+from unbraid.imaging.ridges.views import View
 from unbraid.security.finger_trials import Captures, finger_trials
 from unbraid.support.arrays import Indices, Reals, Singles
 from unbraid.support.checks import whole_number
@@ -128,7 +133,7 @@ def _pattern(
     return fixed_pattern(details, halves[chosen])
 
 
-def _narrowed(front: Fingers, like: Fingers) -> Fingers:
+def _narrowed(front: Ridges, like: Ridges) -> Ridges:
     kept = slice(like.model.width)
     return replace(
         front,
@@ -171,8 +176,8 @@ class _Learner:
         return cls(kept, split, halves, sensor, pattern, *found, rng)
 
     def front(
-        self, without: int | None, like: Fingers | None = None, width: int | None = None
-    ) -> Fingers:
+        self, without: int | None, like: Ridges | None = None, width: int | None = None
+    ) -> Ridges:
         """Learnt `without` a fold.
 
         Its poses and matching score are learnt too, unless `like` one.
@@ -195,7 +200,7 @@ class _Learner:
         textures = np.array([view.texture for view in self.views])
         limits = np.median(textures, axis=0) * _TEXTURE_OVER_USUAL
         limits *= max(_TEXTURE_OVER_RARE * np.quantile((textures / limits).min(axis=1), 0.995), 1)
-        return Fingers(
+        return Ridges(
             self.sensor,
             self.pattern,
             mean,

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from unbraid.imaging.extractor import FINGER_VEIN
-from unbraid.imaging.fingers.poses import STILL, sampled
-from unbraid.imaging.fingers.ridges import DIRECTIONS
-from unbraid.imaging.fingers.sensor import GRID_ROWS, Sensor, resized
 from unbraid.imaging.fingers.settling import SensorHints, settle_on
-from unbraid.imaging.fingers.views import View, view_of
+from unbraid.imaging.models.extractor import FINGER_VEIN
 from unbraid.imaging.pictures import Picture, Pictures, as_pictures, grey
+from unbraid.imaging.ridges.poses import STILL, sampled
+from unbraid.imaging.ridges.ridge_map import DIRECTIONS
+from unbraid.imaging.ridges.sensor import GRID_ROWS, Sensor, resized
+from unbraid.imaging.ridges.views import View, view_of
 from unbraid.support.arrays import Singles, with_length
 from unbraid.support.errors import BadCapture
 from unbraid.support.workers import spread

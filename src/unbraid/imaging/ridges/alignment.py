@@ -7,9 +7,9 @@ from itertools import islice
 
 import numpy as np
 
-from unbraid.imaging.fingers.poses import STILL, TERMS, Placements, sampled
-from unbraid.imaging.fingers.ridges import DIRECTIONS
-from unbraid.imaging.fingers.views import View
+from unbraid.imaging.ridges.poses import STILL, TERMS, Placements, sampled
+from unbraid.imaging.ridges.ridge_map import DIRECTIONS
+from unbraid.imaging.ridges.views import View
 from unbraid.support.arrays import Reals, Singles, with_length
 
 _NUDGE = 0.75

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from unbraid.binding.front_ends.profile import Profile
 from unbraid.binding.limits import MAX_SAMPLES
-from unbraid.binding.profile import Profile
 from unbraid.data.templates import Templates, as_templates
 from unbraid.support.arrays import Reals, with_length
 from unbraid.support.errors import InputError, option

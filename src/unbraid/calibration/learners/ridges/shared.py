@@ -6,8 +6,8 @@ import numpy as np
 from scipy.ndimage import gaussian_filter, gaussian_filter1d
 
 from unbraid.imaging.fingers.outline import find_outline
-from unbraid.imaging.fingers.sensor import Sensor, logarithm
-from unbraid.imaging.fingers.views import View
+from unbraid.imaging.ridges.sensor import Sensor, logarithm
+from unbraid.imaging.ridges.views import View
 from unbraid.support.arrays import Indices, Reals, Singles
 
 _PATTERN_SCALE, _INSET = 6.0, 5

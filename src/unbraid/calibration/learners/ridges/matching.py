@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unbraid.calibration.fingers.directions import WaveDirections, fit_directions
+from unbraid.calibration.learners.ridges.directions import WaveDirections, fit_directions
 from unbraid.data.identities import rows_by_code
-from unbraid.imaging.fingers.alignment import Aligner
-from unbraid.imaging.fingers.poses import STILL, TERMS, Placements, sampled
-from unbraid.imaging.fingers.ridges import COLUMN_STEP
-from unbraid.imaging.fingers.sensor import GRID_STEP
-from unbraid.imaging.fingers.views import View
-from unbraid.imaging.fingers.waves import projection_of
+from unbraid.imaging.ridges.alignment import Aligner
+from unbraid.imaging.ridges.poses import STILL, TERMS, Placements, sampled
+from unbraid.imaging.ridges.ridge_map import COLUMN_STEP
+from unbraid.imaging.ridges.sensor import GRID_STEP
+from unbraid.imaging.ridges.views import View
+from unbraid.imaging.ridges.waves import projection_of
 from unbraid.support.arrays import Indices, Reals, Singles
 from unbraid.support.workers import spread
 

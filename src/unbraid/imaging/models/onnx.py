@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from unbraid.imaging.extractor import ModelExtractor
-from unbraid.imaging.fingers.sensor import Sensor
+from unbraid.imaging.models.extractor import ModelExtractor
 from unbraid.imaging.pixels import WHITE, Pixels, with_channels
+from unbraid.imaging.ridges.sensor import Sensor
 from unbraid.support.arrays import Singles
 from unbraid.support.checks import whole_number
 from unbraid.support.errors import InputError, option, require_extra

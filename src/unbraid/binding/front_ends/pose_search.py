@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from unbraid.binding.codec import Codec
 from unbraid.binding.rotation import Rotation, normals
-from unbraid.imaging.fingers.alignment import Aligner, Fit
-from unbraid.imaging.fingers.poses import TERMS
-from unbraid.imaging.fingers.views import View
+from unbraid.imaging.ridges.alignment import Aligner, Fit
+from unbraid.imaging.ridges.poses import TERMS
+from unbraid.imaging.ridges.views import View
 from unbraid.support.arrays import Bytes, Indices, Reals
 
 _FIRST_PEAKS, _PEAKS = 2, 12

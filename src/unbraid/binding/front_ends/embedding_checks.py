@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import betaincinv, chdtri
 
 from unbraid.binding.features import FeatureModel
-from unbraid.binding.front_end import DIFFERENT, STRANGER
-from unbraid.binding.traits import Trait, as_doubles
+from unbraid.binding.front_ends.base import DIFFERENT, STRANGER
+from unbraid.binding.front_ends.traits import Trait, as_doubles
 from unbraid.support.arrays import Indices, Reals, with_length
 from unbraid.support.errors import BadCapture
 

@@ -9,16 +9,16 @@ import numpy as np
 
 from unbraid.binding.codec import Codec
 from unbraid.binding.features import Directions
-from unbraid.binding.front_end import DIFFERENT, STRANGER, Enrolment, Probe, poor, repeated
+from unbraid.binding.front_ends.base import DIFFERENT, STRANGER, Enrolment, Probe, poor, repeated
+from unbraid.binding.front_ends.pose_search import search_poses
 from unbraid.binding.limits import MAX_FINGER_SAMPLES
-from unbraid.binding.pose_search import search_poses
 from unbraid.binding.rotation import normals
-from unbraid.imaging.fingers.alignment import Aligner, bundled
-from unbraid.imaging.fingers.poses import STILL, Placements, sampled
-from unbraid.imaging.fingers.sensor import GRID_STEP, Sensor
-from unbraid.imaging.fingers.views import View, view_of
-from unbraid.imaging.fingers.waves import projection_of
 from unbraid.imaging.pictures import Picture, as_pictures, grey
+from unbraid.imaging.ridges.alignment import Aligner, bundled
+from unbraid.imaging.ridges.poses import STILL, Placements, sampled
+from unbraid.imaging.ridges.sensor import GRID_STEP, Sensor
+from unbraid.imaging.ridges.views import View, view_of
+from unbraid.imaging.ridges.waves import projection_of
 from unbraid.support.arrays import Bytes, Indices, Reals, Singles, with_length
 from unbraid.support.errors import BadCapture, InputError
 
@@ -31,7 +31,7 @@ _FOREIGN = (
 
 
 @dataclass(frozen=True, eq=False)
-class Fingers:
+class Ridges:
     """All that calibration learnt of a sensor.
 
     `pattern` is what it leaves in every raw frame and `mean` in every ridge map. `frequencies` and

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter, gaussian_filter1d
 
 from unbraid.binding.limits import MAX_WIDTH
-from unbraid.imaging.fingers.ridges import DIRECTIONS
-from unbraid.imaging.fingers.sensor import GRID_ROWS
-from unbraid.imaging.fingers.waves import PROFILE_SIZE, spectra, waves
+from unbraid.imaging.ridges.ridge_map import DIRECTIONS
+from unbraid.imaging.ridges.sensor import GRID_ROWS
+from unbraid.imaging.ridges.waves import PROFILE_SIZE, spectra, waves
 from unbraid.support.arrays import Indices, Reals, Singles
 
 # Fainter directions than the strongest of this share follow from the others.

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from unbraid.imaging.fingers.sensor import Sensor
 from unbraid.imaging.pictures import Picture, Pictures, as_pictures, grey
 from unbraid.imaging.quality import fault_of
+from unbraid.imaging.ridges.sensor import Sensor
 from unbraid.support.arrays import Singles, with_length
 from unbraid.support.errors import BadCapture, InputError, UnbraidWarning
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unbraid.imaging.fingers.ridges import COLUMN_STEP, ridge_map, vein_contrast
-from unbraid.imaging.fingers.sensor import FRAME_ROWS, MAX_FRAME_COLUMNS, Sensor
 from unbraid.imaging.fingers.unwrapping import Surface, unwrapped
 from unbraid.imaging.quality import check_picture
+from unbraid.imaging.ridges.ridge_map import COLUMN_STEP, ridge_map, vein_contrast
+from unbraid.imaging.ridges.sensor import FRAME_ROWS, MAX_FRAME_COLUMNS, Sensor
 from unbraid.support.arrays import Singles
 from unbraid.support.errors import BadCapture
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from unbraid.binding.profile import Profile, Ranges, log_energies
+from unbraid.binding.front_ends.profile import Profile, Ranges, log_energies
 from unbraid.calibration.width import Split
 from unbraid.support.arrays import Indices, Reals
 

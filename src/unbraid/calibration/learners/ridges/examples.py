@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unbraid.binding.fingers import Fingers
+from unbraid.binding.front_ends.ridges import Ridges
 from unbraid.calibration.pictures import LabelledPictures
-from unbraid.imaging.fingers.poses import sampled
 from unbraid.imaging.fingers.unwrapping import Surface, unwrapped
 from unbraid.imaging.pictures import grey
+from unbraid.imaging.ridges.poses import sampled
 from unbraid.security.finger_trials import FingerTrials
 from unbraid.support.arrays import Indices, Singles, with_length
 
@@ -36,7 +36,7 @@ def examples_of(
     given: LabelledPictures,
     rows: Indices,
     faults: dict[int, str],
-    front: Fingers,
+    front: Ridges,
     trials: FingerTrials,
 ) -> Examples:
     """`rows` are the pictures of the trials' rows."""

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import overload
 
 from unbraid.calibration.pictures import LabelledPictures
-from unbraid.imaging.fingers.sensor import Sensor
-from unbraid.imaging.fingers.views import View, view_of
 from unbraid.imaging.pictures import grey
+from unbraid.imaging.ridges.sensor import Sensor
+from unbraid.imaging.ridges.views import View, view_of
 from unbraid.support.arrays import Indices, Singles
 from unbraid.support.errors import BadCapture, InputError
 from unbraid.support.workers import spread

@@ -11,8 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
-from unbraid.imaging.fingers.ridges import COLUMN_STEP, DIRECTIONS
-from unbraid.imaging.fingers.sensor import GRID_ROWS, GRID_STEP, MAP_ROWS
+from unbraid.imaging.ridges.ridge_map import COLUMN_STEP, DIRECTIONS
+from unbraid.imaging.ridges.sensor import GRID_ROWS, GRID_STEP, MAP_ROWS
 from unbraid.support.arrays import Reals, Singles
 from unbraid.support.compiled import compiled
 

@@ -6,8 +6,8 @@ two directions do, and their difference with sines.
 
 import numpy as np
 
-from unbraid.imaging.fingers.ridges import DIRECTIONS
-from unbraid.imaging.fingers.sensor import GRID_ROWS
+from unbraid.imaging.ridges.ridge_map import DIRECTIONS
+from unbraid.imaging.ridges.sensor import GRID_ROWS
 from unbraid.support.arrays import Indices, Singles
 
 PROFILE_SIZE = GRID_ROWS * DIRECTIONS

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from unbraid.binding.features import FeatureModel
+from unbraid.binding.front_ends.traits import Trait, as_doubles
 from unbraid.binding.limits import MAX_WIDTH, MIN_WIDTH
-from unbraid.binding.traits import Trait, as_doubles
 from unbraid.calibration.settings import Settings
 from unbraid.data.checks import constant_columns
 from unbraid.support.arrays import Reals

@@ -1,0 +1,1 @@
+"""What stands between captures and the codec. `base.py` says what every front end does."""

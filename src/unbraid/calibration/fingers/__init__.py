@@ -1,1 +1,0 @@
-"""Calibrating a scheme on a sensor's finger images."""

@@ -1,0 +1,1 @@
+"""Each learner makes one kind of front end from labelled captures."""

@@ -1,0 +1,1 @@
+"""Learning the front end for embeddings."""

@@ -1,0 +1,1 @@
+"""Networks and other extractors that turn pictures into embeddings."""
