@@ -32,7 +32,7 @@ class Captures:
     """`views` are not yet centred, and None where refused. `fronts[folds[row]]` never saw a row."""
 
     views: Sequence[View | None]
-    fronts: Sequence[Fingers]
+    fronts: Sequence[Ridges]
     folds: Indices
 
     def front(self, row: int) -> Ridges:
