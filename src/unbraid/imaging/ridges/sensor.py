@@ -15,6 +15,7 @@ MAP_ROWS = 64
 MIN_MAP_COLUMNS, MAX_MAP_COLUMNS = 64, 192
 # Features are read on a grid of this many rows, and of every fourth column of the map.
 GRID_ROWS, GRID_STEP = 24, 4
+NEWEST_OUTLINE = 2
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,9 @@ class Sensor:
     finger is brighter than its background unless `dark`.
 
     A frame is resized to `FRAME_ROWS` by `frame_columns`, and the `span` of its length is unwrapped
-    onto `map_columns`. The last three are a typical capture's: the finger's width in rows of the
+    onto `map_columns`. The next three are a typical capture's: the finger's width in rows of the
     frame, and the contrast of its edges and of its veins, in the logarithm of brightness.
+    `outline` is the version of the method that finds the finger's edges.
     """
 
     upright: bool
@@ -36,11 +38,13 @@ class Sensor:
     finger_width: float = 0.0
     edge_contrast: float = 0.0
     vein_contrast: float = 0.0
+    outline: int = NEWEST_OUTLINE
 
     @classmethod
     def stored(cls, given: Mapping[str, Any]) -> "Sensor":
         """From its fields as JSON, none of which is trusted."""
-        sensor = cls(**{**given, "span": tuple(given["span"])})
+        sensor = cls(**{"outline": 1, **given, "span": tuple(given["span"])})
+        whole_number("outline", sensor.outline, 1, NEWEST_OUTLINE)
         start, stop = (real_number("span", end, 0, 1) for end in sensor.span)
         whole_number("frame_columns", sensor.frame_columns, 16, MAX_FRAME_COLUMNS)
         columns = whole_number(

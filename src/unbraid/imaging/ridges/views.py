@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from unbraid.imaging.fingers.presence import shows_finger
 from unbraid.imaging.fingers.unwrapping import Surface, unwrapped
 from unbraid.imaging.quality import check_picture
 from unbraid.imaging.ridges.ridge_map import COLUMN_STEP, ridge_map, vein_contrast
@@ -13,8 +14,7 @@ from unbraid.support.errors import BadCapture
 
 # Each limit is a ratio to the sensor's typical capture.
 _OTHER_SHAPE, _OTHER_CROP_SHAPE = 1.15, 1.7
-_FAINT_EDGES, _FAINT_VEINS, _HARSH_VEINS = 0.25, 0.25, 6.0
-_NARROWEST, _WIDEST = 0.5, 1.7
+_FAINT_VEINS, _HARSH_VEINS = 0.25, 6.0
 _LEAST_VISIBLE = 0.4
 # White noise alone makes neighbouring rows differ this many times more than the veins' contrast.
 _NOISE_ALONE = 6.0
@@ -65,13 +65,8 @@ def _has_shape_of(sensor: Sensor, pixels: Singles) -> bool:
 
 
 def _fault_of(surface: Surface, contrast: float, sensor: Sensor) -> str | None:
-    if (outline := surface.outline) is not None:
-        width = np.median(outline.widths)
-        if not (
-            outline.contrast > _FAINT_EDGES * sensor.edge_contrast
-            and _NARROWEST * sensor.finger_width < width < _WIDEST * sensor.finger_width
-        ):
-            return "No finger was found. Lay it flat along the sensor, and try again."
+    if not shows_finger(surface, sensor):
+        return "No finger was found. Lay it flat along the sensor, and try again."
     if surface.weights.mean() < _LEAST_VISIBLE:
         return "Most of the finger is too bright or too dark. Adjust the light, and try again."
     noise = np.median(np.abs(np.diff(surface.logs, 2, axis=1)))
