@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from unbraid.calibration.learners.ridges.examples import Example, Examples
-from unbraid.imaging.ridges.ridge_map import DIRECTIONS
-from unbraid.imaging.ridges.sensor import GRID_ROWS, MAP_ROWS, Sensor
+from unbraid.imaging.ridges.sensor import Sensor
 from unbraid.report.charts import literal
 from unbraid.report.page import Chart, Fact, Section
 from unbraid.support.errors import option
@@ -30,7 +29,7 @@ def sensor_section(sensor: Sensor, examples: Examples) -> Section:
             Fact("Against its background", "dark" if sensor.dark else "bright"),
             Fact("Span", "{:.2f}-{:.2f}".format(*sensor.span), "of the frame's length"),
         ]
-    facts.append(Fact("Map", f"{MAP_ROWS}×{sensor.map_columns}"))
+    facts.append(Fact("Map", f"{sensor.geometry.rows}×{sensor.map_columns}"))
     charts = [
         _chart(name, f"{title} {_STEPS}", shown, sensor)
         for name, title, shown in (
@@ -60,12 +59,13 @@ def _chart(name: str, caption: str, examples: list[Example], sensor: Sensor) -> 
             surface.imshow(example.surface.logs, cmap="gray")
             if example.overlay is not None:
                 one, other = (
-                    x.reshape(GRID_ROWS, -1, DIRECTIONS).max(axis=2) for x in example.overlay
+                    x.reshape(-1, sensor.grid_columns, sensor.geometry.directions).max(axis=2)
+                    for x in example.overlay
                 )
                 one, other = (
                     (x / max(np.quantile(x, 0.97), 1e-6)).clip(0, 1) for x in (one, other)
                 )
-                extent = (0, sensor.map_columns, MAP_ROWS, 0)
+                extent = (0, sensor.map_columns, sensor.geometry.rows, 0)
                 veins.imshow(np.dstack([one, other, one]), extent=extent, interpolation="bilinear")
             for axes in (frame, surface, veins):
                 axes.set_axis_off()

@@ -13,7 +13,7 @@ from unbraid.binding.front_ends.ridges import Ridges
 from unbraid.coding.information import gaussian_information
 from unbraid.data.identities import rows_by_code
 from unbraid.imaging.ridges.alignment import scores_of
-from unbraid.imaging.ridges.poses import STILL, sampled
+from unbraid.imaging.ridges.poses import STILL
 from unbraid.imaging.ridges.views import View
 from unbraid.security.trials import Owners, Plan, TrialRecord, Trials
 from unbraid.support.arrays import Indices, Reals, Singles
@@ -154,7 +154,7 @@ def finger_trials(
     enrolled = np.zeros((len(owners.identities), model.width))
     for rows in rows_by_code(owners.identities):
         runs = [features[row] for row in rows.tolist() if row in features]
-        runs = runs or [sampled(view.ridges, STILL)[0] for view in captures.centred(rows)]
+        runs = runs or [view.features()[0] for view in captures.centred(rows)]
         front, normals = captures.front(rows[0]), rng.standard_normal((len(rows), model.width))
         # Of an identity with no usable capture, nothing is known.
         directions = np.array(runs) @ front.aligner.projection if runs else normals

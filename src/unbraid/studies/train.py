@@ -14,7 +14,6 @@ from unbraid.data.templates import encode
 from unbraid.imaging.decoding import survey
 from unbraid.imaging.fingers.settling import SensorHints, settle_on
 from unbraid.imaging.pixels import digest, note_duplicates, read_images, stream_images
-from unbraid.imaging.ridges.sensor import MAP_ROWS
 from unbraid.imaging.sets.finding import find_images
 from unbraid.imaging.sets.image_set import ImageSet, natural_order
 from unbraid.networks.extractor.recipes import RANDOM, Recipe, make_recipe
@@ -172,7 +171,7 @@ def fit_model(
     aspect, sensor = float(np.median(survey(images.paths)[fitting])), None
     if unwrap:
         sensor = settle_on(chosen.paths, SensorHints.parse(None if unwrap is True else unwrap))
-        aspect = MAP_ROWS / sensor.map_columns
+        aspect = sensor.geometry.rows / sensor.map_columns
     pixels = read_images(chosen.paths, size := recipe.input_size(aspect), sensor)
     # Reading the other images now also names a damaged one before the training, not after it.
     unseen = stream_images(others.paths, size, "Checking", sensor)

@@ -6,6 +6,7 @@ from unbraid import InputError, load_extractor
 from unbraid.imaging.fingers.outline import find_outline
 from unbraid.imaging.fingers.settling import SensorHints, settle
 from unbraid.imaging.fingers.simulator import SimulatedSensor
+from unbraid.imaging.ridges.geometry import Geometry
 from unbraid.imaging.ridges.poses import sampled
 from unbraid.imaging.ridges.sensor import logarithm
 
@@ -53,5 +54,5 @@ def test_a_pose_moves_the_map_as_its_formula_says():
         map_coordinates(p, places, order=1, mode="grid-constant") for p in ridges.transpose(2, 0, 1)
     ]
     np.testing.assert_allclose(
-        sampled(ridges, np.array([pose]))[0], np.dstack(planes).ravel(), atol=2e-3
+        sampled(ridges, np.array([pose]), Geometry())[0], np.dstack(planes).ravel(), atol=2e-3
     )

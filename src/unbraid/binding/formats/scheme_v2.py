@@ -18,9 +18,6 @@ from unbraid.binding.parts import ROW_DIGEST_BYTES, Parts
 from unbraid.imaging.models.extractor import FINGER_VEIN
 from unbraid.imaging.ridges import sensor as sensors
 from unbraid.imaging.ridges.poses import TERMS, Placements
-from unbraid.imaging.ridges.ridge_map import COLUMN_STEP, DIRECTIONS
-from unbraid.imaging.ridges.sensor import GRID_STEP
-from unbraid.imaging.ridges.waves import PROFILE_SIZE
 from unbraid.support.arrays import Reals, Singles
 from unbraid.support.checks import real_number, whole_number
 from unbraid.support.errors import InputError
@@ -144,10 +141,10 @@ class Reader(scheme_v1.Reader):
         pattern = (
             None if sensor.cropped else self._singles(sensors.FRAME_ROWS, sensor.frame_columns)
         )
-        mean = self._singles(sensors.MAP_ROWS, sensor.map_columns // COLUMN_STEP, DIRECTIONS)
-        profiles = self._singles(width, PROFILE_SIZE)
+        mean = self._singles(*sensor.map_shape)
+        profiles = self._singles(width, sensor.geometry.profile_size)
         frequencies = np.frombuffer(self._take(width), np.uint8).astype(np.intp)
-        require(frequencies.max() < sensor.map_columns // GRID_STEP, "a frequency")
+        require(frequencies.max() < sensor.grid_columns, "a frequency")
         correlations = self._scales(width)
         require(correlations.max() < 1, "a correlation")
         placements = Placements(self._covariance(), self._covariance())

@@ -15,8 +15,8 @@ from unbraid.binding.limits import MAX_FINGER_SAMPLES
 from unbraid.binding.rotation import normals
 from unbraid.imaging.pictures import Picture, as_pictures, grey
 from unbraid.imaging.ridges.alignment import Aligner, bundled
-from unbraid.imaging.ridges.poses import STILL, Placements, sampled
-from unbraid.imaging.ridges.sensor import GRID_STEP, Sensor
+from unbraid.imaging.ridges.poses import Placements
+from unbraid.imaging.ridges.sensor import Sensor
 from unbraid.imaging.ridges.views import View, view_of
 from unbraid.imaging.ridges.waves import projection_of
 from unbraid.support.arrays import Bytes, Indices, Reals, Singles, with_length
@@ -55,8 +55,8 @@ class Ridges:
 
     @cached_property
     def aligner(self) -> Aligner:
-        columns = self.sensor.map_columns // GRID_STEP
-        projection = projection_of(self.frequencies, self.profiles, columns)
+        columns = self.sensor.grid_columns
+        projection = projection_of(self.frequencies, self.profiles, columns, self.sensor.geometry)
         return Aligner(projection, self.correlations.astype(np.float32), self.placements)
 
     def view(self, picture: Picture, index: int | None = None) -> View:
@@ -115,7 +115,7 @@ class Ridges:
 
     def _first_copies(self, views: Sequence[View]) -> list[int]:
         """For each capture, the first one that it all but equals: itself, unless it is a repeat."""
-        still = np.concatenate([sampled(view.ridges, STILL) for view in views])
+        still = np.concatenate([view.features() for view in views])
         units = with_length(still @ self.aligner.projection, 1.0)
         alike = 1 - units @ units.T < _REPEAT * (1 - self.correlations.mean())
         return list((alike | np.eye(len(views), dtype=bool)).argmax(axis=1).tolist())

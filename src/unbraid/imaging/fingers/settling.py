@@ -10,11 +10,10 @@ from unbraid.imaging.fingers.outline import Outline, find_outline
 from unbraid.imaging.fingers.unwrapping import HALF_ARC, unwrapped
 from unbraid.imaging.pictures import Picture, grey
 from unbraid.imaging.quality import fault_of
+from unbraid.imaging.ridges.geometry import Geometry
 from unbraid.imaging.ridges.ridge_map import ridge_map, vein_contrast
 from unbraid.imaging.ridges.sensor import (
     FRAME_ROWS,
-    GRID_STEP,
-    MAP_ROWS,
     MAX_FRAME_COLUMNS,
     MAX_MAP_COLUMNS,
     MIN_MAP_COLUMNS,
@@ -112,9 +111,11 @@ def settle(images: Sequence[Singles], hints: SensorHints) -> Sensor:
     else:
         upright = hints.fields.get("upright", _is_upright_crop(images, aspect))
         columns = _frame_columns(aspect, upright)
-        sensor = Sensor(upright, True, False, columns, map_columns=_columns(columns / FRAME_ROWS))
+        sensor = Sensor(upright, True, False, columns)
+        sensor = replace(sensor, map_columns=_columns(columns / FRAME_ROWS, sensor.geometry))
     contrasts = [
-        vein_contrast(ridge_map(unwrapped(sensor.frame(image), sensor))[1]) for image in images
+        vein_contrast(ridge_map(unwrapped(sensor.frame(image), sensor), sensor.geometry)[1])
+        for image in images
     ]
     return replace(sensor, vein_contrast=float(np.median(contrasts)))
 
@@ -124,8 +125,8 @@ def _frame_columns(aspect: float, upright: bool) -> int:
     return min(max(columns, FRAME_ROWS // 4), MAX_FRAME_COLUMNS)
 
 
-def _columns(aspect: float) -> int:
-    columns = GRID_STEP * round(MAP_ROWS * aspect / GRID_STEP)
+def _columns(aspect: float, geometry: Geometry) -> int:
+    columns = geometry.grid_step * round(geometry.rows * aspect / geometry.grid_step)
     return min(max(columns, MIN_MAP_COLUMNS), MAX_MAP_COLUMNS)
 
 
@@ -152,7 +153,7 @@ def _with_span(sensor: Sensor, outlines: list[Outline], span: tuple[float, float
             span = float(longest[0]), float(longest[-1])
     first, last = (round(share * (len(widths) - 1)) for share in span)
     width = max(float(np.median(widths[first : last + 1])), 1.0)
-    columns = _columns((last - first) / (HALF_ARC * width))
+    columns = _columns((last - first) / (HALF_ARC * width), sensor.geometry)
     return replace(sensor, span=span, map_columns=columns, finger_width=width)
 
 

@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter, map_coordinates, maximum_filter
 from unbraid.imaging.fingers.outline import Outline, find_outline
 from unbraid.imaging.pictures import Picture, grey
 from unbraid.imaging.quality import SATURATED
-from unbraid.imaging.ridges.sensor import MAP_ROWS, Sensor, logarithm
+from unbraid.imaging.ridges.sensor import Sensor, logarithm
 from unbraid.support.arrays import Reals, Singles
 
 # Radians around the finger, to either side of its middle.
@@ -62,7 +62,7 @@ def _places(
     along = np.linspace(*sensor.span, sensor.map_columns) * (shape[1] - 1)
     top, bottom = (np.interp(along, columns, edge) for edge in (outline.top, outline.bottom))
     middle, radius = (top + bottom) / 2, (bottom - top) / 2
-    across = radius * np.sin(np.linspace(-HALF_ARC, HALF_ARC, MAP_ROWS))[:, None]
+    across = radius * np.sin(np.linspace(-HALF_ARC, HALF_ARC, sensor.geometry.rows))[:, None]
     # Cuts run square to the finger, however it is tilted.
     tilt = np.arctan(np.polyfit(along, middle, 1)[0])
     rows = middle + across * np.cos(tilt) ** 2

@@ -8,7 +8,6 @@ from itertools import islice
 import numpy as np
 
 from unbraid.imaging.ridges.poses import STILL, TERMS, Placements, sampled
-from unbraid.imaging.ridges.ridge_map import DIRECTIONS
 from unbraid.imaging.ridges.views import View
 from unbraid.support.arrays import Reals, Singles, with_length
 
@@ -47,7 +46,7 @@ class Aligner:
 
     def predicted(self, view: View, poses: Reals) -> Singles:
         """For each pose, the weighted directions of `view`, with a mean square of 1."""
-        weighted = sampled(view.ridges, poses) @ self.projection * self.gains
+        weighted = view.features(poses) @ self.projection * self.gains
         return np.asarray(with_length(weighted, len(self.gains) ** 0.5), np.float32)
 
     def templates(self, directions: Reals) -> Singles:
@@ -77,7 +76,7 @@ class Aligner:
 
     def score_scale(self, view: View) -> np.float32:
         """Turns a template's product with unit-length features into standard deviations."""
-        still = sampled(view.ridges, STILL)[0]
+        still = view.features()[0]
         spread = np.sqrt(np.mean((still @ self.projection * self.gains) ** 2))
         return np.float32(np.linalg.norm(still) / (spread + 1e-20))
 
@@ -103,7 +102,7 @@ class Aligner:
 
 def scores_of(view: View, poses: Reals, templates: Singles) -> Singles:
     """The product of each pose's unit-length features with each template."""
-    features = sampled(view.ridges, poses)
+    features = view.features(poses)
     lengths = np.sqrt(np.einsum("ij,ij->i", features, features)) + np.float32(1e-20)
     scores: Singles = features @ templates.T / lengths[:, None]
     return scores
@@ -121,24 +120,28 @@ class Bundle:
 
     def view(self) -> View:
         ridges, weights = self._joined(whole=True)
-        return View(ridges, np.minimum(weights[:, :, 0], 1))
+        return View(ridges, np.minimum(weights[:, :, 0], 1), geometry=self.views[0].geometry)
 
     def without(self, place: int) -> "Bundle":
         return Bundle(self.views[:place] + self.views[place + 1 :], np.delete(self.poses, place, 0))
 
     def _joined(self, *, whole: bool) -> tuple[Singles, Singles]:
         """The sum, scaled so that its variance does not depend on how many show a point."""
+        geometry = self.views[0].geometry
         ridges, weights = (
             np.sum(
                 [
-                    sampled(m, p[None], whole=whole)[0]
+                    sampled(m, p[None], geometry, whole=whole)[0]
                     for m, p in zip(maps, self.poses, strict=True)
                 ],
                 axis=0,
             )
             for maps in (
                 [view.ridges for view in self.views],
-                [np.repeat(view.weights[:, :, None], DIRECTIONS, axis=2) for view in self.views],
+                [
+                    np.repeat(view.weights[:, :, None], geometry.directions, axis=2)
+                    for view in self.views
+                ],
             )
         )
         count = np.maximum(weights, 1)

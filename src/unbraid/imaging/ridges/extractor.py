@@ -7,9 +7,8 @@ import numpy as np
 from unbraid.imaging.fingers.settling import SensorHints, settle_on
 from unbraid.imaging.models.extractor import FINGER_VEIN
 from unbraid.imaging.pictures import Picture, Pictures, as_pictures, grey
-from unbraid.imaging.ridges.poses import STILL, sampled
-from unbraid.imaging.ridges.ridge_map import DIRECTIONS
-from unbraid.imaging.ridges.sensor import GRID_ROWS, Sensor, resized
+from unbraid.imaging.ridges.geometry import Geometry
+from unbraid.imaging.ridges.sensor import Sensor, resized
 from unbraid.imaging.ridges.views import View, view_of
 from unbraid.support.arrays import Singles, with_length
 from unbraid.support.errors import BadCapture
@@ -17,7 +16,7 @@ from unbraid.support.workers import spread
 
 # Coarser than a scheme's, since no pose is searched.
 _ROWS, _COLUMNS = 12, 20
-COARSE_FEATURES = _ROWS * _COLUMNS * DIRECTIONS
+COARSE_FEATURES = _ROWS * _COLUMNS * Geometry().directions
 
 
 class FingerExtractor:
@@ -54,6 +53,7 @@ class FingerExtractor:
 def coarse_features(view: View) -> Singles:
     """Of unit length, and about the view's own mean."""
     level = np.tensordot(view.weights, view.ridges, 2) / view.weights.sum()
-    grid = sampled(view.centred(level).ridges, STILL).reshape(GRID_ROWS, -1, DIRECTIONS)
+    geometry = view.geometry
+    grid = view.centred(level).features().reshape(geometry.grid_rows, -1, geometry.directions)
     cells = np.array([resized(plane, _ROWS, _COLUMNS) for plane in grid.transpose(2, 0, 1)])
     return np.asarray(with_length(cells.ravel(), 1.0), np.float32)

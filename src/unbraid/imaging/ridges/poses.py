@@ -11,8 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from unbraid.imaging.ridges.ridge_map import COLUMN_STEP, DIRECTIONS
-from unbraid.imaging.ridges.sensor import GRID_ROWS, GRID_STEP, MAP_ROWS
+from unbraid.imaging.ridges.geometry import Geometry
 from unbraid.support.arrays import Reals, Singles
 from unbraid.support.compiled import compiled
 
@@ -26,21 +25,27 @@ _SPACING = 1.0
 _FREEDOM = 6
 
 
-def sampled(ridges: Singles, poses: Reals, *, whole: bool = False) -> Singles:
+def sampled(ridges: Singles, poses: Reals, geometry: Geometry, *, whole: bool = False) -> Singles:
     """A row of features for each pose of a ridge map, zero outside it; or with `whole`, a map."""
-    rows, columns = ridges.shape[:2]
-    shape = (rows, columns) if whole else (GRID_ROWS, columns * COLUMN_STEP // GRID_STEP)
-    padded = np.zeros((rows + 2, columns + 2, DIRECTIONS), np.float32)
+    rows, columns, directions = ridges.shape
+    step = geometry.column_step
+    shape = (rows, columns) if whole else (geometry.grid_rows, columns * step // geometry.grid_step)
+    padded = np.zeros((rows + 2, columns + 2, directions), np.float32)
     padded[1:-1, 1:-1] = ridges
-    found: Singles = _sample(padded, np.ascontiguousarray(poses, np.float32), *shape)
+    # A tuple's length is known when compiling, so the loop over the directions is unrolled.
+    planes = (0,) * directions
+    found: Singles = _sample(padded, np.ascontiguousarray(poses, np.float32), *shape, step, planes)
     return found.reshape(-1, *ridges.shape) if whole else found
 
 
 @compiled(fastmath=True, error_model="numpy")
-def _sample(padded: Singles, poses: Singles, rows: int, columns: int) -> Singles:
+def _sample(
+    padded: Singles, poses: Singles, rows: int, columns: int, step: int, planes: tuple[int, ...]
+) -> Singles:
+    directions = len(planes)
     height, width = padded.shape[0] - 2, padded.shape[1] - 2
-    flat, line = padded.ravel(), np.uint32(padded.shape[1] * DIRECTIONS)
-    found = np.empty((len(poses), rows * columns * DIRECTIONS), np.float32)
+    flat, line = padded.ravel(), np.uint32(padded.shape[1] * directions)
+    found = np.empty((len(poses), rows * columns * directions), np.float32)
     xs = ((2 * np.arange(columns) + 1) / columns - 1).astype(np.float32)
     starts = np.empty(columns, np.uint32)
     downs, rights = np.empty(columns, np.float32), np.empty(columns, np.float32)
@@ -52,28 +57,28 @@ def _sample(padded: Singles, poses: Singles, rows: int, columns: int) -> Singles
     for number in range(len(poses)):
         roll, tilt, stretch, bend, squash, shift, scale, shear = poses[number]
         out, place = found[number], np.uint32(0)
-        slope = np.float32(width / 2 + scale / COLUMN_STEP)
+        slope = np.float32(width / 2 + scale / step)
         for row in range(rows):
             y = (2 * row + 1) / rows - 1
             moved = roll + stretch * y + squash * (y * y - 1 / 3) - bend / 3
-            level = np.float32((y + 1) * MAP_ROWS / 2 + 0.5 + moved)
-            middle = np.float32(width / 2 + 0.5 + (shift + shear * y) / COLUMN_STEP)
+            level = np.float32((y + 1) * height / 2 + 0.5 + moved)
+            middle = np.float32(width / 2 + 0.5 + (shift + shear * y) / step)
             # Apart from the reading, so that this loop vectorises.
             for column in range(columns):
                 x = xs[column]
                 down = min(max(level + (tilt + bend * x) * x, zero), last_row)
                 right = min(max(middle + slope * x, zero), last_column)
                 downs[column], rights[column] = down - np.floor(down), right - np.floor(right)
-                starts[column] = np.int32(down) * line + np.int32(right) * DIRECTIONS
+                starts[column] = np.int32(down) * line + np.int32(right) * directions
             for column in range(columns):
                 down, right = downs[column], rights[column]
-                for direction in range(DIRECTIONS):
+                for direction in range(directions):
                     at = np.uint32(starts[column] + direction)
-                    beside = np.uint32(at + DIRECTIONS)
+                    beside = np.uint32(at + directions)
                     above = flat[at] + right * (flat[beside] - flat[at])
                     below = flat[at + line] + right * (flat[beside + line] - flat[at + line])
                     out[np.uint32(place + direction)] = above + down * (below - above)
-                place = np.uint32(place + DIRECTIONS)
+                place = np.uint32(place + directions)
     return found
 
 

@@ -1,20 +1,18 @@
 """What belongs to a sensor, and is settled once for all of its images."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from unbraid.imaging.ridges.geometry import Geometry
 from unbraid.support.arrays import Singles
 from unbraid.support.checks import real_number, whole_number
 from unbraid.support.errors import InputError
 
 FRAME_ROWS, MAX_FRAME_COLUMNS = 160, 960
-MAP_ROWS = 64
 MIN_MAP_COLUMNS, MAX_MAP_COLUMNS = 64, 192
-# Features are read on a grid of this many rows, and of every fourth column of the map.
-GRID_ROWS, GRID_STEP = 24, 4
 NEWEST_OUTLINE = 2
 
 
@@ -39,11 +37,14 @@ class Sensor:
     edge_contrast: float = 0.0
     vein_contrast: float = 0.0
     outline: int = NEWEST_OUTLINE
+    geometry: Geometry = field(default_factory=Geometry)
 
     @classmethod
     def stored(cls, given: Mapping[str, Any]) -> "Sensor":
         """From its fields as JSON, none of which is trusted."""
-        sensor = cls(**{"outline": 1, **given, "span": tuple(given["span"])})
+        # Files that name no geometry are of fingers.
+        geometry = Geometry.stored(given.get("geometry", {}))
+        sensor = cls(**{"outline": 1, **given, "span": tuple(given["span"]), "geometry": geometry})
         whole_number("outline", sensor.outline, 1, NEWEST_OUTLINE)
         start, stop = (real_number("span", end, 0, 1) for end in sensor.span)
         whole_number("frame_columns", sensor.frame_columns, 16, MAX_FRAME_COLUMNS)
@@ -53,15 +54,25 @@ class Sensor:
         for key in ("finger_width", "edge_contrast", "vein_contrast"):
             real_number(key, given[key], 0, FRAME_ROWS)
         flags = all(isinstance(given[key], bool) for key in ("upright", "cropped", "dark"))
-        if not flags or stop < start + 0.01 or columns % GRID_STEP:
+        if not flags or stop < start + 0.01 or columns % geometry.grid_step:
             raise InputError("its sensor is impossible.")
         return sensor
+
+    @property
+    def map_shape(self) -> tuple[int, int, int]:
+        """The rows, columns and directions of a ridge map."""
+        geometry = self.geometry
+        return geometry.rows, self.map_columns // geometry.column_step, geometry.directions
+
+    @property
+    def grid_columns(self) -> int:
+        return self.map_columns // self.geometry.grid_step
 
     def frame(self, pixels: Singles) -> Singles:
         """Grey `pixels` at the working size, with the finger lying."""
         lying = pixels.T if self.upright else pixels
         if self.cropped:
-            return resized(lying, MAP_ROWS, self.map_columns)
+            return resized(lying, self.geometry.rows, self.map_columns)
         return resized(lying, FRAME_ROWS, self.frame_columns)
 
 

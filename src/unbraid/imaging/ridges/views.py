@@ -1,15 +1,17 @@
 """One capture as a ridge map, after the checks that it shows a finger."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from unbraid.imaging.fingers.presence import shows_finger
 from unbraid.imaging.fingers.unwrapping import Surface, unwrapped
 from unbraid.imaging.quality import check_picture
-from unbraid.imaging.ridges.ridge_map import COLUMN_STEP, ridge_map, vein_contrast
+from unbraid.imaging.ridges.geometry import Geometry
+from unbraid.imaging.ridges.poses import STILL, sampled
+from unbraid.imaging.ridges.ridge_map import ridge_map, vein_contrast
 from unbraid.imaging.ridges.sensor import FRAME_ROWS, MAX_FRAME_COLUMNS, Sensor
-from unbraid.support.arrays import Singles
+from unbraid.support.arrays import Reals, Singles
 from unbraid.support.errors import BadCapture
 
 # Each limit is a ratio to the sensor's typical capture.
@@ -31,10 +33,15 @@ class View:
     ridges: Singles
     weights: Singles
     texture: tuple[float, float] = (0.0, 0.0)
+    geometry: Geometry = field(default_factory=Geometry)
+
+    def features(self, poses: Reals = STILL) -> Singles:
+        """A row of features for each pose; by default one row, of the capture as it lies."""
+        return sampled(self.ridges, poses, self.geometry)
 
     def centred(self, mean: Singles) -> "View":
         """Less the sensor's `mean` map. What cannot be seen is then zero, like the mean."""
-        return View((self.ridges - mean) * self.weights[:, :, None], self.weights, self.texture)
+        return replace(self, ridges=(self.ridges - mean) * self.weights[:, :, None])
 
 
 def view_of(
@@ -49,12 +56,13 @@ def view_of(
             index,
         )
     surface = unwrapped(sensor.frame(pixels), sensor, pattern)
-    ridges, contrasts = ridge_map(surface)
+    ridges, contrasts = ridge_map(surface, sensor.geometry)
     if reason := _fault_of(surface, vein_contrast(contrasts), sensor):
         raise BadCapture(reason, index)
     along, across = contrasts[:2].tolist()
     texture = across / (along + 1e-9), across
-    return View(ridges, surface.weights[:, ::COLUMN_STEP].copy(), texture)
+    weights = surface.weights[:, :: sensor.geometry.column_step].copy()
+    return View(ridges, weights, texture, sensor.geometry)
 
 
 def _has_shape_of(sensor: Sensor, pixels: Singles) -> bool:

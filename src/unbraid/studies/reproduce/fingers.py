@@ -12,7 +12,6 @@ from unbraid.calibration.lengths import KeyLengths
 from unbraid.calibration.settings import Settings
 from unbraid.calibration.testbed import make_testbed
 from unbraid.imaging.models.extractor import FINGER_VEIN
-from unbraid.imaging.ridges.poses import STILL, sampled
 from unbraid.imaging.ridges.views import View
 from unbraid.imaging.sets.image_set import ImageSet
 from unbraid.independence.hsic.pairwise import pairwise_hsic
@@ -50,7 +49,7 @@ def finger_row(images: ImageSet, fitting: NDArray[np.bool_], seed: int) -> Finge
     usable = np.flatnonzero([view is not None for view in trials.captures.views])
     views, identities = trials.captures.centred(usable), trials.identities[usable]
 
-    still = np.concatenate([sampled(view.ridges, STILL) for view in views])
+    still = np.concatenate([view.features() for view in views])
     directions = (still @ front.aligner.projection).astype(np.float64)
     templates = front.aligner.templates(directions)
     weighted = with_length(directions * front.aligner.gains, 1.0)

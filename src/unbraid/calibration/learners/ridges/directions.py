@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter, gaussian_filter1d
 
 from unbraid.binding.limits import MAX_WIDTH
-from unbraid.imaging.ridges.ridge_map import DIRECTIONS
-from unbraid.imaging.ridges.sensor import GRID_ROWS
-from unbraid.imaging.ridges.waves import PROFILE_SIZE, spectra, waves
+from unbraid.imaging.ridges.geometry import Geometry
+from unbraid.imaging.ridges.waves import spectra, waves
 from unbraid.support.arrays import Indices, Reals, Singles
 
 # Fainter directions than the strongest of this share follow from the others.
@@ -40,15 +39,15 @@ class WaveDirections:
 
 
 def fit_directions(
-    first: Singles, second: Singles, fingers: int, strongest: int | None = None
+    first: Singles, second: Singles, geometry: Geometry, fingers: int, strongest: int | None = None
 ) -> WaveDirections:
     """From aligned pairs of features, rows of `first` and `second`, of this many `fingers`.
 
     They are chosen among the `strongest` principal axes.
     """
-    across = waves(GRID_ROWS)
+    across = waves(geometry.grid_rows, geometry.directions)
     one, other = (
-        np.einsum("nkrd,djr->knjd", spectra(each), across, optimize=True)
+        np.einsum("nkrd,djr->knjd", spectra(each, geometry), across, optimize=True)
         for each in (first, second)
     )
     scarcity = min(_FINGERS / fingers, 2) ** 0.25
@@ -57,7 +56,7 @@ def fit_directions(
     one, other = ((x * scales[:, None]).reshape(*x.shape[:2], -1) for x in (one, other))
     present = (variances > 0).reshape(len(variances), -1)
     total, between = (
-        _steadied(products / (2 * len(first)), present, scarcity)
+        _steadied(products / (2 * len(first)), present, scarcity, geometry)
         for products in (one.mT @ one + other.mT @ other, one.mT @ other + other.mT @ one)
     )
     deviations = 1 / scales.reshape(present.shape)
@@ -73,10 +72,11 @@ def fit_directions(
         found.append((np.full(strong.sum(), frequency), (whitening @ turns).T, correlations))
     frequencies, profiles, correlations = map(np.concatenate, zip(*found, strict=True))
     best = np.argsort(-correlations, kind="stable")[:MAX_WIDTH]
-    profiles = np.einsum("wjd,djr->wrd", profiles[best].reshape(-1, GRID_ROWS, DIRECTIONS), across)
+    profiles = profiles[best].reshape(-1, geometry.grid_rows, geometry.directions)
+    profiles = np.einsum("wjd,djr->wrd", profiles, across)
     return WaveDirections(
         frequencies[best],
-        profiles.reshape(-1, PROFILE_SIZE).astype(np.float32),
+        profiles.reshape(-1, geometry.profile_size).astype(np.float32),
         correlations[best].clip(0.02, 0.98),
     )
 
@@ -95,9 +95,11 @@ def _smoothed(variances: Singles, blur: float) -> Reals:
     return smooth
 
 
-def _steadied(blocks: Singles, present: NDArray[np.bool_], scarcity: float) -> Reals:
+def _steadied(
+    blocks: Singles, present: NDArray[np.bool_], scarcity: float, geometry: Geometry
+) -> Reals:
     """Averaged with their neighbours, and tapered between distant frequencies across the finger."""
-    apart = np.subtract.outer(*[np.arange(PROFILE_SIZE) // DIRECTIONS] * 2)
+    apart = np.subtract.outer(*[np.arange(geometry.profile_size) // geometry.directions] * 2)
     # Frequencies of unlike parity do not correlate, as a mirror image shows.
     taper = np.exp(-0.5 * (apart * scarcity / _BAND) ** 2) * (apart % 2 == 0)
     both = present[:, :, None] * present[:, None] * 1.0

@@ -8,7 +8,6 @@ from unbraid.binding.front_ends.ridges import Ridges
 from unbraid.calibration.pictures import LabelledPictures
 from unbraid.imaging.fingers.unwrapping import Surface, unwrapped
 from unbraid.imaging.pictures import grey
-from unbraid.imaging.ridges.poses import sampled
 from unbraid.security.finger_trials import FingerTrials
 from unbraid.support.arrays import Indices, Singles, with_length
 
@@ -58,7 +57,7 @@ def examples_of(
     def probe(place: int) -> Example:
         (view,) = trials.captures.centred(probes[place : place + 1])
         enrolled = trials.features[trials.records[records[place]]]
-        posed = sampled(view.ridges, front.aligner.fit(view, enrolled).pose[None])[0]
+        posed = view.features(front.aligner.fit(view, enrolled).pose[None])[0]
         units = with_length(
             np.array(
                 [trials.enrolled[trials.records[records[place]]], trials.predicted[probes[place]]]

@@ -10,9 +10,7 @@ from numpy.typing import NDArray
 from unbraid.calibration.learners.ridges.directions import WaveDirections, fit_directions
 from unbraid.data.identities import rows_by_code
 from unbraid.imaging.ridges.alignment import Aligner
-from unbraid.imaging.ridges.poses import STILL, TERMS, Placements, sampled
-from unbraid.imaging.ridges.ridge_map import COLUMN_STEP
-from unbraid.imaging.ridges.sensor import GRID_STEP
+from unbraid.imaging.ridges.poses import TERMS, Placements
 from unbraid.imaging.ridges.views import View
 from unbraid.imaging.ridges.waves import projection_of
 from unbraid.support.arrays import Indices, Reals, Singles
@@ -44,25 +42,25 @@ class Pairs:
         first, second = (
             np.concatenate(
                 [
-                    sampled(views[row].ridges, share * pose[None])
+                    views[row].features(share * pose[None])
                     for row, pose in zip(rows, self.poses, strict=True)
                 ]
             )
             for rows, share in zip(self.rows.T, (-0.5, 0.5), strict=True)
         )
-        return fit_directions(first, second, len(np.unique(identities[self.rows])))
+        return fit_directions(
+            first, second, views[0].geometry, len(np.unique(identities[self.rows]))
+        )
 
 
 def matched_pairs(
     views: Sequence[View], identities: Indices, rng: np.random.Generator
 ) -> tuple[Pairs, Reals]:
     """Pairs of each finger's neighbouring captures, aligned; and the covariance of their poses."""
-    still = np.concatenate(
-        [sampled(view.ridges, STILL) for view in views[:: -(-len(views) // 600)]]
-    )
+    still = np.concatenate([view.features() for view in views[:: -(-len(views) // 600)]])
     fingers = int(identities.max()) + 1
     # With no pairs yet, the strongest directions must do.
-    directions = fit_directions(still, still, fingers, strongest=_FIRST_WIDTH)
+    directions = fit_directions(still, still, views[0].geometry, fingers, strongest=_FIRST_WIDTH)
     aligner = aligner_of(directions, views, np.diag(_FIRST_SPREAD**2))
     rows = np.concatenate(
         [np.column_stack([own[:-1], own[1:]]) for own in rows_by_code(identities) if len(own) > 1]
@@ -87,7 +85,7 @@ def matching_score(
 
 def aligned(aligner: Aligner, views: Sequence[View], rows: Indices) -> Pairs:
     def align(_: None, pair: Indices) -> tuple[Reals, float]:
-        fit = aligner.fit(views[pair[1]], sampled(views[pair[0]].ridges, STILL)[0])
+        fit = aligner.fit(views[pair[1]], views[pair[0]].features()[0])
         return fit.pose, fit.score
 
     poses, scores = zip(*spread(align, None, list(rows), "Aligning captures"), strict=True)
@@ -95,8 +93,9 @@ def aligned(aligner: Aligner, views: Sequence[View], rows: Indices) -> Pairs:
 
 
 def aligner_of(directions: WaveDirections, views: Sequence[View], pose_spread: Reals) -> Aligner:
-    columns = views[0].ridges.shape[1] * COLUMN_STEP // GRID_STEP
-    projection = projection_of(directions.frequencies, directions.profiles, columns)
+    geometry = views[0].geometry
+    columns = views[0].ridges.shape[1] * geometry.column_step // geometry.grid_step
+    projection = projection_of(directions.frequencies, directions.profiles, columns, geometry)
     gains: Singles = directions.correlations.astype(np.float32)
     blunt = Aligner(projection, gains, Placements(pose_spread, np.eye(len(TERMS))))
     nudges = np.concatenate([np.eye(len(TERMS)), -np.eye(len(TERMS))]) / 2
