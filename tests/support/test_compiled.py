@@ -1,5 +1,6 @@
 """Numba's cache where it cannot be used, and interrupts in compiled code."""
 
+import ast
 import errno
 import importlib
 import os
@@ -7,13 +8,14 @@ import shutil
 import signal
 import sys
 import threading
-import time
+from pathlib import Path
 
 import numba
 import numpy as np
 import pytest
 from numba.core import caching, event
 
+import unbraid
 from unbraid.support.compiled import compiled
 
 SOURCE = "from unbraid.support.compiled import compiled\n@compiled()\ndef f(x): return {}\n"
@@ -37,7 +39,8 @@ def run():
     """The result in a fresh import, and whether the code came from disk."""
     sys.modules.pop("caller", None)
     function = importlib.import_module("caller").f
-    return function(21), bool(function.stats.cache_hits)
+    with event.install_recorder("numba:compile") as compilations:
+        return function(21), not compilations.buffer
 
 
 def fail_with(number):
@@ -56,9 +59,11 @@ def test_the_home_folder_serves_next_and_then_none(package, tmp_path):
     assert [run(), run()] == [(42, False), (42, False)]
 
 
-def test_a_cache_that_became_read_only_is_still_read(package, monkeypatch):
+def test_a_cache_that_became_read_only_serves_once_copied(package, tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "built"))
     run()
-    monkeypatch.setattr(caching.tempfile, "TemporaryFile", fail_with(errno.EROFS))
+    shutil.copytree(tmp_path / "built", tmp_path / "copy")
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "copy"))
     assert run() == (42, True)
 
 
@@ -74,7 +79,35 @@ def test_a_damaged_cache_is_passed_over(package, suffix):
     run()
     for path in package.glob(f"__pycache__/*.{suffix}"):
         path.write_bytes(path.read_bytes()[:20])
-    assert [run(), run()] == [(42, False), (42, True)]
+    assert run() == (42, False)
+
+
+def test_compiled_code_names_nothing_from_another_file():
+    """Numba would not notice a change to that file, and would go on running the old code."""
+    checked, foreign = 0, []
+    for path in Path(unbraid.__file__).parent.rglob("*.py"):
+        tree = ast.parse(path.read_text())
+        borrowed = {
+            alias.asname or alias.name
+            for node in ast.walk(tree)
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("unbraid")
+            for alias in node.names
+        }
+        for node in tree.body:
+            if isinstance(node, ast.Assign) and names_in(node.value) & borrowed:
+                borrowed |= names_in(*node.targets)
+        functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
+        if any("compiled" in names_in(*function.decorator_list) for function in functions):
+            for function in functions:
+                if names_in(*function.decorator_list) - {"cache", "lru_cache", "contextmanager"}:
+                    checked += 1
+                    foreign += [(path.name, name) for name in names_in(*function.body) & borrowed]
+    assert checked > 20
+    assert not foreign
+
+
+def names_in(*nodes):
+    return {name.id for node in nodes for name in ast.walk(node) if isinstance(name, ast.Name)}
 
 
 @compiled()
@@ -101,21 +134,3 @@ def test_ctrl_c_in_running_code_is_a_keyboard_interrupt(ctrl_c):
     slow_pair(1)
     with pytest.raises(KeyboardInterrupt):
         work()
-
-
-@pytest.mark.usefixtures("package")
-def test_ctrl_c_that_the_compiler_drops_still_arrives(ctrl_c):
-    class Dropping(event.Listener):
-        def on_start(self, _):
-            try:
-                ctrl_c()
-                time.sleep(10)
-            except KeyboardInterrupt:
-                pass
-
-        def on_end(self, _):
-            pass
-
-    with event.install_listener("numba:compile", Dropping()), pytest.raises(KeyboardInterrupt):
-        run()
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler

@@ -16,9 +16,10 @@ from unbraid.data.checks import constant_columns
 from unbraid.data.templates import Templates, as_templates, encode
 from unbraid.independence.hsic.design import Design, Indices, Shuffler
 from unbraid.independence.hsic.features import Singles
-from unbraid.independence.hsic.kernels import Floats, GaussianMap, Support, principal_axes
+from unbraid.independence.hsic.kernels import GaussianMap, Support, principal_axes
 from unbraid.independence.hsic.pairwise import MAX_PERMUTATIONS, MIN_ROWS
 from unbraid.independence.hsic.trust import LEAST_MOVABLE_SHARE
+from unbraid.support.arrays import Reals
 from unbraid.support.checks import as_seed
 from unbraid.support.errors import InputError, UnbraidWarning
 from unbraid.support.workers import spread
@@ -51,7 +52,7 @@ class _Problem:
     """A feature in each line: `scaled` by its width, its kernel's row means, its leading maps."""
 
     scaled: Singles
-    row_means: Floats
+    row_means: Reals
     leading: Singles
     partners: list[Indices]
     shuffler: Shuffler

@@ -1,15 +1,20 @@
-"""Compiling inner loops with Numba."""
+"""Compiling inner loops with Numba.
 
-import signal
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, TypeVar
+Numba builds the constants and functions that a loop names into its code, and renews the cached code
+only when the loop's own file changes. So a compiled function names nothing from another of our
+files, and takes such values as arguments. A test checks that.
+"""
+
+import inspect
+import zlib
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from pickle import UnpicklingError
+from typing import Any, TypeVar, cast
 
 from numba import njit
-from numba.core.registry import CPUDispatcher
-
-from unbraid.support.code_cache import CodeCache
+from numba.extending import overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,58 +26,35 @@ def compiled(**options: Any) -> Callable[[Function], Function]:
     """
 
     def decorate(function: Function) -> Function:
-        dispatcher: Any = njit(nogil=True, **options)(function)
-        # With NUMBA_DISABLE_JIT it is the function itself.
-        if isinstance(dispatcher, CPUDispatcher):
-            # Unlike a wrapper, a subclass can still be called from other compiled code.
-            dispatcher.__class__ = _Interruptible
-            vars(dispatcher)["_cache"] = CodeCache(function)
-        decorated: Function = dispatcher
-        return decorated
+        uncached = njit(nogil=True, **options)(function)
+        try:
+            # Numba names its files after the function. Under an old name, a save that a full disk
+            # cut short would leave a new index that vouches for old code.
+            function.__qualname__ += f"_{zlib.crc32(Path(inspect.getfile(function)).read_bytes())}"
+            current = njit(nogil=True, cache=True, **options)(function)
+        except (OSError, RuntimeError):  # There is no source, or no folder can be written.
+            current = uncached
+
+        @wraps(function)
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            nonlocal current
+            try:
+                return current(*arguments, **keywords)
+            except (OSError, EOFError, UnpicklingError):  # A full disk, or a damaged cache.
+                current = uncached
+                return current(*arguments, **keywords)
+            except SystemError as error:
+                raise _unwrapped(error) from None
+
+        # This lets other compiled functions call it.
+        overload(call, jit_options=options, strict=False)(lambda *_, **__: function)
+        return cast(Function, call)
 
     return decorate
 
 
-class _Interruptible(CPUDispatcher):
-    """Whatever a signal's handler raises inside Numba comes out as itself."""
-
-    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        try:
-            return super().__call__(*arguments, **keywords)
-        except SystemError as error:
-            # Handlers run while the result is converted, and Numba does not look for their errors.
-            cause: BaseException | None = error
-            while isinstance(cause, SystemError):
-                cause = cause.__cause__
-            if cause is None:
-                raise
-            raise cause from None
-
-    def _compile_for_args(self, *arguments: Any, **keywords: Any) -> Any:
-        with _interrupt_kept():
-            return super()._compile_for_args(*arguments, **keywords)  # type: ignore[misc]
-
-
-@contextmanager
-def _interrupt_kept() -> Iterator[None]:
-    """The compiler runs finalisers and callbacks from C, which drop what is raised in them."""
-    handler = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(handler):
-        yield
-        return
-    raised = []
-
-    def handle(number: int, frame: Any) -> None:
-        try:
-            handler(number, frame)
-        except BaseException as interrupt:
-            raised.append(interrupt)
-            raise
-
-    try:
-        signal.signal(signal.SIGINT, handle)
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-        if raised:
-            raise raised[0] from None
+def _unwrapped(error: BaseException) -> BaseException:
+    """What a signal's handler raised while Numba converted a result, and did not look for."""
+    while isinstance(error, SystemError) and error.__cause__:
+        error = error.__cause__
+    return error

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from scipy.stats import binom
 
 from unbraid.independence.graph.clique.search import Clique, max_clique
-from unbraid.independence.hsic.kernels import Floats
 from unbraid.independence.hsic.pairwise import PairTests
+from unbraid.support.arrays import Reals
 
 _IDEAL_SEARCH_SHARE = 0.1
 
@@ -23,7 +23,7 @@ class Ideal:
     nec: float
     nmcs: float
     clique_size: int
-    ndc: Floats
+    ndc: Reals
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def ideal_scores(features: int, alpha: float, seconds: float, random_state: int)
     return Ideal(1 - alpha, size / features, size, degrees / (features - 1))
 
 
-def evidence_centrality(tests: PairTests) -> Floats:
+def evidence_centrality(tests: PairTests) -> Reals:
     """Each feature's mean of (δ − HSIC)/(δ + HSIC) over its pairs, from −1 to 1.
 
     Degree centrality counts verdicts. This weighs each by how far the statistic lies from its
@@ -100,7 +100,7 @@ def worst_pairs(tests: PairTests, count: int) -> tuple[Pair, ...]:
     )
 
 
-def false_discovery_level(p_values: Floats, active: NDArray[np.bool_], rate: float) -> float:
+def false_discovery_level(p_values: Reals, active: NDArray[np.bool_], rate: float) -> float:
     """The level at which Benjamini and Hochberg's rule keeps the false discovery rate to `rate`."""
     ordered = p_values[np.triu(active & active[:, None], 1)]
     pairs = len(ordered)

@@ -1,17 +1,47 @@
-"""The median heuristic, exact over all pairs of rows without listing them."""
+"""A column's kernel width, exact over all pairs of rows without listing them, and its support."""
 
 import math
 
 import numpy as np
 from numpy.typing import NDArray
 
+from unbraid.support.arrays import Reals
 from unbraid.support.compiled import compiled
 
 _SECANT_STEPS = 12
+_CANDIDATE_SPACING, _FAR_OUT_WIDTHS = 0.03, 10
 
 
 @compiled()
-def distinct_values(ordered: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+def summarise(ordered: Reals) -> tuple[float, Reals, Reals, int, float]:
+    """The fields of a `Support`, for a sorted column."""
+    values, before = distinct_values(ordered)
+    width = median_width(values, before)
+    points, counts, commonest = _thin(values, before, _CANDIDATE_SPACING * width)
+    median, far = ordered[(len(ordered) - 1) // 2], 0.0
+    for index in range(len(points)):
+        if abs(points[index] - median) > _FAR_OUT_WIDTHS * width:
+            far += counts[index]
+    return width, points, counts, commonest, far / len(ordered)
+
+
+@compiled()
+def _thin(values: Reals, before: NDArray[np.int64], spacing: float) -> tuple[Reals, Reals, int]:
+    """Keep a value every `spacing`, and both ends of each cluster."""
+    points, counts = np.empty(len(values)), np.zeros(len(values))
+    kept, commonest = 0, 0
+    for index in range(len(values)):
+        ends_cluster = index == len(values) - 1 or values[index + 1] - values[index] >= spacing
+        if kept == 0 or ends_cluster or values[index] - points[kept - 1] >= spacing:
+            points[kept] = values[index]
+            kept += 1
+        counts[kept - 1] += before[index + 1] - before[index]
+        commonest = max(commonest, before[index + 1] - before[index])
+    return points[:kept].copy(), counts[:kept].copy(), commonest
+
+
+@compiled()
+def distinct_values(ordered: Reals) -> tuple[Reals, NDArray[np.int64]]:
     """The distinct values of a sorted column, and how many rows lie before each and in all."""
     values = np.empty(len(ordered))
     before = np.empty(len(ordered) + 1, np.int64)
@@ -25,7 +55,7 @@ def distinct_values(ordered: NDArray[np.float64]) -> tuple[NDArray[np.float64], 
 
 
 @compiled()
-def median_width(values: NDArray[np.float64], before: NDArray[np.int64]) -> float:
+def median_width(values: Reals, before: NDArray[np.int64]) -> float:
     """σ, where σ² is the median of the positive squared distances (see `distinct_values`)."""
     pairs = 0
     for index in range(len(values)):
@@ -58,7 +88,7 @@ def median_width(values: NDArray[np.float64], before: NDArray[np.int64]) -> floa
 
 @compiled()
 def _count_within(
-    values: NDArray[np.float64], before: NDArray[np.int64], reach: float
+    values: Reals, before: NDArray[np.int64], reach: float
 ) -> tuple[int, float, float]:
     """Pairs at a positive distance up to `reach`, and the nearest distances on either side."""
     count, first = 0, 0

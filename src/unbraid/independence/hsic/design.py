@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.data.templates import encode
-from unbraid.independence.hsic.kernels import Floats
+from unbraid.support.arrays import Reals
 
 Indices = NDArray[np.intp]
 
@@ -26,8 +26,8 @@ class Level:
     """
 
     parents: Indices
-    sizes: Floats
-    pairs: Floats
+    sizes: Reals
+    pairs: Reals
 
 
 class Design:
@@ -81,14 +81,14 @@ class Design:
         triples = max(1 - 3 * fourth / second**2 + 2 * sixth / second**3, _LEAST_PAIR_SHARE**3)
         return pairs, triples
 
-    def _level(self, index: int, sizes: Floats) -> Level:
+    def _level(self, index: int, sizes: Reals) -> Level:
         below, codes = self.codes[index - 1], self.codes[index]
         parents = np.empty(below.max() + 1, np.intp)
         parents[below] = codes
         pairs = np.bincount(codes, sizes[index] - sizes[index - 1]).astype(np.float64)
         return Level(parents, np.bincount(codes).astype(np.float64), pairs)
 
-    def _coupling_within_units(self, sizes: Floats) -> Floats:
+    def _coupling_within_units(self, sizes: Reals) -> Reals:
         centring = sizes.sum(axis=1, keepdims=True) / self.rows**2 - 2 * sizes / self.rows
         partners = np.diff(sizes, axis=0, prepend=0)
         coupling = np.zeros((len(sizes), len(sizes)))

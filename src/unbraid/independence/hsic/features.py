@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from unbraid.independence.hsic.design import Design, Indices
 from unbraid.independence.hsic.kernels import (
-    Floats,
     GaussianMap,
     SquaredMap,
     Support,
@@ -17,6 +16,7 @@ from unbraid.independence.hsic.kernels import (
     principal_axes,
 )
 from unbraid.independence.hsic.moments import Moments, moments_of
+from unbraid.support.arrays import Reals
 from unbraid.support.compiled import compiled
 from unbraid.support.workers import checkpoint
 
@@ -48,14 +48,14 @@ class Feature:
 
     column: int
     kernel: GaussianMap
-    spectrum: Floats
+    spectrum: Reals
     trace: float
     moments: Moments
     tied_share: float
     far_share: float
     squared: SquaredMap | None = None
     # Two lines: the part of each squared coordinate's spectrum that its mean gives, and the rest.
-    squared_parts: Floats | None = None
+    squared_parts: Reals | None = None
     stored: Factors | None = None
 
     def factors(self, values: NDArray[Any], rows: slice | Indices) -> Factors:
@@ -66,7 +66,7 @@ class Feature:
 
 
 def describe_feature(
-    column: Floats, index: int, design: Design, *, squared: bool, allowance: int
+    column: Reals, index: int, design: Design, *, squared: bool, allowance: int
 ) -> Feature:
     """Study a column that is not constant; keep its factors if they fit in `allowance` bytes."""
     support = Support.of(column)
@@ -78,9 +78,8 @@ def describe_feature(
     kept = []
     for rows in _chunks(design.rows, rank):
         codes = design.codes[1][rows] if design.repeats else None
-        mapped = _add_rows(
-            column[rows], basis.pivots, basis.width, basis.weights, codes, total, scatter, sums
-        )
+        bumps = gaussians(column[rows], basis.pivots, basis.width)
+        mapped = _add_rows(bumps, basis.weights, codes, total, scatter, sums)
         if keep:
             kept.append(mapped)
     mean = total / design.rows
@@ -115,14 +114,14 @@ def _chunks(rows: int, rank: int) -> Iterator[slice]:
         yield slice(start, start + step)
 
 
-def _factors(mapped: Floats, squared: SquaredMap | None) -> Factors:
+def _factors(mapped: Reals, squared: SquaredMap | None) -> Factors:
     singles, diagonal = _to_singles(mapped)
     return Factors(singles, diagonal, squared(mapped).astype(np.float32) if squared else None)
 
 
 def _squared(
-    kernel: GaussianMap, support: Support, column: Floats, whole: Floats | None
-) -> tuple[SquaredMap, Floats, Singles | None]:
+    kernel: GaussianMap, support: Support, column: Reals, whole: Reals | None
+) -> tuple[SquaredMap, Reals, Singles | None]:
     """The map, its spectrum's parts and, given the kernel's `whole` factor, its own."""
     basis = SquaredMap.spanning(kernel, support)
     rank, kept = len(basis.pivots), []
@@ -145,20 +144,13 @@ def _squared(
 
 @compiled(fastmath={"reassoc", "contract"})
 def _add_rows(
-    column: Floats,
-    pivots: Floats,
-    width: float,
-    weights: Floats,
-    codes: Indices | None,
-    total: Floats,
-    scatter: Floats,
-    sums: Floats,
-) -> Floats:
+    bumps: Reals, weights: Reals, codes: Indices | None, total: Reals, scatter: Reals, sums: Reals
+) -> Reals:
     """Map the rows, and add them to the `total`, the `scatter` and by identity to `sums`.
 
     The last line of `sums` takes the squared lengths.
     """
-    mapped = weights @ gaussians(column, pivots, width)
+    mapped = weights @ bumps
     scatter += mapped @ mapped.T
     lengths = np.zeros(mapped.shape[1])
     for axis in range(len(mapped)):
@@ -177,7 +169,7 @@ def _add_rows(
 
 
 @compiled()
-def _to_singles(mapped: Floats) -> tuple[Singles, Singles]:
+def _to_singles(mapped: Reals) -> tuple[Singles, Singles]:
     singles = np.empty(mapped.shape, np.float32)
     lengths = np.zeros(mapped.shape[1])
     for axis in range(len(mapped)):

@@ -11,17 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unbraid.independence.hsic.bandwidth import distinct_values, median_width
+from unbraid.independence.hsic.bandwidth import summarise
+from unbraid.support.arrays import Reals
 from unbraid.support.compiled import compiled
-
-Floats = NDArray[np.float64]
 
 MAX_RANK = 384
 _RESIDUAL = 1e-7
 # The squared kernel only sets a variance, which a threshold follows by its root.
 _SQUARED_RESIDUAL = 1e-6
 _SMALLEST_PIVOT = 1e-10
-_CANDIDATE_SPACING, _FAR_OUT_WIDTHS = 0.03, 10
 _EXP_SERIES = tuple((-1 / 64) ** order / math.factorial(order) for order in range(12, -1, -1))
 
 
@@ -30,25 +28,25 @@ class Support:
     """A column's kernel width, and a few of its values that stand for `counts` rows each."""
 
     width: float
-    points: Floats
-    counts: Floats
+    points: Reals
+    counts: Reals
     commonest: int
     # The share of rows that lie far out in the tails.
     far_share: float
 
     @classmethod
-    def of(cls, column: Floats) -> "Support":
-        return cls(*_support(np.sort(column)))
+    def of(cls, column: Reals) -> "Support":
+        return cls(*summarise(np.sort(column)))
 
 
 @dataclass(frozen=True)
 class GaussianMap:
     """φ(x) = weights · k(pivots, x) − centre, for the kernel exp(−d²/width²)."""
 
-    pivots: Floats
+    pivots: Reals
     width: float
-    weights: Floats
-    centre: Floats
+    weights: Reals
+    centre: Reals
 
     @classmethod
     def spanning(cls, support: Support) -> "GaussianMap":
@@ -58,14 +56,14 @@ class GaussianMap:
         chosen, weights = _pivot(support.points[:, None], support.width, support.counts, tolerance)
         return cls(support.points[chosen], support.width, weights, np.zeros(len(chosen)))
 
-    def __call__(self, column: NDArray[Any]) -> Floats:
+    def __call__(self, column: NDArray[Any]) -> Reals:
         """The coordinates, one in each line, of the values in `column`."""
         bumps = gaussians(np.ascontiguousarray(column, np.float64), self.pivots, self.width)
-        mapped: Floats = self.weights @ bumps
+        mapped: Reals = self.weights @ bumps
         mapped -= self.centre[:, None]
         return mapped
 
-    def on_axes(self, axes: Floats, mean: Floats) -> "GaussianMap":
+    def on_axes(self, axes: Reals, mean: Reals) -> "GaussianMap":
         """The map with `mean` taken off, along the rows of `axes`."""
         return GaussianMap(self.pivots, self.width, axes @ self.weights, axes @ mean)
 
@@ -74,8 +72,8 @@ class GaussianMap:
 class SquaredMap:
     """A map for the elementwise square of another map's kernel, as the gamma null needs."""
 
-    pivots: Floats
-    weights: Floats
+    pivots: Reals
+    weights: Reals
 
     @classmethod
     def spanning(cls, base: GaussianMap, support: Support) -> "SquaredMap":
@@ -84,46 +82,19 @@ class SquaredMap:
         chosen, weights = _pivot(mapped, 0.0, support.counts, tolerance)
         return cls(mapped[chosen], weights)
 
-    def __call__(self, mapped: Floats) -> Floats:
+    def __call__(self, mapped: Reals) -> Reals:
         """The coordinates, given those of the base map."""
         return self.weights @ np.square(self.pivots @ mapped)
 
 
-def principal_axes(scatter: Floats) -> tuple[Floats, Floats]:
+def principal_axes(scatter: Reals) -> tuple[Reals, Reals]:
     """Descending eigenvalues, and their axes as rows."""
     spectrum, axes = np.linalg.eigh(scatter)
     return np.maximum(spectrum[::-1], 0.0), axes.T[::-1].copy()
 
 
-@compiled()
-def _support(ordered: Floats) -> tuple[float, Floats, Floats, int, float]:
-    values, before = distinct_values(ordered)
-    width = median_width(values, before)
-    points, counts, commonest = _thin(values, before, _CANDIDATE_SPACING * width)
-    median, far = ordered[(len(ordered) - 1) // 2], 0.0
-    for index in range(len(points)):
-        if abs(points[index] - median) > _FAR_OUT_WIDTHS * width:
-            far += counts[index]
-    return width, points, counts, commonest, far / len(ordered)
-
-
-@compiled()
-def _thin(values: Floats, before: NDArray[np.int64], spacing: float) -> tuple[Floats, Floats, int]:
-    """Keep a value every `spacing`, and both ends of each cluster."""
-    points, counts = np.empty(len(values)), np.zeros(len(values))
-    kept, commonest = 0, 0
-    for index in range(len(values)):
-        ends_cluster = index == len(values) - 1 or values[index + 1] - values[index] >= spacing
-        if kept == 0 or ends_cluster or values[index] - points[kept - 1] >= spacing:
-            points[kept] = values[index]
-            kept += 1
-        counts[kept - 1] += before[index + 1] - before[index]
-        commonest = max(commonest, before[index + 1] - before[index])
-    return points[:kept].copy(), counts[:kept].copy(), commonest
-
-
 @compiled(fastmath={"contract"})
-def gaussians(column: Floats, pivots: Floats, width: float) -> Floats:
+def gaussians(column: Reals, pivots: Reals, width: float) -> Reals:
     bumps = np.empty((len(pivots), len(column)))
     scale = 1 / width
     for pivot in range(len(pivots)):
@@ -143,8 +114,8 @@ def gaussians(column: Floats, pivots: Floats, width: float) -> Floats:
 
 @compiled()
 def _pivot(
-    points: Floats, width: float, counts: Floats, tolerance: float
-) -> tuple[NDArray[np.int64], Floats]:
+    points: Reals, width: float, counts: Reals, tolerance: float
+) -> tuple[NDArray[np.int64], Reals]:
     """Pivoted Cholesky: the pivots, and the inverse of the factor of their kernel matrix.
 
     The kernel is Gaussian on the first coordinate, or with no `width` the squared inner product.

@@ -11,7 +11,7 @@ import scipy.linalg  # noqa: F401  Numba multiplies with its BLAS, whose threads
 from numpy.typing import NDArray
 
 from unbraid.independence.hsic.design import Design
-from unbraid.independence.hsic.kernels import Floats
+from unbraid.support.arrays import Reals
 from unbraid.support.compiled import compiled
 
 # Of a feature that one or two units carry, the debiased traces are mostly noise.
@@ -27,15 +27,13 @@ class Moments:
     over the pairs that `Level.pairs` counts, divided by the root of their number.
     """
 
-    diagonals: Floats
-    second: Floats
-    third: Floats
+    diagonals: Reals
+    second: Reals
+    third: Reals
     pair_sums: NDArray[np.float32]
 
 
-def moments_of(
-    design: Design, spectrum: Floats, axes: Floats, mean: Floats, sums: Floats
-) -> Moments:
+def moments_of(design: Design, spectrum: Reals, axes: Reals, mean: Reals, sums: Reals) -> Moments:
     """`sums` has each identity's uncentred coordinates in its columns, over their
     squared lengths.
     """
@@ -61,7 +59,7 @@ def moments_of(
 
 
 @compiled()
-def _centred(sums: Floats, mean: Floats, axes: Floats, sizes: Floats) -> tuple[Floats, Floats]:
+def _centred(sums: Reals, mean: Reals, axes: Reals, sizes: Reals) -> tuple[Reals, Reals]:
     """Each identity's sum of centred coordinates, and of their squared lengths."""
     centred, lengths = np.empty((len(mean), len(sizes))), sums[-1].copy()
     for axis in range(len(mean)):
@@ -73,8 +71,8 @@ def _centred(sums: Floats, mean: Floats, axes: Floats, sizes: Floats) -> tuple[F
 
 @compiled()
 def _scatter(
-    sums: Floats, below: Floats, sizes: Floats, pairs: Floats, scatter: Floats
-) -> tuple[Floats, NDArray[np.float32]]:
+    sums: Reals, below: Reals, sizes: Reals, pairs: Reals, scatter: Reals
+) -> tuple[Reals, NDArray[np.float32]]:
     """Fill in the `scatter` between units; return their squared lengths, and their pair sums."""
     means, whole = np.empty_like(sums), np.zeros(len(sizes))
     for axis in range(len(sums)):
@@ -91,7 +89,7 @@ def _scatter(
 
 
 @compiled()
-def _traces(scatters: Floats, to_components: Floats) -> tuple[Floats, Floats, Floats]:
+def _traces(scatters: Reals, to_components: Reals) -> tuple[Reals, Reals, Reals]:
     count, rank, _ = scatters.shape
     flat = to_components @ scatters.reshape(count, -1)
     components, products = flat.reshape(count, rank, rank), np.empty((count**2, rank, rank))
@@ -102,7 +100,7 @@ def _traces(scatters: Floats, to_components: Floats) -> tuple[Floats, Floats, Fl
 
 
 @compiled(error_model="numpy", fastmath={"reassoc"})
-def _debiased_share(sums: Floats, noise: Floats, sizes: Floats, rows: int, plug_in: float) -> float:
+def _debiased_share(sums: Reals, noise: Reals, sizes: Reals, rows: int, plug_in: float) -> float:
     """The share of tr(B²) that is left when no unit is multiplied by itself."""
     noised, noise_norm = noise @ sums, 0.0
     for value in noise.flat:

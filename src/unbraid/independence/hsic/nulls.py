@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import gammaincc, gammainccinv
 
 from unbraid.independence.hsic.design import Design
-from unbraid.independence.hsic.kernels import Floats
 from unbraid.independence.hsic.moments import Moments
+from unbraid.support.arrays import Reals
 
 _LOG_SHAPES = np.linspace(-1.0, 10.0, 2201)
 # A sum of squared Gaussians is never more skewed than one of them.
@@ -21,15 +21,15 @@ _LEAST_RELATIVE_SPREAD = 0.05
 class Gamma:
     """One shifted gamma distribution for each pair."""
 
-    mean: Floats
-    variance: Floats
-    shape: Floats
+    mean: Reals
+    variance: Reals
+    shape: Reals
 
-    def p_values(self, statistic: Floats) -> Floats:
+    def p_values(self, statistic: Reals) -> Reals:
         standard = self.shape + (statistic - self.mean) * np.sqrt(self.shape / self.variance)
         return np.asarray(gammaincc(self.shape, np.maximum(standard, 0)))
 
-    def thresholds(self, alpha: float) -> Floats:
+    def thresholds(self, alpha: float) -> Reals:
         """δ of equation 5, to about seven digits; the quantiles come from a table, for speed."""
         position = (np.log(self.shape) - _LOG_SHAPES[0]) / (_LOG_SHAPES[1] - _LOG_SHAPES[0])
         below = np.clip(position, 0, len(_LOG_SHAPES) - 2).astype(np.intp)
@@ -40,7 +40,7 @@ class Gamma:
         return np.asarray(self.mean + deviations * np.sqrt(self.variance))
 
 
-def gamma_null(rows: int, traces: Floats, off_diagonal: Floats) -> Gamma:
+def gamma_null(rows: int, traces: Reals, off_diagonal: Reals) -> Gamma:
     """The paper's null (Gretton et al., 2007), which takes the rows to be independent.
 
     `traces` is tr(HKH)·tr(HLH), and `off_diagonal` the sum of (HKH ∘ HLH)² off the diagonal.
@@ -63,11 +63,11 @@ class GroupedNull:
         self._second[-1, -1] *= pairs
         self._third[-1, -1] *= triples
 
-    def expected(self, left: Floats, right: Floats) -> Floats:
+    def expected(self, left: Reals, right: Reals) -> Reals:
         """The mean part of the statistic that coordinates with these component traces give."""
         return np.asarray(left @ self._design.coupling @ right.T)
 
-    def __call__(self, left: Sequence[Moments], right: Sequence[Moments], within: Floats) -> Gamma:
+    def __call__(self, left: Sequence[Moments], right: Sequence[Moments], within: Reals) -> Gamma:
         """`within` is the part of each pair's statistic that rows of one unit give together."""
         (traces, second, third), others = _gather(left), _gather(right)
         mean = within + traces @ self._design.coupling_between_units @ others[0].T
@@ -77,7 +77,7 @@ class GroupedNull:
         return Gamma(mean, variance, np.clip(4 / np.maximum(skewness, 1e-3) ** 2, *_SHAPE_RANGE))
 
 
-def _gather(moments: Sequence[Moments]) -> tuple[Floats, Floats, Floats]:
+def _gather(moments: Sequence[Moments]) -> tuple[Reals, Reals, Reals]:
     return (
         np.array([own.diagonals.sum(axis=1) for own in moments]),
         np.array([own.second for own in moments]),
@@ -86,9 +86,9 @@ def _gather(moments: Sequence[Moments]) -> tuple[Floats, Floats, Floats]:
 
 
 @lru_cache(maxsize=8)
-def _quantile_table(alpha: float) -> Floats:
+def _quantile_table(alpha: float) -> Reals:
     return _standard_quantiles(np.exp(_LOG_SHAPES), alpha)
 
 
-def _standard_quantiles(shape: Floats, alpha: float) -> Floats:
+def _standard_quantiles(shape: Reals, alpha: float) -> Reals:
     return np.asarray((gammainccinv(shape, alpha) - shape) / np.sqrt(shape))

@@ -15,10 +15,10 @@ from unbraid.independence.hsic.budget import Budget
 from unbraid.independence.hsic.design import Design, Shuffler
 from unbraid.independence.hsic.devices import open_device
 from unbraid.independence.hsic.features import Feature, Singles, describe_feature
-from unbraid.independence.hsic.kernels import Floats
 from unbraid.independence.hsic.nulls import GroupedNull
 from unbraid.independence.hsic.tiles import Job, TileTests, solve_tile
 from unbraid.independence.hsic.trust import Doubts, doubts_about
+from unbraid.support.arrays import Reals
 from unbraid.support.errors import InputError, option
 from unbraid.support.workers import spread
 
@@ -33,9 +33,9 @@ _SPARSE_TRACE = 0.35
 class PairTests:
     """m × m matrices. A constant feature has statistic 0, p-value 1 and no edges."""
 
-    statistic: Floats
+    statistic: Reals
     threshold: Singles
-    p_values: Floats
+    p_values: Reals
     effect_size: Singles
     adjacency: NDArray[np.bool_]
     active: NDArray[np.bool_]
@@ -46,12 +46,12 @@ class PairTests:
     budget: Budget
 
     @property
-    def degree_centrality(self) -> Floats:
+    def degree_centrality(self) -> Reals:
         """Equation 7 for each feature, in the order of the columns."""
         return np.asarray(self.adjacency.sum(axis=1) / (self.active.sum() - 1))
 
     @property
-    def ndc(self) -> Floats:
+    def ndc(self) -> Reals:
         """The NDC curve: the degree centralities of the features that vary, descending."""
         return np.sort(self.degree_centrality[self.active])[::-1]
 
@@ -62,7 +62,7 @@ class PairTests:
         return int(np.count_nonzero(self.adjacency)) / (count * (count - 1))
 
     @property
-    def feature_effect_size(self) -> Floats:
+    def feature_effect_size(self) -> Reals:
         """Each feature's mean effect size over its pairs."""
         totals = self.effect_size.sum(axis=1, dtype=np.float64) - self.effect_size.diagonal()
         return np.asarray(totals / (self.active.sum() - 1))

@@ -13,7 +13,7 @@ import numpy as np
 from unbraid.independence.hsic.design import Indices
 from unbraid.independence.hsic.devices import Device
 from unbraid.independence.hsic.features import Singles
-from unbraid.independence.hsic.kernels import Floats
+from unbraid.support.arrays import Reals
 from unbraid.support.compiled import compiled
 
 HEAD, MIDDLE, EDGE = range(3)
@@ -22,7 +22,7 @@ HEAD, MIDDLE, EDGE = range(3)
 class Tiers:
     """How a block's coordinates are cut into tiers, and stacked: all heads first."""
 
-    def __init__(self, spectra: Sequence[Floats], dropped_share: float) -> None:
+    def __init__(self, spectra: Sequence[Reals], dropped_share: float) -> None:
         shares = dropped_share ** np.array([1 / 3, 2 / 3, 1])
         # Each tier ends where the eigenvalues past it make up no more than its share.
         tails = _padded([spectrum[None] for spectrum in spectra])[:, :, :0:-1].cumsum(axis=2)
@@ -49,13 +49,13 @@ class Tiers:
         for start, low, high in zip(self._starts[feature].tolist(), cuts, cuts[1:], strict=False):
             stack[start : start + high - low] = coordinates[low:high]
 
-    def sums(self, lines: Sequence[Floats]) -> Floats:
+    def sums(self, lines: Sequence[Reals]) -> Reals:
         """Sum each feature's lines over the coordinates of each tier: tier × feature × line."""
         at_cuts = np.take_along_axis(_padded(lines).cumsum(axis=2), self.cuts[:, None], axis=2)
         return np.diff(at_cuts).transpose(2, 0, 1)
 
 
-def _padded(lines: Sequence[Floats]) -> Floats:
+def _padded(lines: Sequence[Reals]) -> Reals:
     """Each feature's lines, after one zero and before as many as make all equally long."""
     padded = np.zeros((len(lines), len(lines[0]), 1 + max(own.shape[1] for own in lines)))
     for slot, own in zip(padded, lines, strict=True):
@@ -81,7 +81,7 @@ class Product:
             else:
                 self._totals.append(left[ours] @ right[theirs].T)
 
-    def norms(self) -> tuple[Floats, Floats]:
+    def norms(self) -> tuple[Reals, Reals]:
         """Each pair's squared norm, and the part of it that involves an edge."""
         parts = []
         for total, (ours, theirs) in zip(self._totals, self._steps, strict=False):
@@ -93,7 +93,7 @@ class Product:
 
 
 @compiled()
-def _add_squares(product: Singles, left: Indices, right: Indices, norms: Floats) -> None:
+def _add_squares(product: Singles, left: Indices, right: Indices, norms: Reals) -> None:
     squares = np.zeros(len(right))
     for line in range(len(left)):
         for column in range(len(right)):

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from unbraid.independence.hsic.design import Indices, Shuffler
 from unbraid.independence.hsic.devices import Device
 from unbraid.independence.hsic.features import Feature, Singles
-from unbraid.independence.hsic.kernels import Floats
 from unbraid.independence.hsic.nulls import Gamma, GroupedNull, gamma_null
 from unbraid.independence.hsic.products import EDGE, HEAD, MIDDLE, Product, Tiers
+from unbraid.support.arrays import Reals
 from unbraid.support.workers import checkpoint
 
 _DROPPED_SHARE = 1e-3
@@ -58,10 +58,10 @@ class Job:
 class TileTests:
     """In units of n²·HSIC_b. `bias` is what independent features would score on average."""
 
-    statistic: Floats
-    threshold: Floats
-    p_values: Floats
-    bias: Floats
+    statistic: Reals
+    threshold: Reals
+    p_values: Reals
+    bias: Reals
 
 
 def solve_tile(job: Job, blocks: tuple[range, range]) -> TileTests:
@@ -136,7 +136,7 @@ class _Tile:
             threshold = null.thresholds(job.alpha)
         return TileTests(statistic, threshold, null.p_values(statistic), grouped.mean)
 
-    def _multiply(self) -> tuple[Floats, Floats, Floats]:
+    def _multiply(self) -> tuple[Reals, Reals, Reals]:
         """The kept part of each statistic, its edge, and what rows of one unit give together."""
         left, right, job = self.left, self.right, self.job
         products = [Product(left.tiers, right.tiers, job.device)]
@@ -176,7 +176,7 @@ class _Tile:
         traces = np.outer(self.left.traces, self.right.traces)
         return gamma_null(len(self.job.values), traces, np.maximum(off_diagonal, 1e-100))
 
-    def _refine(self, doubtful: NDArray[np.bool_], norms: Floats, *, squared: bool = False) -> None:
+    def _refine(self, doubtful: NDArray[np.bool_], norms: Reals, *, squared: bool = False) -> None:
         """Compute these pairs' `norms` again with every coordinate, of the kernels or
         their squares.
         """
@@ -191,7 +191,7 @@ class _Tile:
                 self.job, [(ours[i], theirs[j]) for i, j in batch], squared
             )
 
-    def _permute(self, shuffler: Shuffler, observed: Floats) -> tuple[Floats, Floats]:
+    def _permute(self, shuffler: Shuffler, observed: Reals) -> tuple[Reals, Reals]:
         job = self.job
         # A pair is dependent when fewer than this many permutations reach its statistic.
         decisive = int(job.alpha * (job.permutations + 1) + 1e-9)
@@ -228,7 +228,7 @@ def _dropped_share(job: Job, left: Sequence[Feature], right: Sequence[Feature]) 
     return float(_DROPPED_SHARE * min(ours * theirs / rows / _ROOMY_MEAN, 1.0) ** 2)
 
 
-def _pair_sum_products(left: _Block, right: _Block, step: int) -> Floats:
+def _pair_sum_products(left: _Block, right: _Block, step: int) -> Reals:
     total = np.zeros((len(left.moments), len(right.moments)))
     for start in range(0, len(left.moments[0].pair_sums), step):
         ours, theirs = (
@@ -240,10 +240,10 @@ def _pair_sum_products(left: _Block, right: _Block, step: int) -> Floats:
 
 
 def _expected_parts(
-    expected: Callable[[Floats, Floats], Floats],
+    expected: Callable[[Reals, Reals], Reals],
     tiers: tuple[Tiers, Tiers],
-    *sides: Sequence[Floats],
-) -> tuple[Floats, Floats]:
+    *sides: Sequence[Reals],
+) -> tuple[Reals, Reals]:
     """What independent features would give in the dropped terms, and in the edge."""
     ours, theirs = (each.sums(side) for each, side in zip(tiers, sides, strict=True))
     whole = expected(*(np.array([own.sum(axis=1) for own in side]) for side in sides))
@@ -252,7 +252,7 @@ def _expected_parts(
     return np.maximum(whole - body - edge, 0), edge
 
 
-def _full_norms(job: Job, pairs: Sequence[tuple[Feature, Feature]], squared: bool) -> Floats:
+def _full_norms(job: Job, pairs: Sequence[tuple[Feature, Feature]], squared: bool) -> Reals:
     """For each pair, the untruncated norm for the kernels, or for their squares."""
     involved = {feature.column: feature for pair in pairs for feature in pair}
     totals: list[Any] = [np.float64(0) for _ in pairs]
