@@ -31,7 +31,7 @@ def as_version_1(scheme):
 
 def enrolled(scheme, rows):
     try:
-        return scheme.enroll(rows)
+        return scheme.enroll(rows, device_key=False)
     except unbraid.BadCapture:
         return None
 

@@ -22,7 +22,8 @@ from PIL import Image
 from threadpoolctl import threadpool_limits
 
 import unbraid
-from unbraid.binding.keys import Factors, KeySchedule
+from unbraid.binding.factors import Factors
+from unbraid.binding.keys import KeySchedule
 from unbraid.binding.recovery import recovered_key
 from unbraid.calibration.learners.ridges.matching import aligned, aligner_of, matched_pairs
 from unbraid.calibration.learners.ridges.reading import Centred
@@ -60,7 +61,7 @@ def assess(scheme, fingers, effort):
 def opens_as_it_lies(scheme, record, probe):
     """Verification without the pose search."""
     front, codec = scheme._parts.front, scheme._parts.codec
-    keys = KeySchedule.start(2, scheme.fingerprint, record.salt, Factors.of(None, None, None))
+    keys = KeySchedule.start(record.version, scheme.fingerprint, record.salt, Factors())
 
     def search(codec, helper, seed):
         prediction = front.aligner.predicted(front.view(probe), STILL)[0]
@@ -77,7 +78,7 @@ def rejections(scheme, fingers):
 
     def outcomes(own):
         try:
-            key, record = scheme.enroll(own[:3])
+            key, record = scheme.enroll(own[:3], device_key=False)
         except unbraid.BadCapture:
             return [(False, False)] * len(own[3:])
         return [
@@ -114,7 +115,7 @@ def strangers():
     """Each record against a capture of every other finger, all through `verify`."""
 
     def accepts(scheme, fingers, number):
-        made = scheme.enroll(fingers[number][:3])
+        made = scheme.enroll(fingers[number][:3], device_key=False)
         others = fingers[:number] + fingers[number + 1 :]
         return [opens(scheme, *made, other[number % len(other)]) for other in others]
 

@@ -49,7 +49,7 @@ def enrolments(scheme, values, labels):
         first, rest = np.split(values[labels == label], [scheme.enroll_samples])
         if len(rest):
             try:
-                yield label, *scheme.enroll(first), rest
+                yield label, *scheme.enroll(first, device_key=False), rest
             except unbraid.BadCapture:
                 yield label, None, None, rest
 

@@ -12,7 +12,8 @@ from common import REAL_SETS, machine, standard_split
 from sklearn.metrics import roc_auc_score
 
 import unbraid
-from unbraid.binding.keys import Factors, KeySchedule
+from unbraid.binding.factors import Factors
+from unbraid.binding.keys import KeySchedule
 from unbraid.calibration.code_design import design_codec
 from unbraid.security.attacks.covariance import covariance_cost
 from unbraid.security.attacks.several_records import opens_any
@@ -29,8 +30,8 @@ def stolen(scheme, samples, device):
         drawn.append(secrets.token_bytes(count))
         return drawn[-1]
 
-    record = scheme._enroll(samples, None, None, random_bytes, device)[1]
-    keys = KeySchedule.start(2, scheme.fingerprint, record.salt, Factors.of(None, None, None))
+    record = scheme._enroll(samples, None, None, random_bytes, device or False)[1]
+    keys = KeySchedule.start(record.version, scheme.fingerprint, record.salt, Factors())
     secret = np.frombuffer(drawn[-1], np.uint8)
     helper = np.frombuffer(record.helper, np.uint8).copy()
     return TrialRecord(keys.rotation_seed, secret, codec.code.encode(np.unpackbits(secret)), helper)

@@ -43,7 +43,7 @@ if __name__ == "__main__":
         for bits in (64, 192):
             scheme = unbraid.Scheme.fit(fitting, key_bits=bits, enroll_samples=1)
             assert scheme.width == WIDTH
-            records = [scheme.enroll(sample)[1] for sample in first]
+            records = [scheme.enroll(sample, device_key=False)[1] for sample in first]
             for name, probes in (("genuine", second), ("impostor", np.roll(second, 1, axis=0))):
                 median, slow = milliseconds(scheme, records, probes)
                 print(

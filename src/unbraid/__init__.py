@@ -25,7 +25,13 @@ if TYPE_CHECKING:
     from unbraid.studies.compare.study import compare
     from unbraid.studies.decorrelate.study import decorrelate
     from unbraid.studies.train import train
-    from unbraid.support.errors import BadCapture, InputError, NoMatch, UnbraidWarning
+    from unbraid.support.errors import (
+        BadCapture,
+        InputError,
+        NoMatch,
+        UnbraidWarning,
+        WrongDeviceKey,
+    )
     from unbraid.transforms.factory import make_transform
     from unbraid.transforms.storage import load_transform
 
@@ -34,9 +40,9 @@ __version__ = "0.1.0"
 # HSICPenalty is left out, so that a star import works without PyTorch.
 __all__ = [
     "Assessment", "AuditResult", "BadCapture", "Clique", "Comparison", "DeviceKey", "InputError",
-    "NoMatch", "Record", "Scheme", "Templates", "UnbraidWarning", "assess", "audit", "compare",
-    "decorrelate", "joint_test", "load", "load_extractor", "load_images", "load_transform",
-    "make_transform", "max_clique", "train",
+    "NoMatch", "Record", "Scheme", "Templates", "UnbraidWarning", "WrongDeviceKey", "assess",
+    "audit", "compare", "decorrelate", "joint_test", "load", "load_extractor", "load_images",
+    "load_transform", "make_transform", "max_clique", "train",
 ]  # fmt: skip
 
 _HOMES = {
@@ -63,6 +69,7 @@ _HOMES = {
     "InputError": "support.errors",
     "NoMatch": "support.errors",
     "UnbraidWarning": "support.errors",
+    "WrongDeviceKey": "support.errors",
     "make_transform": "transforms.factory",
     "load_transform": "transforms.storage",
 }

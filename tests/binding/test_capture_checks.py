@@ -37,9 +37,9 @@ def faces():
 def test_samples_from_another_source_are_refused(faces, fault, count):
     scheme, people = faces
     for own in people:
-        assert scheme.enroll(own[:count])[1].enrolled_samples == count
+        assert scheme.enroll(own[:count], device_key=False)[1].enrolled_samples == count
         with pytest.raises(BadCapture, match="same sensor, network and scaling"):
-            scheme.enroll(fault(own[:count]))
+            scheme.enroll(fault(own[:count]), device_key=False)
 
 
 @pytest.mark.parametrize("fault", [lambda x: x / 22, lambda x: x + 4, lambda x: 20 * x])
@@ -47,21 +47,21 @@ def test_a_version_1_scheme_refuses_them_too(fault):
     folder = Path(__file__).parents[1] / "frozen" / "keys-v1"
     rows = np.array(json.loads((folder / "vectors.json").read_text())["enrolment"])
     with pytest.raises(BadCapture):
-        Scheme.load(folder / "default.scheme").enroll(fault(rows[:1]))
+        Scheme.load(folder / "default.scheme").enroll(fault(rows[:1]), device_key=False)
 
 
 def test_a_stranger_among_the_captures_is_named(scheme, people):
     with pytest.raises(BadCapture, match="Capture 2: It is not of the same") as caught:
-        scheme.enroll([people[0, 0], people[1, 0], people[0, 1]])
+        scheme.enroll([people[0, 0], people[1, 0], people[0, 1]], device_key=False)
     assert (caught.value.index, isinstance(caught.value, InputError)) == (1, True)
     with pytest.raises(BadCapture, match="not all of one") as caught:
-        scheme.enroll(people[:3, 0])
+        scheme.enroll(people[:3, 0], device_key=False)
     assert caught.value.index is None
 
 
 def test_a_repeated_frame_counts_once(scheme, people):
     with pytest.warns(UnbraidWarning, match="Capture 3 repeats capture 1"):
-        assert scheme.enroll(people[0, [0, 0, 0]])[1].enrolled_samples == 1
+        assert scheme.enroll(people[0, [0, 0, 0]], device_key=False)[1].enrolled_samples == 1
 
 
 @pytest.fixture(scope="module")
@@ -76,13 +76,13 @@ def test_a_small_offset_shows_in_bounded_features(voices):
     scheme, people = voices
     offset = with_length(np.random.default_rng(0).standard_normal(96), 0.4)
     for own in people:
-        assert scheme.enroll(own[:3].astype(np.float16))[1].enrolled_samples == 3
+        assert scheme.enroll(own[:3].astype(np.float16), device_key=False)[1].enrolled_samples == 3
         with pytest.raises(BadCapture, match="same sensor"):
-            scheme.enroll(with_length(own[:1] + offset, 1.0))
+            scheme.enroll(with_length(own[:1] + offset, 1.0), device_key=False)
 
 
 def test_samples_of_another_length_enrol_with_a_warning(voices):
     scheme, people = voices
     with pytest.warns(UnbraidWarning, match="scaled to the one length"):
-        key, record = scheme.enroll(20 * people[0, :3])
+        key, record = scheme.enroll(20 * people[0, :3], device_key=False)
     assert scheme.verify(record, people[0, 3]) == key

@@ -32,14 +32,14 @@ def test_the_mac_is_rfc_4231s():
 )
 def test_a_factor_that_is_wrong_missing_or_needless_is_no_match(scheme, people, name, right, wrong):
     own, words = people[0], name.replace("_", " ")
-    key, record = scheme.enroll(own[:3], **{name: right})
+    key, record = scheme.enroll(own[:3], **{"device_key": False, name: right})
     assert scheme.verify(record, own[3], **{name: right}) == key
-    with pytest.raises(NoMatch, match="does not open"):
+    with pytest.raises(NoMatch, match="is wrong" if name == "device_key" else "does not open"):
         scheme.verify(record, own[3], **{name: wrong})
     with pytest.raises(NoMatch, match=f"with a {words}; give {name}"):
         scheme.verify(record, own[3])
     with pytest.raises(NoMatch, match=f"without a {words}"):
-        scheme.verify(scheme.enroll(own[:3])[1], own[3], **{name: right})
+        scheme.verify(scheme.enroll(own[:3], device_key=False)[1], own[3], **{name: right})
 
 
 def test_any_object_with_the_method_serves_and_is_asked_once(scheme, people):

@@ -48,7 +48,7 @@ def test_a_probe_of_another_size_and_exposure_opens_it():
 def test_new_fingers_get_their_keys_and_no_others():
     fingers = [list(SENSOR.captures(number, 4)) for number in range(200, 212)]
     for own, other in zip(fingers, np.roll(fingers, 1, axis=0), strict=True):
-        key, record = SCHEME.enroll(own[:3])
+        key, record = SCHEME.enroll(own[:3], device_key=False)
         assert SCHEME.verify(record, own[3]) == key
         with pytest.raises(NoMatch):
             SCHEME.verify(record, other[3])
@@ -70,7 +70,7 @@ def test_new_fingers_get_their_keys_and_no_others():
 )
 def test_a_bad_capture_is_named_with_its_reason(frame, reason):
     with pytest.raises(BadCapture, match=reason) as caught:
-        SCHEME.enroll([OWN[0], frame, OWN[1]])
+        SCHEME.enroll([OWN[0], frame, OWN[1]], device_key=False)
     assert caught.value.index == 1
     assert reason in caught.value.reason
 
@@ -85,7 +85,10 @@ def test_a_bad_probe_is_refused_alone_and_passed_over_among_others():
 def test_a_repeated_frame_counts_once():
     noisy = np.array(Image.open(OWN[0])) ^ (NOISE & 1)
     with pytest.warns(UnbraidWarning, match="repeats capture 1"):
-        assert SCHEME.enroll([OWN[0], OWN[1], OWN[2], noisy])[1].enrolled_samples == 3
+        assert (
+            SCHEME.enroll([OWN[0], OWN[1], OWN[2], noisy], device_key=False)[1].enrolled_samples
+            == 3
+        )
 
 
 def test_a_texture_that_calibration_did_not_see_is_refused(real_data):
@@ -98,19 +101,19 @@ def test_a_texture_that_calibration_did_not_see_is_refused(real_data):
     dirt = gaussian_filter(np.random.default_rng(0).standard_normal((400, 400)), 2)
     for own in fingers[1::8]:
         clean = [grey(path) for path in own[:3]]
-        scheme.enroll(clean)
+        scheme.enroll(clean, device_key=False)
         dirty = [
             (x * (1 + 0.06 * dirt[: len(x), : x.shape[1]] / dirt.std())).clip(0, 1) for x in clean
         ]
         with pytest.raises(BadCapture, match="Clean the sensor"):
-            scheme.enroll(dirty)
+            scheme.enroll(dirty, device_key=False)
 
 
 def test_pictures_and_embeddings_are_not_mistaken_for_each_other(scheme):
     with pytest.raises(InputError, match="takes embeddings"):
-        scheme.enroll(OWN)
+        scheme.enroll(OWN, device_key=False)
     with pytest.raises(InputError):
-        SCHEME.enroll(np.random.default_rng(0).normal(size=(3, 512)))
+        SCHEME.enroll(np.random.default_rng(0).normal(size=(3, 512)), device_key=False)
 
 
 def test_the_commands_from_images_to_an_assessed_key(cli, tmp_path, monkeypatch):
@@ -128,12 +131,12 @@ def test_the_commands_from_images_to_an_assessed_key(cli, tmp_path, monkeypatch)
     assert len(re.findall("data:image/png", Path("c.html").read_text())) == 3
 
     own = [f"veins/3/{number}.png" for number in range(4)]
-    assert cli("enroll", "s", *own[:3], "-o", "r", "--key-out", "a").status == 0
+    assert cli("enroll", "s", *own[:3], "-o", "r", "--no-device-key", "--key-out", "a").status == 0
     assert cli("verify", "s", "r", own[3], "--key-out", "b").status == 0
     assert Path("a").read_bytes() == Path("b").read_bytes()
     assert cli("verify", "s", "r", "veins/4/0.png").status == 3
     Image.fromarray(0 * NOISE.T).save("black.png")
-    refused = cli("enroll", "s", own[0], "black.png", "-o", "other")
+    refused = cli("enroll", "s", own[0], "black.png", "-o", "other", "--no-device-key")
     assert (refused.status, "black.png: The image is black" in refused.err) == (2, True)
 
     options = "--effort quick --key-lengths 48 --json -"

@@ -23,16 +23,33 @@ from scipy.stats import norm
 from unbraid import DeviceKey, NoMatch, Record, Scheme
 
 FROZEN = Path(__file__).parents[1] / "frozen"
+
+
+def vectors(folder):
+    return json.loads((FROZEN / folder / "vectors.json").read_text())
+
+
+# Records of version 3 were frozen on the schemes and samples of version 2.
 CASES = [
-    {"version": version, "device_key": None, "context": None, **vectors, **case}
-    for version in (1, 2)
-    for vectors in [json.loads((FROZEN / f"keys-v{version}" / "vectors.json").read_text())]
-    for case in vectors["cases"]
+    {
+        "version": version,
+        "schemes": schemes,
+        "device_key": None,
+        "context": None,
+        **vectors(schemes),
+        **case,
+    }
+    for version, schemes, records in [
+        (1, "keys-v1", "keys-v1"),
+        (2, "keys-v2", "keys-v2"),
+        (3, "keys-v2", "records-v3"),
+    ]
+    for case in vectors(records)["cases"]
 ]
 
 
 def path_of(case):
-    return FROZEN / f"keys-v{case['version']}" / f"{case['scheme']}.scheme"
+    return FROZEN / case["schemes"] / f"{case['scheme']}.scheme"
 
 
 def samples(case, name):
@@ -42,18 +59,23 @@ def samples(case, name):
 
 def factors(case):
     device = case["device_key"] and DeviceKey.from_bytes(bytes.fromhex(case["device_key"]))
-    return {"passphrase": case["passphrase"], "device_key": device, "context": case["context"]}
+    return {
+        "passphrase": case["passphrase"],
+        "device_key": device or False,
+        "context": case["context"],
+    }
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_frozen_records_open_for_their_owner_alone(case):
     scheme, record = Scheme.load(path_of(case)), Record.from_bytes(bytes.fromhex(case["record"]))
+    assert (record.version, record.to_bytes().hex()) == (case["version"], case["record"])
     assert scheme.verify(record, samples(case, "genuine"), **factors(case)).hex() == case["key"]
     with pytest.raises(NoMatch):
         scheme.verify(record, samples(case, "impostor"), **factors(case))
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", [case for case in CASES if case["version"] == 3])
 def test_enrolment_still_writes_the_frozen_bytes(case):
     random = io.BytesIO(bytes.fromhex(case["random"])).read
     own = bytes.fromhex(case["key"]) if case["own_key"] else None
@@ -61,13 +83,6 @@ def test_enrolment_still_writes_the_frozen_bytes(case):
         samples(case, "enrolment"), own, random_bytes=random, **factors(case)
     )
     assert (key.hex(), record.to_bytes().hex()) == (case["key"], case["record"])
-
-
-def test_a_version_1_scheme_takes_a_device_key():
-    scheme, device = Scheme.load(path_of(CASES[0])), DeviceKey.from_bytes(bytes(32))
-    key, record = scheme.enroll(CASES[0]["enrolment"], device_key=device)
-    assert record.version == 2
-    assert scheme.verify(record, CASES[0]["genuine"], device_key=device) == key
 
 
 def test_a_record_opens_under_other_arithmetic(tmp_path):
@@ -179,14 +194,20 @@ def test_the_specification_gives_the_frozen_bytes(case):
         argon = Argon2id(salt=salt, length=32, iterations=3, lanes=4, memory_cost=65536)
         stretched = argon.derive(case["passphrase"].encode())
     prefix, context = b"unbraid/%d/" % case["version"], (case["context"] or "").encode()
-    if case["version"] == 2:
+    check = b""
+    if case["version"] >= 2:
         message = (
             prefix + b"stretch" + data[-32:] + salt + struct.pack("<H", len(context)) + context
         )
         message += struct.pack("<H", len(stretched)) + stretched
         stretched = hashlib.sha256(message).digest()
         if case["device_key"]:
-            stretched = hmac.digest(bytes.fromhex(case["device_key"]), message, "sha256")
+            mac_key = bytes.fromhex(case["device_key"])
+            if case["version"] == 3:
+                question = hashlib.sha256(prefix + b"device" + data[-32:] + salt).digest()
+                mac_key = hmac.digest(mac_key, question, "sha256")
+                check = hmac.digest(mac_key, prefix + b"check", "sha256")[:16]
+            stretched = hmac.digest(mac_key, message, "sha256")
     flags = bool(case["passphrase"]) + 2 * bool(case["device_key"]) + 4 * bool(context)
 
     def derive(label):
@@ -204,5 +225,5 @@ def test_the_specification_gives_the_frozen_bytes(case):
     else:
         assert derive(b"key") == key
     body = b"UNBRAIDR" + struct.pack("<HBB", case["version"], flags, 3) + data[-32:] + salt
-    body += struct.pack("<HH", w, len(wrapped)) + bytes(z.tolist()) + wrapped
+    body += struct.pack("<HH", w, len(wrapped)) + bytes(z.tolist()) + wrapped + check
     assert (body + derive(b"mac" + hashlib.sha256(body).digest())).hex() == case["record"]

@@ -100,7 +100,7 @@ def test_forged_schemes_are_refused_or_work(path):
     for _ in range(RUNS):
         try:
             scheme = Scheme.from_bytes(forged(stored, rng))
-            key, record = scheme.enroll(rows)
+            key, record = scheme.enroll(rows, device_key=False)
         except InputError:
             continue
         enrolled += 1
@@ -114,7 +114,7 @@ def test_forged_finger_schemes_are_refused_or_run():
     for _ in range(RUNS // 6):
         try:
             scheme = Scheme.from_bytes(forged(stored, rng))
-            key, record = scheme.enroll(folder / "1.png")
+            key, record = scheme.enroll(folder / "1.png", device_key=False)
         except InputError:
             continue
         enrolled += 1
@@ -123,7 +123,7 @@ def test_forged_finger_schemes_are_refused_or_run():
 
 
 def test_files_of_the_wrong_kind_are_named(scheme, people, tmp_path):
-    stored = scheme.enroll(people[0, :3])[1].to_bytes()
+    stored = scheme.enroll(people[0, :3], device_key=False)[1].to_bytes()
     with (tmp_path / "huge").open("wb") as stream:
         stream.write(stored)
         stream.truncate(2**33)

@@ -25,11 +25,12 @@ print([name for name in sys.modules if name.startswith(("unbraid.calibration",
 """
 FUSED = """
 scheme, rows = unbraid.Scheme.load("fused.scheme"), np.array(vectors["enrolment"])
-key, record = scheme.enroll(probe := {"left": rows[:, :12], "right": rows[:, 12:]})
+probe = {"left": rows[:, :12], "right": rows[:, 12:]}
+key, record = scheme.enroll(probe, device_key=False)
 """
 FINGERS = """
 scheme, probe = unbraid.Scheme.load("sensor.scheme"), "4.png"
-key, record = scheme.enroll(["1.png", "2.png", "3.png"])
+key, record = scheme.enroll(["1.png", "2.png", "3.png"], device_key=False)
 """
 
 

@@ -18,7 +18,7 @@ pytestmark = [
 
 def opens(scheme, enrolment, probe):
     try:
-        key, record = scheme.enroll(enrolment)
+        key, record = scheme.enroll(enrolment, device_key=False)
         assert scheme.verify(record, probe) == key
     except (BadCapture, NoMatch):
         return False
@@ -31,7 +31,9 @@ def test_owners_get_their_keys_and_strangers_none(scheme, people):
 
 
 def test_enrolling_again_shares_nothing(scheme, people):
-    (key, record), (other_key, other) = (scheme.enroll(people[0, :3]) for _ in range(2))
+    (key, record), (other_key, other) = (
+        scheme.enroll(people[0, :3], device_key=False) for _ in range(2)
+    )
     assert len(key) == 32
     assert key != other_key
     assert record.salt != other.salt
@@ -40,7 +42,7 @@ def test_enrolling_again_shares_nothing(scheme, people):
 
 
 def test_files_round_trip_and_are_not_replaced(scheme, people, tmp_path):
-    key, record = scheme.enroll(people[0, :3])
+    key, record = scheme.enroll(people[0, :3], device_key=False)
     for name, thing in (("scheme", scheme), ("record", record)):
         thing.save(tmp_path / name)
         with pytest.raises(InputError, match="already exists"):
@@ -64,12 +66,12 @@ def test_threads_may_share_a_scheme(scheme, people):
 
 def test_an_own_key_is_wrapped(scheme, people):
     own = b"sixteen byte key"
-    key, record = scheme.enroll(people[0, :3], key=own)
+    key, record = scheme.enroll(people[0, :3], key=own, device_key=False)
     assert key == own == scheme.verify(record, people[0, 3])
     assert own not in record.to_bytes()
     for bad in (b"", bytes(4097), "text"):
         with pytest.raises(InputError, match="key"):
-            scheme.enroll(people[0, :3], key=bad)
+            scheme.enroll(people[0, :3], key=bad, device_key=False)
 
 
 def test_both_factors_are_needed(scheme, people):
@@ -103,27 +105,27 @@ def test_both_factors_are_needed(scheme, people):
     ],
 )
 def test_bad_samples_are_refused(scheme, people, probe, message):
-    record = scheme.enroll(people[0, :3])[1]
+    record = scheme.enroll(people[0, :3], device_key=False)[1]
     with pytest.raises(InputError, match=message):
         scheme.verify(record, probe)
     with pytest.raises(InputError, match=message):
-        scheme.enroll(probe)
+        scheme.enroll(probe, device_key=False)
 
 
 def test_failed_or_foreign_samples_cannot_be_enrolled(scheme, people):
     with pytest.raises(InputError, match="all equal"):
-        scheme.enroll(np.zeros(48))
+        scheme.enroll(np.zeros(48), device_key=False)
     with pytest.raises(InputError, match="far outside"):
-        scheme.enroll(1000 * people[0])
+        scheme.enroll(1000 * people[0], device_key=False)
     assert not opens(scheme, people[0], np.zeros(48))
 
 
 def test_samples_with_an_offset_are_refused(scheme, people):
     with pytest.raises(BadCapture, match="open for other people"):
-        scheme.enroll(people[0, :3] + 5)
+        scheme.enroll(people[0, :3] + 5, device_key=False)
     with warnings.catch_warnings(action="error", category=UnbraidWarning):
         for own in people:
-            scheme.enroll(own[:3])
+            scheme.enroll(own[:3], device_key=False)
 
 
 def test_the_plain_scheme_works_and_keeps_to_its_own_records(scheme, fitting, people):
@@ -140,8 +142,8 @@ def test_the_plain_scheme_works_and_keeps_to_its_own_records(scheme, fitting, pe
     assert plain.width < 52
     assert opens(plain, padded[:3], padded[3])
     with pytest.raises(InputError, match="another scheme"):
-        scheme.verify(plain.enroll(padded)[1], people[0])
-    with pytest.raises(InputError, match="needs a scheme with the rotation"):
+        scheme.verify(plain.enroll(padded, device_key=False)[1], people[0])
+    with pytest.raises(InputError, match="takes no second factor"):
         plain.enroll(padded, passphrase="x")
 
 
@@ -150,7 +152,9 @@ def test_exact_zeros_do_not_reach_the_helper_data():
     sparse = np.maximum(data.values, 0)
     plain = Scheme.fit(sparse[:800], data.labels[:800], key_bits=12, rotate=False, whiten=False)
     strangers = sparse[800:].reshape(-1, 4, 32)
-    helpers = np.array([list(plain.enroll(own[:3])[1].helper) for own in strangers])
+    helpers = np.array(
+        [list(plain.enroll(own[:3], device_key=False)[1].helper) for own in strangers]
+    )
     # An atom would put half of a coefficient's z on one point for each symbol.
     assert stats.mode(helpers % 64).count.max() < 0.15 * len(strangers)
 
@@ -165,9 +169,9 @@ def test_fused_traits_are_all_needed(fitting, people):
     assert opens(fused, enrolment, dict(reversed(probe.items())))
     assert not opens(fused, enrolment, probe | {"voice": traits(people[1, 3])["voice"]})
     with pytest.raises(InputError, match="face, voice"):
-        fused.enroll({"face": enrolment["face"]})
+        fused.enroll({"face": enrolment["face"]}, device_key=False)
     with pytest.raises(InputError, match="equally many rows"):
-        fused.enroll(enrolment | {"voice": probe["voice"]})
+        fused.enroll(enrolment | {"voice": probe["voice"]}, device_key=False)
 
 
 def test_named_columns_may_come_in_any_order(fitting, people):
@@ -177,4 +181,4 @@ def test_named_columns_may_come_in_any_order(fitting, people):
     own = pd.DataFrame(people[0], columns=names)
     assert opens(fitted, own[:3], own[sorted(names)][3:])
     with pytest.raises(InputError, match="Missing: 'f0'"):
-        fitted.enroll(own.rename(columns={"f0": "other"}))
+        fitted.enroll(own.rename(columns={"f0": "other"}), device_key=False)

@@ -14,7 +14,7 @@ pytestmark = [
 
 def opens(scheme, enrolment, probe):
     try:
-        key, record = scheme.enroll(enrolment)
+        key, record = scheme.enroll(enrolment, device_key=False)
         assert scheme.verify(record, probe) == key
     except (BadCapture, NoMatch):
         return False

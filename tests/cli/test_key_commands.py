@@ -17,7 +17,7 @@ from unbraid.data.synthetic import independent_embeddings
 pytestmark = pytest.mark.filterwarnings("ignore::unbraid.UnbraidWarning")
 
 DATA = independent_embeddings(120, 5, 32, correlation=0.98)
-ENROLL = "enroll", "scheme", "alice.npy", "-o", "record"
+ENROLL = "enroll", "scheme", "alice.npy", "-o", "record", "--no-device-key"
 VERIFY = "verify", "scheme", "record"
 
 
@@ -70,7 +70,7 @@ def test_the_key_comes_back_to_its_owner_alone(cli):
 
 
 def test_enrolling_from_too_few_samples_warns_in_the_report_too(cli):
-    done = cli("enroll", "scheme", "probe.npy", "-o", "record", "--json", "-")
+    done = cli("enroll", "scheme", "probe.npy", "-o", "record", "--no-device-key", "--json", "-")
     (warning,) = json.loads(done.out)["warnings"]
     assert "calibrated for 3" in warning
     assert done.err.count(warning) == 1
@@ -78,7 +78,10 @@ def test_enrolling_from_too_few_samples_warns_in_the_report_too(cli):
 
 def test_samples_come_from_several_files_or_a_labelled_one(cli):
     np.savetxt("probe.csv", DATA.values[3:4], delimiter=",")
-    assert cli("enroll", "scheme", "alice.npy", "probe.csv", "-o", "record").status == 0
+    assert (
+        cli("enroll", "scheme", "alice.npy", "probe.csv", "-o", "record", "--no-device-key").status
+        == 0
+    )
     assert unbraid.Record.load("record").enrolled_samples == 4
     assert cli(*VERIFY, "set.npz", "--identity", 0, "--rows", "5").status == 0
     assert cli(*VERIFY, "set.npz", "--rows", "6-7,9").status == 3
@@ -115,7 +118,10 @@ def test_traits_are_fused_by_name_with_a_saved_transform(cli):
     assert cli("calibrate", *traits, "-o", "both", *options).status == 0
     assert unbraid.Scheme.load("both").width == 30
     assert "<i>" not in Path("c.html").read_text()
-    assert cli("enroll", "both", *traits, "--rows", "1-3", "-o", "record").status == 0
+    assert (
+        cli("enroll", "both", *traits, "--rows", "1-3", "-o", "record", "--no-device-key").status
+        == 0
+    )
     assert cli("verify", "both", "record", *traits[::-1], "--rows", 4).status == 0
     assert "NAME=FILE" in cli("verify", "both", "record", traits[0], "--rows", 4).err
     report = cli("assess", "both", *traits[::-1], "--effort", "quick", "--json", "-")
@@ -184,7 +190,7 @@ def test_too_few_identities_fail_the_gate(cli, identities):
         ("enroll scheme alice.npy -o new --key-out record", "already exists"),
         ("enroll scheme alice.npy -o new --key-out new", "named twice"),
         ("enroll scheme alice.npy -o scheme --force", "named twice"),
-        ("enroll scheme alice.npy -o new --key-in set.npz", "4,096"),
+        ("enroll scheme alice.npy -o new --key-in set.npz --no-device-key", "4,096"),
         ("enroll scheme alice.npy -o new --passphrase-file set.npz", "UTF-8"),
         ("enroll scheme set.npz -o new", "--identity"),
         ("enroll scheme set.npz -o new --identity nobody", "No row"),
@@ -237,7 +243,7 @@ def test_an_interrupted_assessment_leaves_nothing():
 def test_two_labels_are_refused_across_files(cli):
     for name, rows in {"a": slice(2), "b": slice(2, 3)}.items():
         np.savez(name, embeddings=DATA.values[rows], labels=[name] * len(DATA.values[rows]))
-    done = cli("enroll", "scheme", "a.npz", "b.npz", "-o", "record")
+    done = cli("enroll", "scheme", "a.npz", "b.npz", "-o", "record", "--no-device-key")
     assert (done.status, "different labels (a, b)" in done.err) == (2, True)
 
 

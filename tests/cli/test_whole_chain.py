@@ -36,7 +36,8 @@ def test_images_train_embed_decorrelate_audit_calibrate_enrol_verify(cli, tmp_pa
     owners = strangers = 0
     for number, finger in enumerate(fingers):
         record, key, again = (Path(f"{number}.{kind}") for kind in ("record", "key", "again"))
-        run(f"enroll scheme new.npz --identity {finger} --rows 1-3 -o {record} --key-out {key}")
+        enroll = f"enroll scheme new.npz --no-device-key --identity {finger} --rows 1-3"
+        run(f"{enroll} -o {record} --key-out {key}")
         verify = ("verify", "scheme", record, "new.npz", "--rows", "4-6", "--identity")
         if cli(*verify, finger, "--key-out", again).status == 0:
             owners += again.read_bytes() == key.read_bytes()

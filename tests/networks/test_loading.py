@@ -66,7 +66,7 @@ def trained(tmp_path_factory):
 
 def test_a_scheme_takes_its_own_model_or_its_export_and_no_other(cli, trained, tmp_path):
     (folder, images), scheme = trained, Scheme.load(trained[0] / "scheme")
-    key, record = scheme.enroll(own := images.files[:3])
+    key, record = scheme.enroll(own := images.files[:3], device_key=False)
     shutil.copy(folder / "scheme", tmp_path)
     with pytest.raises(InputError, match=r"needs the model m\.safetensors"):
         Scheme.load(tmp_path / "scheme").verify(record, own)
@@ -83,8 +83,8 @@ def test_a_black_frame_fails_with_a_model_too(cli, trained, tmp_path):
     scheme, black = Scheme.load(folder / "scheme"), tmp_path / "black.png"
     Image.new("L", (48, 36)).save(black)
     with pytest.raises(BadCapture, match="Capture 2: The image is black"):
-        scheme.enroll([images.files[0], black, black])
-    key, record = scheme.enroll(own := list(images.files[:3]))
+        scheme.enroll([images.files[0], black, black], device_key=False)
+    key, record = scheme.enroll(own := list(images.files[:3]), device_key=False)
     with pytest.raises(BadCapture):
         scheme.verify(record, black)
     assert scheme.verify(record, [black, *own]) == key

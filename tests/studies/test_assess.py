@@ -64,7 +64,7 @@ def test_false_rejections_are_those_of_enroll_and_verify(scheme):
     for own in others.values.reshape(660, 6, 40):
         for probe in own[3:]:
             try:
-                scheme.verify(scheme.enroll(own[:3])[1], probe)
+                scheme.verify(scheme.enroll(own[:3], device_key=False)[1], probe)
             except (unbraid.NoMatch, unbraid.BadCapture):
                 rejected += 1
     testbed = make_testbed(scheme, others)

@@ -70,7 +70,7 @@ def test_an_affine_transformer_is_stored_as_a_matrix(method, tmp_path):
     scheme = unbraid.Scheme.from_bytes(
         unbraid.Scheme.fit(DATA, key_bits=12, transform=method).to_bytes()
     )
-    key, record = scheme.enroll(DATA.values[:3])
+    key, record = scheme.enroll(DATA.values[:3], device_key=False)
     assert scheme.verify(record, DATA.values[3]) == key
 
 

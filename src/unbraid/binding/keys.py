@@ -1,63 +1,29 @@
 """The cryptography of a record: every key that comes from its secret. See docs/formats.md."""
 
 import hashlib
+import hmac
 import struct
-import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.hmac import HMAC
 
+from unbraid.binding.factors import Factors, MacKey
 from unbraid.support.errors import InputError
 
 KEY_BYTES = 32
 WRAP_OVERHEAD = 16
 MAX_OWN_KEY_BYTES = 4096
-MAX_TEXT_BYTES = 1024
+DEVICE_CHECK_BYTES = 16
 
 # RFC 9106's second recommended setting. It is part of the record format.
 _ARGON2 = {"iterations": 3, "lanes": 4, "memory_cost": 64 * 1024}
 # Each wrapping key is used once, so a fixed nonce is safe.
 _NONCE = bytes(12)
 _HASH = SHA256()
-
-
-class MacKey(Protocol):
-    """What `device_key=` takes: a `DeviceKey`, or anything else with this method."""
-
-    def mac(self, message: bytes, /) -> bytes:
-        """HMAC-SHA256 of `message` under a secret key."""
-
-
-@dataclass(frozen=True, repr=False)
-class Factors:
-    """What a record needs beside a sample. Text is in its stored form; absent text is empty."""
-
-    passphrase: bytes
-    device_key: MacKey | None
-    context: bytes
-
-    @classmethod
-    def of(cls, passphrase: object, device_key: MacKey | None, context: object) -> "Factors":
-        if device_key is not None and not callable(getattr(device_key, "mac", None)):
-            raise InputError(
-                "device_key must be a DeviceKey, or have its method mac(message); see "
-                f"DeviceKey.from_bytes and DeviceKey.open. It is {type(device_key).__name__}."
-            )
-        return cls(_encoded("passphrase", passphrase), device_key, _encoded("context", context))
-
-    @property
-    def flags(self) -> dict[str, Any]:
-        """As a record's fields."""
-        return {
-            "has_passphrase": bool(self.passphrase),
-            "has_device_key": self.device_key is not None,
-            "has_context": bool(self.context),
-        }
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,20 +33,28 @@ class KeySchedule:
     prefix: bytes
     salt: bytes
     stretched: bytes
+    device_check: bytes = b""
 
     @classmethod
     def start(
         cls, version: int, fingerprint: bytes, salt: bytes, factors: Factors
     ) -> "KeySchedule":
-        """For a record of this `version`. A device key is called once."""
-        prefix = b"unbraid/%d/" % version
-        stretched = _argon2id(factors.passphrase, salt) if factors.passphrase else b""
-        if version > 1:
-            message = prefix + b"stretch" + fingerprint + salt
-            for field in (factors.context, stretched):
-                message += struct.pack("<H", len(field)) + field
-            stretched = _keyed_digest(factors.device_key, message)
-        return cls(prefix, salt, stretched)
+        """For a record of this `version`. A device key is asked once."""
+        prefix, device_key = b"unbraid/%d/" % version, factors.device_key
+        hardened = _argon2id(factors.passphrase, salt) if factors.passphrase else b""
+        message = prefix + b"stretch" + fingerprint + salt
+        for field in (factors.context, hardened):
+            message += struct.pack("<H", len(field)) + field
+        if device_key is None:
+            return cls(prefix, salt, hardened if version == 1 else hashlib.sha256(message).digest())
+        if version < 3:
+            return cls(prefix, salt, _answer(device_key, message))
+        # The question is public and the check comes from its answer alone, so neither a token's
+        # log nor the record can test a passphrase.
+        question = hashlib.sha256(prefix + b"device" + fingerprint + salt).digest()
+        answer = _answer(device_key, question)
+        check = hmac.digest(answer, prefix + b"check", "sha256")[:DEVICE_CHECK_BYTES]
+        return cls(prefix, salt, hmac.digest(answer, message, "sha256"), check)
 
     @property
     def rotation_seed(self) -> bytes:
@@ -121,19 +95,6 @@ def checked_key(key: object) -> bytes:
     return own
 
 
-def _encoded(name: str, text: object) -> bytes:
-    if text is None:
-        return b""
-    if isinstance(text, str):
-        # Keyboards differ in how they compose accents.
-        text = unicodedata.normalize("NFC", text).encode(errors="surrogatepass")
-    if not isinstance(text, bytes):
-        raise InputError(f"{name} must be text or bytes, not {type(text).__name__}.")
-    if not 0 < len(text) <= MAX_TEXT_BYTES:
-        raise InputError(f"A {name} must have 1 to {MAX_TEXT_BYTES:,} bytes.")
-    return text
-
-
 def _argon2id(passphrase: bytes, salt: bytes) -> bytes:
     try:
         from cryptography.hazmat.primitives.kdf.argon2 import Argon2id
@@ -147,9 +108,7 @@ def _argon2id(passphrase: bytes, salt: bytes) -> bytes:
     return stretch.derive(passphrase)
 
 
-def _keyed_digest(device_key: MacKey | None, message: bytes) -> bytes:
-    if device_key is None:
-        return hashlib.sha256(message).digest()
+def _answer(device_key: MacKey, message: bytes) -> bytes:
     digest: object = device_key.mac(message)
     if not isinstance(digest, bytes | bytearray) or len(digest) != KEY_BYTES:
         raise InputError("A device key's mac(message) must return the 32 bytes of HMAC-SHA256.")

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from unbraid.binding.formats import envelope, record_v1, record_v2
+from unbraid.binding.formats import envelope, records
 from unbraid.support.files import PathLike, write_bytes
 
 SALT_BYTES = 32
-
-_FORMATS = {1: record_v1, 2: record_v2}
-_MAX_BYTES = max(each.MAX_BYTES for each in _FORMATS.values())
+# The only version that is written.
+VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -22,18 +21,19 @@ class Record:
     helper: bytes = field(repr=False)
     wrapped_key: bytes = field(repr=False)
     mac: bytes = field(repr=False)
-    version: int = 1
-    has_device_key: bool = False
-    has_context: bool = False
+    version: int
+    has_device_key: bool
+    has_context: bool
+    device_check: bytes = field(repr=False)
 
     def to_bytes(self) -> bytes:
         """The record as it is stored."""
-        return body_of(self) + self.mac
+        return records.body(self) + self.mac
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Record":
         """The record in `data`. Only verification can tell whether it was altered."""
-        return _parse(data, "The data")
+        return cls(**records.fields(data, "The data"))
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
         """Write to `path`, readable by its owner alone. `overwrite` replaces an existing file."""
@@ -42,15 +42,4 @@ class Record:
     @classmethod
     def load(cls, path: PathLike) -> "Record":
         """The record in the file at `path`."""
-        return _parse(envelope.read_limited(path, _MAX_BYTES), str(path))
-
-
-def body_of(record: Record) -> bytes:
-    """All that the MAC covers."""
-    body: bytes = _FORMATS[record.version].body(record)
-    return body
-
-
-def _parse(given: object, name: str) -> Record:
-    data, version = envelope.opened(given, name, "record", _FORMATS, _MAX_BYTES)
-    return Record(**_FORMATS[version].fields(data, name))
+        return cls(**records.fields(envelope.read_limited(path, records.MAX_BYTES), str(path)))

@@ -9,48 +9,46 @@ import numpy as np
 from cryptography.exceptions import InvalidTag
 
 from unbraid.binding.codec import Codec
+from unbraid.binding.factors import Factors
+from unbraid.binding.formats import records
 from unbraid.binding.front_ends.base import Enrolment, Search, poor
-from unbraid.binding.keys import Factors, KeySchedule
-from unbraid.binding.record import SALT_BYTES, Record, body_of
-from unbraid.support.errors import BadCapture, NoMatch, WrongFactors, option
-
-_FACTORS = {
-    "has_passphrase": ("a passphrase", "passphrase", "--passphrase-file"),
-    "has_device_key": ("a device key", "device_key", "--device-key"),
-    "has_context": ("a context", "context", "--context"),
-}
+from unbraid.binding.keys import KeySchedule
+from unbraid.binding.record import SALT_BYTES, VERSION, Record
+from unbraid.support.errors import BadCapture, NoMatch, WrongDeviceKey
 
 
 def make_record(
     codec: Codec,
     fingerprint: bytes,
-    version: int,
     enrolment: Enrolment,
     own_key: bytes | None,
     factors: Factors,
     random_bytes: Callable[[int], bytes],
 ) -> tuple[bytes, Record, KeySchedule]:
     """The key, its record, and the schedule that opens it."""
-    keys = KeySchedule.start(version, fingerprint, random_bytes(SALT_BYTES), factors)
+    keys = KeySchedule.start(VERSION, fingerprint, random_bytes(SALT_BYTES), factors)
     drawn = np.frombuffer(random_bytes(-(-codec.code.secret_bits // 8)), np.uint8)
     bits = np.unpackbits(drawn, count=codec.code.secret_bits)
     secret = np.packbits(bits).tobytes()
     record = Record(
-        version=version,
+        version=VERSION,
         fingerprint=fingerprint,
         salt=keys.salt,
         enrolled_samples=enrolment.count,
         helper=codec.hide(enrolment.vector, codec.code.encode(bits), keys.rotation_seed).tobytes(),
         wrapped_key=b"" if own_key is None else keys.wrap(secret, own_key),
+        device_check=keys.device_check,
         mac=b"",
         **factors.flags,
     )
-    record = replace(record, mac=keys.mac(secret, hashlib.sha256(body_of(record)).digest()))
+    record = replace(record, mac=keys.mac(secret, hashlib.sha256(records.body(record)).digest()))
     return own_key or keys.fresh_key(secret), record, keys
 
 
 def recovered_key(codec: Codec, record: Record, keys: KeySchedule, search: Search) -> bytes:
     """The record's key, if `search` comes upon its secret; or `NoMatch`."""
+    if not hmac.compare_digest(keys.device_check, record.device_check):
+        raise WrongDeviceKey("The device key is wrong: this record was enrolled with another.")
     secret = _secret(codec, record, keys, search)
     try:
         if secret is not None:
@@ -69,25 +67,16 @@ def try_own_captures(
     failed = [index for index, search in alone.items() if not _secret(codec, record, keys, search)]
     together = _secret(codec, record, keys, enrolment.together)
     if not together or 2 * len(failed) > len(alone):
-        raise BadCapture("The record would not open even for its own captures. Take them again.")
+        raise BadCapture(
+            "The record would not open even for its own captures. Take them again.",
+            code="unreliable",
+        )
     return [poor(index) for index in failed]
-
-
-def check_factors(record: Record, factors: Factors) -> None:
-    """Say which factor is missing or needless. The record's header shows it to anybody."""
-    for flag, given in factors.flags.items():
-        if given != getattr(record, flag):
-            what, *names = _FACTORS[flag]
-            raise WrongFactors(
-                f"This record was enrolled without {what}, so none can match."
-                if given
-                else f"This record was enrolled with {what}; give {option(*names)}."
-            )
 
 
 def _secret(codec: Codec, record: Record, keys: KeySchedule, search: Search) -> bytes | None:
     helper = np.frombuffer(record.helper, np.uint8).copy()
-    digest = hashlib.sha256(body_of(record)).digest()
+    digest = hashlib.sha256(records.body(record)).digest()
     for candidates in search(codec, helper, keys.rotation_seed):
         for secret in map(np.ndarray.tobytes, candidates):
             if hmac.compare_digest(keys.mac(secret, digest), record.mac):

@@ -7,12 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from unbraid.binding.factors import DeviceKeyChoice, Factors
 from unbraid.binding.formats import schemes
 from unbraid.binding.formats.envelope import read_limited
 from unbraid.binding.front_ends.embeddings import Embeddings
-from unbraid.binding.keys import Factors, KeySchedule, MacKey, checked_key
+from unbraid.binding.keys import KeySchedule, checked_key
 from unbraid.binding.record import Record
-from unbraid.binding.recovery import check_factors, make_record, recovered_key, try_own_captures
+from unbraid.binding.recovery import make_record, recovered_key, try_own_captures
 from unbraid.imaging.models.extractor import FINGER_VEIN, ModelExtractor
 from unbraid.imaging.pictures import is_pictures
 from unbraid.support.errors import InputError, UnbraidWarning, option, warn_of
@@ -74,15 +75,16 @@ class Scheme:
         *,
         key: bytes | None = None,
         passphrase: str | bytes | None = None,
-        device_key: MacKey | None = None,
+        device_key: DeviceKeyChoice = None,
         context: str | bytes | None = None,
     ) -> tuple[bytes, Record]:
         """Bind a key to `samples`: one vector, rows of repeat captures, or pictures.
 
         Returns the key and its record, or raises `BadCapture`. Without `key`, the key is 32 fresh
         bytes. Either way it is worth at most `key_bits`, plus whatever a `passphrase` adds.
-        Without its `device_key`, a record is of no use. `context`, such as the user's name, must
-        be given again to verify, so that records cannot be exchanged.
+        A record needs a `device_key`, without which it is of no use, or a `passphrase`;
+        `device_key=False` knowingly goes without. `context`, such as the user's name, must be given
+        again to verify, so that records cannot be exchanged.
         """
         return self._enroll(samples, key, passphrase, secrets.token_bytes, device_key, context)
 
@@ -92,7 +94,7 @@ class Scheme:
         samples: Any,
         *,
         passphrase: str | bytes | None = None,
-        device_key: MacKey | None = None,
+        device_key: DeviceKeyChoice = None,
         context: str | bytes | None = None,
     ) -> bytes:
         """The key of `record`, or `NoMatch`. Several captures in `samples` match more often.
@@ -105,7 +107,7 @@ class Scheme:
         probe = self._parts.front.probe(
             self._inputs(samples, probing=True), record.enrolled_samples
         )
-        check_factors(record, factors)
+        factors.check_against(record)
         _warn([*probe.doubts, *_too_few(probe.count, self.probe_samples, "probe")], 3)
         keys = KeySchedule.start(record.version, self.fingerprint, record.salt, factors)
         return recovered_key(self._parts.codec, record, keys, probe.search)
@@ -188,22 +190,16 @@ class Scheme:
         key: bytes | None,
         passphrase: str | bytes | None,
         random_bytes: Callable[[int], bytes],
-        device_key: MacKey | None = None,
+        device_key: DeviceKeyChoice = None,
         context: str | bytes | None = None,
     ) -> tuple[bytes, Record]:
         """`enroll`, with a source of randomness that test vectors can fix."""
         codec, factors = self._parts.codec, Factors.of(passphrase, device_key, context)
         own = None if key is None else checked_key(key)
-        if (passphrase is not None or device_key is not None) and not codec.rotate:
-            raise InputError(
-                "A passphrase or device key needs a scheme with the rotation; without it, a "
-                "record would let the factors be attacked one at a time."
-            )
+        factors.check_for_enrolment(rotated=codec.rotate)
         enrolment = self._parts.front.enrolment(self._inputs(samples), random_bytes(32), codec)
-        # A version 1 scheme goes on writing what its older readers know, where that will do.
-        version = self._version if device_key is None and context is None else 2
         key, record, keys = make_record(
-            codec, self.fingerprint, version, enrolment, own, factors, random_bytes
+            codec, self.fingerprint, enrolment, own, factors, random_bytes
         )
         failed = try_own_captures(codec, record, keys, enrolment, singly=self.probe_samples == 1)
         lacking = _too_few(enrolment.count, self.enroll_samples, "enrolment")

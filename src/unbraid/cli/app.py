@@ -16,6 +16,7 @@ from unbraid.support.errors import (
     MissingExtra,
     NoMatch,
     ResultWarning,
+    WrongDeviceKey,
     WrongFactors,
     naming_flags,
 )
@@ -72,6 +73,8 @@ def main(arguments: list[str] | None = None) -> None:
         try:
             with stoppable(), naming_flags():
                 app(arguments, prog_name="unbraid")
+        except WrongDeviceKey as error:
+            _fail(str(error), REJECTED)
         except WrongFactors as error:
             _fail(f"No match. {error}", REJECTED)
         except NoMatch:

@@ -34,16 +34,21 @@ class WrongFactors(NoMatch):
     """A passphrase, device key or context is missing or needless, as the record's header shows."""
 
 
+class WrongDeviceKey(WrongFactors):
+    """The record names another device key, or was altered. No sample was tried."""
+
+
 class BadCapture(InputError):
     """A capture that must not be used.
 
     `index` counts the captures from 0, or is None if no single one is at fault. `reason` can be
-    shown to the person at the sensor, and says what to do.
+    shown to the person at the sensor, and says what to do. `code` names the fault for a program,
+    and keeps its meaning from one release to the next; docs/reference.md lists them.
     """
 
-    def __init__(self, reason: str, index: int | None = None) -> None:
+    def __init__(self, reason: str, index: int | None = None, *, code: str = "unusable") -> None:
         super().__init__(reason, index)
-        self.reason, self.index = reason, index
+        self.reason, self.index, self.code = reason, index, code
 
     def __str__(self) -> str:
         return self.reason if self.index is None else f"Capture {self.index + 1}: {self.reason}"

@@ -79,7 +79,7 @@ class DeviceKey:
             raise InputError(f"The device key {path} cannot be read: {error.strerror}.") from None
         if secret.startswith(b"UNBRAID"):
             raise InputError(f"{path} is a record or a scheme, not a device key.")
-        if os.name == "posix" and stat.S_ISREG(mode) and mode & (stat.S_IRWXG | stat.S_IRWXO):
+        if os.name == "posix" and stat.S_ISREG(mode) and mode & _forbidden_access(path):
             raise InputError(f"Others have access to the device key {path}. Run: chmod 600 {path}")
         return cls.from_bytes(secret)
 
@@ -92,6 +92,16 @@ class DeviceKey:
         if pin is not None and not isinstance(pin, str):
             raise InputError(f"pin must be text, not {type(pin).__name__}.")
         return cls(TokenKey(uri, uri.stored_pin() if pin is None else pin, create=create).mac)
+
+
+def _forbidden_access(path: Path) -> int:
+    """The permission bits that a key's file must not have."""
+    others = stat.S_IRWXG | stat.S_IRWXO
+    credentials = os.environ.get("CREDENTIALS_DIRECTORY")
+    if credentials and path.resolve().is_relative_to(Path(credentials).resolve()):
+        # systemd lets the service read by an access list, which the mode shows as the group's.
+        return others & ~stat.S_IRGRP
+    return others
 
 
 def _refuse_pin(pin: str | None) -> None:

@@ -1,10 +1,12 @@
 """What a record needs beside a sample. No secret stands on the command line."""
 
 import getpass
+import os
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -12,9 +14,24 @@ from unbraid.cli.options.common import panel_option
 from unbraid.support.errors import InputError
 from unbraid.support.files import secret_line
 
+if TYPE_CHECKING:
+    from unbraid.binding.device_key import DeviceKey
+
+KEY_VARIABLE = "UNBRAID_DEVICE_KEY"
+KEY_CREDENTIAL = "unbraid-device-key"
+
 _PANEL = "Further factors"
 PinFile = Annotated[
     Path | None, panel_option(_PANEL, "FILE", "Read the token's PIN from here, not from a prompt.")
+]
+DeviceKeyPlace = Annotated[
+    str | None,
+    panel_option(
+        _PANEL,
+        "FILE|URI",
+        f"A key that `unbraid device-key` made. By default, the one that {KEY_VARIABLE} names, or "
+        f"the systemd credential {KEY_CREDENTIAL}.",
+    ),
 ]
 
 
@@ -26,9 +43,15 @@ class Factors:
     passphrase_file: Annotated[
         Path | None, panel_option(_PANEL, "FILE", "Read the passphrase from this one-line file.")
     ] = None
-    device_key: Annotated[
-        str | None, panel_option(_PANEL, "FILE|URI", "A key that `unbraid device-key` made.")
-    ] = None
+    device_key: DeviceKeyPlace = None
+    no_device_key: Annotated[
+        bool,
+        Option(
+            "--no-device-key",
+            help="Knowingly use no device key, even if one can be found.",
+            rich_help_panel=_PANEL,
+        ),
+    ] = False
     pin_file: PinFile = None
     context: Annotated[
         str | None, panel_option(_PANEL, "TEXT", "Binds the record to its owner's name.")
@@ -36,24 +59,47 @@ class Factors:
 
     @property
     def paths(self) -> list[Path | str | None]:
-        return [self.passphrase_file, self.device_key, self.pin_file]
+        """The files that no output may replace."""
+        return [self.passphrase_file, device_key_place(self.device_key), self.pin_file]
 
     def read(self, *, confirm: bool = False, needs_passphrase: bool = False) -> dict[str, Any]:
         """The keyword arguments of `enroll` and `verify`."""
-        from unbraid.binding.device_key import DeviceKey
-
         if self.ask_passphrase and self.passphrase_file:
             raise InputError("Give --ask-passphrase or --passphrase-file, not both.")
-        if self.pin_file and self.device_key is None:
-            raise InputError("--pin-file is for a --device-key in a token.")
-        device = passphrase = None
-        if self.device_key is not None:
-            device = DeviceKey.open(self.device_key, pin=pin_for(self.device_key, self.pin_file))
+        if self.no_device_key and (self.device_key is not None or self.pin_file):
+            raise InputError("--no-device-key goes with neither --device-key nor --pin-file.")
+        device = False if self.no_device_key else find_device_key(self.device_key, self.pin_file)
+        passphrase = None
         if self.passphrase_file is not None:
             passphrase = secret_line(self.passphrase_file, "passphrase")
         elif self.ask_passphrase or needs_passphrase:
             passphrase = _prompt("passphrase", confirm=confirm)
         return {"passphrase": passphrase, "device_key": device, "context": self.context}
+
+
+def device_key_place(given: str | None) -> str | None:
+    """Where the device key is: as `given`, as the environment says, or among the credentials."""
+    if given is not None:
+        return given
+    if named := os.environ.get(KEY_VARIABLE):
+        return named
+    if folder := os.environ.get("CREDENTIALS_DIRECTORY"):
+        # Only its absence means that there is no key. One that cannot be read is an error.
+        with suppress(FileNotFoundError):
+            (credential := Path(folder, KEY_CREDENTIAL)).lstat()
+            return str(credential)
+    return None
+
+
+def find_device_key(given: str | None, pin_file: Path | None) -> "DeviceKey | None":
+    """The key at `device_key_place(given)`, opened. None is ever created."""
+    from unbraid.binding.device_key import DeviceKey
+
+    if (place := device_key_place(given)) is not None:
+        return DeviceKey.open(place, pin=pin_for(place, pin_file))
+    if pin_file is not None:
+        raise InputError("--pin-file is for a --device-key in a token.")
+    return None
 
 
 def pin_for(place: str, pin_file: Path | None) -> str | None:

@@ -45,7 +45,7 @@ def finger_key(folder: Path) -> FingerKey:
     labels = np.repeat(np.arange(_FINGERS), _CAPTURES)
     found = calibration(np.concatenate(others), labels, None, None, FINGER_VEIN, key_bits=128)
     scheme: Scheme = found.scheme
-    key, record = scheme.enroll(owner[:_ENROLLED])
+    key, record = scheme.enroll(owner[:_ENROLLED], device_key=False)
     outcomes, refusal = [], None
     for probe in (owner[_ENROLLED:], stranger[_ENROLLED:], sensor.empty(np.random.default_rng(0))):
         try:

@@ -90,7 +90,7 @@ def demonstrate(templates: Templates, source: str, folder: Path) -> Demonstratio
     )
     identities = encode(unseen.require_labels("The demo"))
     owner, stranger = (unseen.values[identities == own] for own in (0, identities.max()))
-    key, record = scheme.enroll(owner[:_ENROLMENT_SAMPLES])
+    key, record = scheme.enroll(owner[:_ENROLMENT_SAMPLES], device_key=False)
 
     def opens(samples: NDArray[Any]) -> bool:
         try:
