@@ -9,6 +9,7 @@ import numpy as np
 
 from unbraid.imaging.models.extractor import FINGER_VEIN, Extractor, ModelExtractor
 from unbraid.imaging.ridges.extractor import FingerExtractor
+from unbraid.imaging.ridges.presets import PRESETS
 from unbraid.support.errors import InputError, option, require_extra
 from unbraid.support.files import PathLike
 
@@ -26,7 +27,7 @@ def load_extractor(
     scaling: str | None = None,
     device: str = "auto",
 ) -> Extractor:
-    """The extractor "finger-vein", or the .safetensors or .onnx model at the path `name`.
+    """The extractor "finger-vein" or "palm", or the .safetensors or .onnx model at the path `name`.
 
     `sensor` overrides what "finger-vein" settles from its first pictures, as in "upright,dark".
     Where an ONNX model does not say, its `size` is (height, width), its `channels` are "rgb",
@@ -87,18 +88,17 @@ def _opened(
 ) -> FingerExtractor | ModelExtractor:
     if not isinstance(name, str | os.PathLike):
         raise InputError(
-            f"An extractor is {FINGER_VEIN!r}, a model's path, or what load_extractor returned; "
-            f"not {type(name).__name__}."
+            f"An extractor is {', '.join(PRESETS)}, a model's path, or what load_extractor "
+            f"returned; not {type(name).__name__}."
         )
-    is_finger = str(name).lower().replace("_", "-") == FINGER_VEIN
     if stated and not _is_onnx(name):
         raise InputError(f"{option(next(iter(stated)))} is for an ONNX model.")
-    if is_finger:
-        return FingerExtractor(sensor)
+    if preset := PRESETS.get(str(name).lower().replace("_", "-")):
+        return FingerExtractor(preset, sensor)
     if sensor is not None:
         raise InputError(f"{option('sensor')} is for the extractor {FINGER_VEIN}.")
     if not (path := Path(name)).is_file():
-        raise InputError(f"{path} does not exist as a file, and is not {FINGER_VEIN}.")
+        raise InputError(f"{path} does not exist as a file, and is not {' or '.join(PRESETS)}.")
     if _is_onnx(path):
         from unbraid.imaging.models.onnx import OnnxExtractor
 

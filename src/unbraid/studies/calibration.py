@@ -88,7 +88,11 @@ def calibration(
             if transform not in (None, {}):
                 raise InputError("The finger-vein extractor whitens by itself; give no transform.")
             protocol = Protocol.of(pictures.labelled, split=split, enroll_session=enroll_session)
-            hints = SensorHints.parse(settings.sensor) if settings.sensor else extractor.hints
+            hints = (
+                SensorHints.parse(settings.sensor, extractor.hints.preset)
+                if settings.sensor
+                else extractor.hints
+            )
             parts, examples = fit_fingers(pictures, protocol, settings, hints)
             return Calibration(
                 Scheme(scheme_v2.pack(parts)), parts, parts.findings["warnings"], examples

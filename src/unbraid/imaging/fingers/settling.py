@@ -11,6 +11,7 @@ from unbraid.imaging.fingers.unwrapping import HALF_ARC, unwrapped
 from unbraid.imaging.pictures import Picture, grey
 from unbraid.imaging.quality import fault_of
 from unbraid.imaging.ridges.geometry import Geometry
+from unbraid.imaging.ridges.presets import FINGER, Preset
 from unbraid.imaging.ridges.ridge_map import ridge_map, vein_contrast
 from unbraid.imaging.ridges.sensor import (
     FRAME_ROWS,
@@ -45,13 +46,14 @@ _TIP, _FADED = 0.72, 0.2
 
 @dataclass(frozen=True)
 class SensorHints:
-    """What the user says of the sensor: some of a `Sensor`'s fields."""
+    """What the user says of the sensor: its `preset`, and some of a `Sensor`'s fields."""
 
     fields: dict[str, bool]
     span: tuple[float, float] | None
+    preset: Preset
 
     @classmethod
-    def parse(cls, text: object) -> "SensorHints":
+    def parse(cls, text: object, preset: Preset = FINGER) -> "SensorHints":
         """From words such as "upright, dark, 0.1-0.8"; None says nothing."""
         usage = (
             f"{option('sensor')} takes any of: lying or upright; raw or cropped; bright or dark; "
@@ -59,6 +61,11 @@ class SensorHints:
         )
         if not isinstance(text, str | None):
             raise InputError(usage)
+        if text is not None and not preset.takes_raw_frames:
+            raise InputError(
+                f"{option('sensor')} is for the extractor {FINGER.name}. "
+                f"Images of a {preset.part} are always cropped, and are taken as they lie."
+            )
         fields: dict[str, bool] = {}
         span = None
         for word in (text or "").lower().replace(",", " ").split():
@@ -73,7 +80,7 @@ class SensorHints:
             if not (start >= 0 and start + 0.2 <= stop <= 1):
                 raise InputError(f"A span lies within 0-1 and is at least 0.2 long. {usage}")
             span = start, stop
-        return cls(fields, span)
+        return cls(fields, span, preset)
 
     def allow(self, sensor: Sensor) -> bool:
         return all(getattr(sensor, name) == value for name, value in self.fields.items())
@@ -98,6 +105,26 @@ def settle_on(pictures: Sequence[Picture], hints: SensorHints) -> Sensor:
 def settle(images: Sequence[Singles], hints: SensorHints) -> Sensor:
     """The sensor of these grey `images`, as far as `hints` leave it open."""
     aspect = float(np.median([image.shape[1] / len(image) for image in images]))
+    if (preset := hints.preset).takes_raw_frames:
+        sensor = _finger_sensor(images, aspect, hints)
+    else:
+        sensor = Sensor(
+            upright=False,
+            cropped=True,
+            dark=False,
+            frame_columns=_frame_columns(aspect, False),
+            map_columns=preset.geometry.rows,
+            geometry=preset.geometry,
+            extractor=preset.name,
+        )
+    contrasts = [
+        vein_contrast(ridge_map(unwrapped(sensor.frame(image), sensor), sensor.geometry)[1])
+        for image in images
+    ]
+    return replace(sensor, vein_contrast=float(np.median(contrasts)))
+
+
+def _finger_sensor(images: Sequence[Singles], aspect: float, hints: SensorHints) -> Sensor:
     raw = [
         _outlined(images, sensor)
         for upright in (False, True)
@@ -107,17 +134,11 @@ def settle(images: Sequence[Singles], hints: SensorHints) -> Sensor:
     least = _EDGE_WHEN_LONG if max(aspect, 1 / aspect) > _LONG else _EDGE
     best = max(raw, key=lambda found: found[0].edge_contrast, default=None)
     if best and (best[0].edge_contrast > least or hints.fields.get("cropped") is False):
-        sensor = _with_span(*best, hints.span)
-    else:
-        upright = hints.fields.get("upright", _is_upright_crop(images, aspect))
-        columns = _frame_columns(aspect, upright)
-        sensor = Sensor(upright, True, False, columns)
-        sensor = replace(sensor, map_columns=_columns(columns / FRAME_ROWS, sensor.geometry))
-    contrasts = [
-        vein_contrast(ridge_map(unwrapped(sensor.frame(image), sensor), sensor.geometry)[1])
-        for image in images
-    ]
-    return replace(sensor, vein_contrast=float(np.median(contrasts)))
+        return _with_span(*best, hints.span)
+    upright = hints.fields.get("upright", _is_upright_crop(images, aspect))
+    columns = _frame_columns(aspect, upright)
+    sensor = Sensor(upright, True, False, columns)
+    return replace(sensor, map_columns=_columns(columns / FRAME_ROWS, sensor.geometry))
 
 
 def _frame_columns(aspect: float, upright: bool) -> int:

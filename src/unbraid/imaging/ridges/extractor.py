@@ -1,13 +1,12 @@
-"""The finger-vein extractor on its own, without a scheme: features of a capture as it lies."""
+"""A ridges extractor on its own, without a scheme: features of a capture as it lies."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from unbraid.imaging.fingers.settling import SensorHints, settle_on
-from unbraid.imaging.models.extractor import FINGER_VEIN
 from unbraid.imaging.pictures import Picture, Pictures, as_pictures, grey
-from unbraid.imaging.ridges.geometry import Geometry
+from unbraid.imaging.ridges.presets import Preset
 from unbraid.imaging.ridges.sensor import Sensor, resized
 from unbraid.imaging.ridges.views import View, view_of
 from unbraid.support.arrays import Singles, with_length
@@ -16,21 +15,21 @@ from unbraid.support.workers import spread
 
 # Coarser than a scheme's, since no pose is searched.
 _ROWS, _COLUMNS = 12, 20
-COARSE_FEATURES = _ROWS * _COLUMNS * Geometry().directions
+COARSE_FEATURES = _ROWS * _COLUMNS * 4
 
 
 class FingerExtractor:
     """The first pictures that it meets settle its `sensor`, as far as `hints` leave that open."""
 
-    name = FINGER_VEIN
     persons: tuple[str, ...] = ()
 
-    def __init__(self, hints: str | None = None) -> None:
-        self.hints = SensorHints.parse(hints)
+    def __init__(self, preset: Preset, hints: str | None = None) -> None:
+        self.name = preset.name
+        self.hints = SensorHints.parse(hints, preset)
         self.sensor: Sensor | None = None
 
     def embed(self, pictures: Pictures) -> Singles:
-        """960 features for each of `pictures`. One that shows no finger raises `BadCapture`."""
+        """A row of features for each of `pictures`. One that shows nothing raises `BadCapture`."""
         rows = self.rows(as_pictures(pictures))
         for row in rows:
             if isinstance(row, BadCapture):

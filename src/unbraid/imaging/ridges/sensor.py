@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from unbraid.imaging.ridges.geometry import Geometry
+from unbraid.imaging.ridges.presets import FINGER, PRESETS, Preset
 from unbraid.support.arrays import Singles
 from unbraid.support.checks import real_number, whole_number
 from unbraid.support.errors import InputError
@@ -25,6 +26,7 @@ class Sensor:
     onto `map_columns`. The next three are a typical capture's: the finger's width in rows of the
     frame, and the contrast of its edges and of its veins, in the logarithm of brightness.
     `outline` is the version of the method that finds the finger's edges.
+    `extractor` names its preset. A palm is treated as a cropped, lying finger.
     """
 
     upright: bool
@@ -38,6 +40,7 @@ class Sensor:
     vein_contrast: float = 0.0
     outline: int = NEWEST_OUTLINE
     geometry: Geometry = field(default_factory=Geometry)
+    extractor: str = FINGER.name
 
     @classmethod
     def stored(cls, given: Mapping[str, Any]) -> "Sensor":
@@ -56,7 +59,13 @@ class Sensor:
         flags = all(isinstance(given[key], bool) for key in ("upright", "cropped", "dark"))
         if not flags or stop < start + 0.01 or columns % geometry.grid_step:
             raise InputError("its sensor is impossible.")
+        if sensor.extractor not in PRESETS:
+            raise InputError("its extractor is unknown. It may need a newer unbraid.")
         return sensor
+
+    @property
+    def preset(self) -> Preset:
+        return PRESETS[self.extractor]
 
     @property
     def map_shape(self) -> tuple[int, int, int]:

@@ -73,14 +73,15 @@ def _has_shape_of(sensor: Sensor, pixels: Singles) -> bool:
 
 
 def _fault_of(surface: Surface, contrast: float, sensor: Sensor) -> str | None:
+    part, lines = sensor.preset.part, sensor.preset.lines
     if not shows_finger(surface, sensor):
         return "No finger was found. Lay it flat along the sensor, and try again."
     if surface.weights.mean() < _LEAST_VISIBLE:
-        return "Most of the finger is too bright or too dark. Adjust the light, and try again."
+        return f"Most of the {part} is too bright or too dark. Adjust the light, and try again."
     noise = np.median(np.abs(np.diff(surface.logs, 2, axis=1)))
     if (
         not _FAINT_VEINS * sensor.vein_contrast < contrast < _HARSH_VEINS * sensor.vein_contrast
         or noise > _NOISE_ALONE * contrast
     ):
-        return "No veins can be seen. Check that a finger is on the sensor and lit, and try again."
+        return f"No {lines} can be seen. Check that a {part} is in view and lit, and try again."
     return None

@@ -172,7 +172,9 @@ class _Learner:
         kept, split, halves = [view for view in views if view], split.take(usable), halves[usable]
         if np.bincount(split.identities).max() < 2:
             raise InputError("No finger has two captures that can be used.")
-        found = matched_pairs(Centred(kept, mean_map(kept, halves)), split.identities, rng)
+        found = matched_pairs(
+            Centred(kept, mean_map(kept, halves)), split.identities, rng, sensor.preset
+        )
         return cls(kept, split, halves, sensor, pattern, *found, rng)
 
     def front(

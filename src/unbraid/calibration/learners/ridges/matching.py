@@ -11,15 +11,12 @@ from unbraid.calibration.learners.ridges.directions import WaveDirections, fit_d
 from unbraid.data.identities import rows_by_code
 from unbraid.imaging.ridges.alignment import Aligner
 from unbraid.imaging.ridges.poses import TERMS, Placements
+from unbraid.imaging.ridges.presets import Preset
 from unbraid.imaging.ridges.views import View
 from unbraid.imaging.ridges.waves import projection_of
 from unbraid.support.arrays import Indices, Reals, Singles
 from unbraid.support.workers import spread
 
-# Standard deviations of each term, in pixels of the surface: what is assumed before any pair is
-# seen, and the least that is allowed for afterwards. Users on another day hold less still.
-_FIRST_SPREAD = np.array([12, 2.0, 1.0, 1.0, 1.0, 7, 2.0, 1.5])
-_LEAST_SPREAD = np.array([6, 0.8, 0.5, 0.5, 0.4, 3, 1.0, 0.7])
 _FIRST_WIDTH = 600
 _GENUINE_PAIRS, _IMPOSTOR_PAIRS, _SHARPNESS_VIEWS = 900, 100, 40
 # Standard deviations above the mean score of two different fingers.
@@ -54,14 +51,14 @@ class Pairs:
 
 
 def matched_pairs(
-    views: Sequence[View], identities: Indices, rng: np.random.Generator
+    views: Sequence[View], identities: Indices, rng: np.random.Generator, preset: Preset
 ) -> tuple[Pairs, Reals]:
     """Pairs of each finger's neighbouring captures, aligned; and the covariance of their poses."""
     still = np.concatenate([view.features() for view in views[:: -(-len(views) // 600)]])
     fingers = int(identities.max()) + 1
     # With no pairs yet, the strongest directions must do.
     directions = fit_directions(still, still, views[0].geometry, fingers, strongest=_FIRST_WIDTH)
-    aligner = aligner_of(directions, views, np.diag(_FIRST_SPREAD**2))
+    aligner = aligner_of(directions, views, np.diag(np.square(preset.first_deviations)))
     rows = np.concatenate(
         [np.column_stack([own[:-1], own[1:]]) for own in rows_by_code(identities) if len(own) > 1]
     )
@@ -69,7 +66,8 @@ def matched_pairs(
     # The worst may be misaligned, or mislabelled.
     sure = pairs.poses[pairs.scores >= np.quantile(pairs.scores, 0.1)]
     measured = sure.T @ sure / len(sure)
-    lacking = np.maximum(_LEAST_SPREAD**2 - np.diag(measured), 0.25 * _LEAST_SPREAD**2)
+    least = np.square(preset.least_deviations)
+    lacking = np.maximum(least - np.diag(measured), 0.25 * least)
     return pairs, measured + np.diag(lacking)
 
 

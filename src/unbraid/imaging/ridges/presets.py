@@ -1,0 +1,48 @@
+"""The traits that the ridges front end reads, and all in which they differ before calibration."""
+
+from dataclasses import dataclass
+
+from unbraid.imaging.ridges.geometry import Geometry
+
+
+@dataclass(frozen=True)
+class Preset:
+    """`name` is the extractor's. Messages call the body's `part` and its `lines` by these words.
+
+    Only where it `takes_raw_frames` may an image show more than the part.
+
+    `first_deviations` and `least_deviations` are standard deviations of each term of a pose, in
+    pixels of the surface: what is assumed before any pair of captures is seen, and the least that
+    is allowed for afterwards.
+    """
+
+    name: str
+    part: str
+    lines: str
+    geometry: Geometry
+    takes_raw_frames: bool
+    first_deviations: tuple[float, ...]
+    least_deviations: tuple[float, ...]
+
+
+FINGER = Preset(
+    name="finger-vein",
+    part="finger",
+    lines="veins",
+    geometry=Geometry(),
+    takes_raw_frames=True,
+    first_deviations=(12, 2.0, 1.0, 1.0, 1.0, 7, 2.0, 1.5),
+    least_deviations=(6, 0.8, 0.5, 0.5, 0.4, 3, 1.0, 0.7),
+)
+PALM = Preset(
+    name="palm",
+    part="palm",
+    lines="creases",
+    geometry=Geometry(
+        rows=128, grid_rows=32, line_scale=2.2, smoothing_across=1.6, smoothing_along=1.6
+    ),
+    takes_raw_frames=False,
+    first_deviations=(4, 2.5, 2.5, 1.0, 1.0, 4, 2.5, 2.5),
+    least_deviations=(1.5, 0.8, 0.8, 0.4, 0.4, 1.5, 0.8, 0.8),
+)
+PRESETS = {preset.name: preset for preset in (FINGER, PALM)}
