@@ -194,3 +194,10 @@ def test_a_flat_folder_with_labels_by_file_name(sample):
     np.save("set/012.npy", np.ones(4))
     with pytest.raises(InputError, match=r"'012.npy' has 4 values"):
         load("set")
+
+
+def test_a_label_that_is_also_the_name_of_a_role_does_not_make_a_header(sample):
+    np.save("e.npy", sample.values)
+    lines = [f"{label},{'index' if label % 2 else 'ring'},2024\n" for label in sample.labels]
+    Path("who.csv").write_text("label,kind,session\n" + "".join(lines))
+    assert load("e.npy", labels="who.csv").labels.tolist() == sample.labels.tolist()

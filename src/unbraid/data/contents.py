@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from unbraid.data.checks import row_chunks
 from unbraid.data.labels import as_labels, encode, first_straddler, is_missing
-from unbraid.data.names import Role, find, names_embedding, role_of, role_of_array, stem_of
+from unbraid.data.names import Role, find, role_of, role_of_array, stem_of
 from unbraid.data.values import take_columns
 from unbraid.support.errors import InputError, option
 from unbraid.support.text import listed
@@ -18,8 +18,6 @@ from unbraid.support.text import listed
 # In fewer rows, a real feature could be whole or sorted by chance.
 _FEWEST_ROWS_TO_JUDGE = 8
 _ROWS_TO_JUDGE = 2048
-# Longer text is no name, or no path; a shorter vector may be a box or landmarks.
-_LONGEST_NAME, _LONGEST_PATH, _LONGEST_BOX = 60, 250, 16
 
 
 @dataclass
@@ -64,7 +62,7 @@ class Extras:
         return self._the_one(names, shape, "persons", "group_column") if names else None
 
     def choose_sessions(self, shape: tuple[int, ...], *taken: str | None) -> str | None:
-        """The name that holds the sessions. Work can go on without, so a doubt is no error."""
+        """The name that holds the sessions. Work can go on without, so a clash is no error."""
         if names := [name for name in self.with_role(Role.SESSION) if name not in taken]:
             with suppress(InputError):
                 return self._the_one(names, shape, "sessions", "session_column")
@@ -98,6 +96,10 @@ class Contents:
 
     def __post_init__(self) -> None:
         self.names = self.names or [str(index) for index in range(self.values.shape[1])]
+
+    @classmethod
+    def of_table(cls, values: NDArray[Any], extras: Extras, names: list[str]) -> "Contents":
+        return cls(values, extras, names, is_table=True, has_header=True)
 
     def claim(self, wanted: str) -> str:
         """The extra that a user asked for, taken out of the matrix if it is there."""
@@ -134,8 +136,8 @@ class Contents:
         outer = np.logical_and.accumulate(stray) | np.logical_and.accumulate(stray[::-1])[::-1]
         numbered = np.array([name.isdigit() for name in self.names])
         leaving = stray & (odd_name | outer & numbered) & self.is_table & ~stray.all()
-        doubtful = stray | odd_name | whole & varied & _out_of_range(sample)
-        if staying := [self.names[i] for i in np.flatnonzero(doubtful & ~leaving)]:
+        unusual = stray | odd_name | whole & varied & _out_of_range(sample)
+        if staying := [self.names[i] for i in np.flatnonzero(unusual & ~leaving)]:
             self.notes.append(
                 f"Used as features, though unlike the other columns of {self.extras.source} in "
                 f"name, range or in holding whole numbers: {quoted(staying)}. Remove any that is "
@@ -171,44 +173,6 @@ class Contents:
         kept = np.delete(np.arange(len(self.names)), places).tolist()
         self.values = take_columns(self.values, kept, self.extras.source)
         self.names = [self.names[place] for place in kept]
-
-
-def vector_column(
-    widths: dict[str, int], numeric: int, unread: dict[str, int], array: str | None, source: str
-) -> str | None:
-    """Which of the columns of vectors, of these `widths`, holds the embeddings, if any does.
-
-    There are `numeric` columns of single numbers, and `unread` has the characters in a cell of each
-    other one. `array` is the user's choice.
-    """
-    vectors = list(widths)
-    if array is not None:
-        if chosen := find(array, vectors):
-            return chosen
-        raise InputError(
-            f"{source} has no column of vectors named '{array}'. "
-            + (f"It has {quoted(vectors)}." if vectors else f"Leave out {option('array')}.")
-        )
-    named = list(filter(names_embedding, vectors))
-    meant = [
-        name
-        for name, length in unread.items()
-        if (names_embedding(name) and (length > _LONGEST_NAME or (vectors and not length)))
-        or (length > _LONGEST_PATH and 0 < max(widths.values(), default=0) <= _LONGEST_BOX)
-    ]
-    if meant and not named:
-        raise InputError(
-            f"The column '{meant[0]}' of {source} is empty, or not in a form that can be "
-            f"read. Save each "
-            "embedding as a list of numbers, such as [0.1, 0.2], or one number a column."
-        )
-    # Beside more columns of numbers, a short vector is a box or the like.
-    if len(candidates := named or [name for name in vectors if widths[name] >= numeric]) > 1:
-        raise InputError(
-            f"{source} has several columns of vectors: {quoted(candidates)}. Choose the embeddings "
-            f"with {option('array')}."
-        )
-    return candidates[0] if candidates else None
 
 
 def quoted(names: list[str]) -> str:

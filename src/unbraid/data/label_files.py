@@ -1,7 +1,6 @@
 """Labels or groups from a second file: a plain list, a table, an utt2spk or an array."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -12,26 +11,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.data.contents import Contents, Extras, quoted
-from unbraid.data.labels import from_text, one_spelling
-from unbraid.data.limits import check_shape
+from unbraid.data.labels import from_text
 from unbraid.data.names import Role, distinct_names, find, plain, role_of
 from unbraid.data.readers import formats
 from unbraid.data.readers.arrays import read_vector
 from unbraid.data.readers.delimited import (
-    SAMPLE_ROWS,
     Row,
-    has_role,
     is_vector,
-    padded,
+    roles_in,
     text_rows,
-    usual,
+    text_table,
     vector_parts,
 )
 from unbraid.data.readers.excel import sheet_rows
-from unbraid.data.readers.parquet import parquet_columns
+from unbraid.data.readers.parquet import ParquetTable
+from unbraid.data.sample_names import whole_name
 from unbraid.support.errors import InputError, option, require_file
-
-_FILE_SUFFIX = re.compile(r"\.(npy|jpe?g|png|bmp|pgm|tiff?|wav|flac)$", re.IGNORECASE)
 
 
 @dataclass
@@ -51,8 +46,8 @@ class LabelFile:
         """Put the entries in the order of the rows, by a column that names rows or identities."""
         rows = len(contents.values)
         for name, keys in self._possible_joins(contents, identities):
-            places = {_key(key): i for i, key in enumerate(self.table.columns[name].tolist())}
-            order = [places.get(_key(key), -1) for key in keys.tolist()]
+            places = {whole_name(key): i for i, key in enumerate(self.table.columns[name].tolist())}
+            order = [places.get(whole_name(key), -1) for key in keys.tolist()]
             if max(order) < 0:
                 continue
             if min(order) < 0:
@@ -134,7 +129,7 @@ class LabelFile:
     def _check_one_entry_each(self, key: str) -> None:
         columns = self.table.columns
         entries = set(zip(*(column.tolist() for column in columns.values()), strict=True))
-        if len(entries) > len({_key(name) for name in columns[key].tolist()}):
+        if len(entries) > len({whole_name(name) for name in columns[key].tolist()}):
             raise InputError(
                 f"{self.table.source} has differing entries for one name in its column '{key}'. "
                 "Keep one entry for each."
@@ -170,11 +165,11 @@ def read_label_file(path: Path, wanted: Sequence[str]) -> LabelFile:
                 raise InputError(f"{path} has no array with one entry a row, to use as labels.")
             return LabelFile(Extras(source, {n: v.reshape(-1) for n, v in vectors.items()}, True))
         if suffix in formats.PARQUET:
-            return LabelFile(Extras(source, parquet_columns(path)))
+            return LabelFile(Extras(source, ParquetTable([path], source).columns()))
         if suffix == ".json":
             return _from_json(json.loads(path.read_bytes()), source)
         if suffix in formats.WORKBOOKS:
-            rows, sheet, _ = sheet_rows(path, None, lambda top: any(map(has_role, top[:9])))
+            rows, sheet, _ = sheet_rows(path, None, lambda top: any(map(roles_in, top[:9])))
             return _from_rows(rows, wanted, sheet)
         rows, separator = text_rows(path)
         return _from_rows(_rejoined(list(rows)) if separator == " " else rows, wanted, source)
@@ -203,29 +198,13 @@ def _rejoined(rows: list[Row]) -> Iterator[Row]:
 
 
 def _from_rows(rows: Iterator[Row], wanted: Sequence[str], source: str) -> LabelFile:
-    sample = list(islice(rows, SAMPLE_ROWS))
-    if not sample:
-        raise InputError(f"{source} is empty.")
-    if len(sample) == 1 and len(listed := _on_one_line(sample[0].cells)) > 2:
+    top = list(islice(rows, 2))
+    if len(top) == 1 and len(listed := _on_one_line(top[0].cells)) > 2:
         return LabelFile(Extras(source, {"0": from_text(np.array(listed))}), False)
-    filled = usual(row.filled for row in sample[len(sample) // 2 :])
-    header = _header(sample, filled, wanted)
-    if header is not None:
-        start, names = header + 1, distinct_names(sample[header].cells)
-    else:
-        start = next(index for index, row in enumerate(sample) if row.filled >= filled)
-        names = list(map(str, range(usual(len(row.cells) for row in sample[start:]))))
-    skipped = None if header is None else sample[header].cells
-    body = []
-    for row in chain(sample[start:], rows):
-        if row.cells != skipped and not row.cells[0].startswith("# "):
-            body.append(padded(row, len(names), source))
-            check_shape(len(body), 0, source)
-    if not body:
-        raise InputError(f"{source} has a header but no rows.")
-    columns = {name: np.array([cells[i] for cells in body]) for i, name in enumerate(names)}
+    names, body, has_header = text_table(chain(top, rows), wanted, source)
+    columns = {name: np.array([row[i] for row in body.values()]) for i, name in enumerate(names)}
     kept = {name: from_text(cells) for name, cells in columns.items() if (cells != "").any()}
-    return LabelFile(Extras(source, kept), header is not None)
+    return LabelFile(Extras(source, kept), has_header)
 
 
 def _on_one_line(cells: list[str]) -> list[str]:
@@ -236,27 +215,5 @@ def _on_one_line(cells: list[str]) -> list[str]:
     return [cell.strip("[]'\"") for cell in cells] if printed else cells
 
 
-def _header(sample: list[Row], filled: int, wanted: Sequence[str]) -> int | None:
-    """The first full row near the top that names a role, unless the name comes again as a label."""
-    header = None
-    for index, row in enumerate(sample[:10]):
-        following = [later.cells for later in sample[index + 1 : index + 2]]
-        full = len(row.cells) >= filled and 2 * row.filled >= filled
-        asked = any(find(name, row.cells) for name in wanted if not name.isdecimal())
-        if full and (asked or has_role(row)) and following != [row.cells]:
-            # A title may name a role too, as "My labels" does; the header is then right below.
-            header = index
-        elif header is not None:
-            break
-    return header
-
-
 def _is_bare_index(name: str) -> bool:
     return plain(name) in ("unnamed0", "index", "indexlevel0", "level0", "row", "idx", "no")
-
-
-def _key(name: object) -> str:
-    text = name.decode(errors="backslashreplace") if isinstance(name, bytes) else str(name)
-    text = _FILE_SUFFIX.sub("", one_spelling(text).replace("\\", "/").removeprefix("./"))
-    # A column of whole numbers has lost any leading zeros that file names keep.
-    return text.lstrip("0") if text.isdecimal() else text

@@ -80,15 +80,15 @@ def _simplest(labels: NDArray[Any]) -> NDArray[Any]:
             # Integers past 64 bits would be rounded, and two identities might merge.
             if numbers.dtype != object and numbers.tolist() == items:
                 return _simplest(numbers)
-        return np.array([_text(item) for item in items])
+        return np.array([as_text(item) for item in items])
     if labels.dtype.kind == "S":
-        return np.array([_text(item) for item in labels.tolist()])
+        return np.array([as_text(item) for item in labels.tolist()])
     if labels.dtype.kind == "f" and (labels % 1 == 0).all() and float(abs(labels).max()) < 2**63:
         return labels.astype(np.int64)
     return labels
 
 
-def _text(label: object) -> str:
+def as_text(label: object) -> str:
     return label.decode(errors="backslashreplace") if isinstance(label, bytes) else str(label)
 
 
@@ -151,7 +151,7 @@ def folders_of(labels: NDArray[Any]) -> NDArray[Any] | None:
     return folders if 1 < len(np.unique(folders)) < len(np.unique(labels)) else None
 
 
-def doubts_about(labels: NDArray[Any]) -> list[str]:
+def notes_on(labels: NDArray[Any]) -> list[str]:
     """Notes on labels that may not mean what they say."""
     if labels.dtype.kind == "i" and labels.min() == -1 and labels.max() > 1:
         return ["The label -1 is taken as one identity, not as a missing label."]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.data.contents import Contents, quoted
@@ -11,8 +12,8 @@ from unbraid.data.label_files import LabelFile, read_label_file
 from unbraid.data.names import find, role_of_array
 from unbraid.data.readers import formats
 from unbraid.data.readers.arrays import Stored, array_contents
-from unbraid.data.readers.cells import table_contents, text_contents
-from unbraid.data.readers.delimited import NUMBER, Row, is_vector
+from unbraid.data.readers.cells import table_contents
+from unbraid.data.readers.delimited import NUMBER, Row, is_vector, text_rows
 from unbraid.data.readers.excel import sheet_rows
 from unbraid.data.readers.kaldi import kaldi_contents
 from unbraid.data.readers.parquet import parquet_contents
@@ -60,17 +61,12 @@ def load(
         label_file.align(contents)
         contents.joined = label_file.table.columns
         name = label_file.pick(label_column, shape, persons=False)
-        identities = label_file.table.labels(name, shape)
-        if not (group_file or group_column) and (
-            own := label_file.table.choose_groups(shape, name)
-        ):
-            persons = label_file.table.labels(own, shape)
-        if (
-            sitting := has_sessions
-            if session_column
-            else label_file.table.choose_sessions(shape, name)
-        ):
-            sessions = label_file.table.labels(sitting, shape)
+        table = label_file.table
+        identities = table.labels(name, shape)
+        if not (group_file or group_column) and (own := table.choose_groups(shape, name)):
+            persons = table.labels(own, shape)
+        if sitting := has_sessions if session_column else table.choose_sessions(shape, name):
+            sessions = table.labels(sitting, shape)
     if group_file:
         if group_file is not label_file:
             group_file.align(contents, _identities(contents, identities))
@@ -82,8 +78,7 @@ def _identities(contents: Contents, given: Any) -> NDArray[Any] | None:
     """The labels, for a file of groups that goes by identity."""
     shape = contents.values.shape
     if given is not None and not isinstance(given, str):
-        labels: NDArray[Any] = given
-        return labels
+        return np.asarray(given)
     name = contents.claim(given) if given else contents.extras.choose_labels(shape, None)
     return contents.extras.labels(name, shape) if name else None
 
@@ -110,7 +105,7 @@ def _read(
         if path.is_dir() and (parts := files_in(path, "*.parquet")):
             return parquet_contents([path / part for part in parts], wanted, str(path), array)
         if path.is_file() and suffix in formats.TEXT:
-            return text_contents(path, wanted, array)
+            return table_contents(text_rows(path)[0], wanted, str(path), array)
         if path.is_file() and suffix in formats.PARQUET:
             return parquet_contents([path], wanted, str(path), array)
         if array is not None:

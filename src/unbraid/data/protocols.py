@@ -1,6 +1,5 @@
 """Which rows fit, which enrol, and which pairs are tried: one type under every study."""
 
-import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.support.errors import InputError, option
-from unbraid.support.text import counted, listed
+from unbraid.support.text import counted, listed, natural_key
 
 if TYPE_CHECKING:
     from unbraid.data.templates import Templates
@@ -92,15 +91,15 @@ def _enrolling_rows(templates: "Templates", wanted: Any) -> tuple[Mask | None, l
             )
         return None, []
     names, sessions = np.unique(templates.sessions, return_inverse=True)
-    spellings = [_in_natural_order(name) for name in names.tolist()]
+    spellings = [natural_key(str(name).strip()) for name in names.tolist()]
     identities = np.unique(templates.labels, return_inverse=True)[1]
     if wanted is None:
         ranks = np.argsort(sorted(range(len(names)), key=spellings.__getitem__))[sessions]
         first = np.full(identities.max() + 1, len(names))
         np.minimum.at(first, identities, ranks)
         enrolling = ranks == first[identities]
-    elif _in_natural_order(wanted) in spellings:
-        enrolling = sessions == spellings.index(_in_natural_order(wanted))
+    elif (spelling := natural_key(str(wanted).strip())) in spellings:
+        enrolling = sessions == spellings.index(spelling)
     else:
         raise InputError(
             f"There is no session '{wanted}' to enrol in. The sessions are "
@@ -120,9 +119,3 @@ def _enrolling_rows(templates: "Templates", wanted: Any) -> tuple[Mask | None, l
         "No identity has samples both in its enrolment session and in another, so there are no "
         "across-session rates. Captures from another day are usually harder."
     ]
-
-
-def _in_natural_order(name: object) -> list[Any]:
-    """A key by which day2 comes before day10, and 01 is 1."""
-    parts = re.split(r"(\d+)", str(name).strip())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)]

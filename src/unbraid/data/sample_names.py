@@ -1,12 +1,11 @@
 """Finding a row by the name that another file gives its sample."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from numpy.typing import NDArray
 
-from unbraid.data.labels import FILE_ENDING, one_spelling
+from unbraid.data.labels import FILE_ENDING, as_text, one_spelling
 
 AMBIGUOUS = -1
 
@@ -33,9 +32,14 @@ class SampleNames:
         return next((row for row in found if row is not None), None)
 
 
+def whole_name(name: object) -> str:
+    """One spelling for all the ways to write a sample's name in full."""
+    return next(_endings(name))
+
+
 def _endings(name: object) -> Iterator[str]:
-    text = name.decode(errors="backslashreplace") if isinstance(name, bytes) else str(name)
-    parts = re.split(r"[/\\]", FILE_ENDING.sub("", one_spelling(text)))
+    path = FILE_ENDING.sub("", one_spelling(as_text(name))).replace("\\", "/")
+    parts = path.removeprefix("./").split("/")
     for start in range(len(parts)):
         ending = "-".join(parts[start:])
         # A column of whole numbers has lost any leading zeros that file names keep.

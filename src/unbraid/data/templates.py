@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from unbraid.data.contents import Contents, Extras, quoted
-from unbraid.data.labels import as_labels, check_groups, doubts_about, encode, folders_of
+from unbraid.data.labels import as_labels, check_groups, encode, folders_of, notes_on
 from unbraid.data.readers.frames import frame_contents, is_frame
 from unbraid.data.values import as_matrix, check_finite, check_resolved, take_columns
 from unbraid.support.errors import InputError, option
@@ -158,8 +158,8 @@ def _checked(given: Templates, source: str) -> Templates:
         for name in ("labels", "groups", "sessions")
         if (column := getattr(given, name)) is not None
     }
-    doubts = doubts_about(columns["labels"]) if "labels" in columns else []
-    templates = replace(given, notes=tuple(dict.fromkeys([*given.notes, *doubts])), **columns)
+    notes = notes_on(columns["labels"]) if "labels" in columns else []
+    templates = replace(given, notes=tuple(dict.fromkeys([*given.notes, *notes])), **columns)
     if templates.groups is not None:
         check_groups(templates.labels, templates.groups)
     check_finite(templates.values, templates.feature_names, source)

@@ -1,7 +1,7 @@
 """From whatever Python holds to a checked matrix of real numbers."""
 
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from typing import Any
 
@@ -147,6 +147,25 @@ def gather(chunks: Iterable[NDArray[Any]], source: str, dtype: Any = None) -> ND
         if spill is None:
             return np.frombuffer(held, dtype).reshape(rows, width)
         return np.memmap(spill, np.dtype(dtype), "r", shape=(rows, width))
+
+
+def stack_vectors(vectors: Iterable[tuple[str, NDArray[Any]]], source: str) -> NDArray[Any]:
+    """A matrix of `vectors`, each of which comes with the words that say where it stands."""
+
+    def rows() -> Iterator[NDArray[Any]]:
+        for count, (place, vector) in enumerate(vectors, 1):
+            if count == 1:
+                first, width = place, len(vector)
+            check_shape(count, len(vector), source)
+            if len(vector) != width:
+                raise InputError(
+                    f"{source} is ragged: {place} has {len(vector):,} values and {first} has "
+                    f"{width:,}. Give every sample the same features."
+                )
+            # The first sample sets the type, and a later one may be finer.
+            yield vector[None].astype(np.result_type(vector.dtype, np.float32))
+
+    return gather(rows(), source)
 
 
 def take_columns(values: NDArray[Any], places: list[int], source: str) -> NDArray[Any]:

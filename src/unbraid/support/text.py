@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 # Surrogates come from file names that are not UTF-8, and XML forbids the last two.
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -22,6 +23,12 @@ def listed(items: Sequence[object], most: int = 8) -> str:
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     """`1 row`, `1,200 rows`."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def natural_key(name: str) -> list[Any]:
+    """Text and numbers in turn: a key by which day2 sorts before day10, and 01 equals 1."""
+    parts = re.split(r"(\d+)", name)
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
 def inert(cell: object) -> object:

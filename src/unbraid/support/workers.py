@@ -57,6 +57,11 @@ def spread(
                 advance(1)
 
 
+def interruptible(work: Callable[[], Outcome]) -> Outcome:
+    """Wait for one long call on another thread, so that this one sees Ctrl-C."""
+    return next(_on_threads(lambda _: work(), [None], 1, lambda: None))
+
+
 def checkpoint() -> None:
     """End a piece early if `spread` has been interrupted."""
     stopping = getattr(_this_thread, "stopping", None)

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
-from operator import itemgetter
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,14 +18,10 @@ from unbraid.data.readers.delimited import (
     is_vector,
     padded,
     ragged,
-    split_rows,
-    text_rows,
     vector_parts,
 )
-from unbraid.data.readers.layout import NO_NUMBER, TRUTH, find_layout
-from unbraid.data.readers.plain_blocks import next_block, parse_plain
-from unbraid.data.readers.streams import text_lines
-from unbraid.data.values import gather
+from unbraid.data.readers.layout import NO_NUMBER, TRUTH, Layout, find_layout
+from unbraid.data.values import stack_vectors
 from unbraid.support.errors import InputError
 
 _SUMMARIES = (
@@ -38,40 +32,23 @@ _SUMMARIES = (
 _BEATEN_SHARE = 0.15
 
 
-def table_contents(rows: Iterator[Row], wanted: Sequence[str], source: str) -> Contents:
+def table_contents(
+    rows: Iterator[Row], wanted: Sequence[str], source: str, array: str | None = None
+) -> Contents:
     """Read the rows once. The columns in `wanted` are never features."""
-    sample = _first_rows(rows, source)
-    table = _Table(sample, wanted, source, None)
-    return _contents(table, table.read(chain(sample[table.layout.start :], rows)), wanted)
-
-
-def text_contents(path: Path, wanted: Sequence[str], array: str | None = None) -> Contents:
-    """As `table_contents`, for delimited text."""
-    rows, separator = text_rows(path)
-    table = _Table(_first_rows(rows, str(path)), wanted, str(path), array)
-    lines = islice(text_lines(path), table.first_line - 1, None)
-    return _contents(table, table.read_lines(lines, separator), wanted)
-
-
-def _first_rows(rows: Iterator[Row], source: str) -> list[Row]:
-    """A table that is far too wide, as a transposed one is, is refused at its first row."""
     sample = []
     for row in islice(rows, SAMPLE_ROWS):
+        # A table that is far too wide, as a transposed one is, is refused at its first row.
         if len(row.cells) > 2 * MAX_FEATURES:
             check_shape(0, len(row.cells), source)
         sample.append(row)
-    return sample
-
-
-def _contents(
-    table: "_Table", chunks: Iterator[NDArray[np.float64]], wanted: Sequence[str]
-) -> Contents:
-    layout, source = table.layout, table.source
-    values = gather(chunks, source)
+    layout = find_layout(sample, wanted, source, array)
+    table = _Table(layout, source)
+    values = stack_vectors(table.read(chain(sample[layout.start :], rows)), source)
     columns = {layout.names[i]: from_text(np.array(cells)) for i, cells in table.others.items()}
     if layout.header is None:
         if layout.start:
-            table.notes.append(f"{source} is read from line {table.first_line}.")
+            table.notes.append(f"{source} is read from line {sample[layout.start].line}.")
         if len(layout.names) == 1 and not layout.vectors:
             # This is how numpy.savetxt writes one vector.
             check_shape(1, len(values), source)
@@ -95,49 +72,23 @@ def _with_text_labels(
 
 
 class _Table:
-    def __init__(
-        self, sample: list[Row], wanted: Sequence[str], source: str, array: str | None
-    ) -> None:
-        self.layout, self.source = find_layout(sample, wanted, source, array), source
-        self.first_line = sample[self.layout.start].line
+    def __init__(self, layout: Layout, source: str) -> None:
+        self.layout, self.source = layout, source
         self.notes: list[str] = []
-        self.others: dict[int, list[str]] = {place: [] for place in self.layout.others}
-        self._pick = itemgetter(*self.layout.features)
-        self._rows = self._width = 0
+        self.others: dict[int, list[str]] = {place: [] for place in layout.others}
         self._latest: NDArray[np.float64] = np.zeros(1)
 
-    def read_lines(self, lines: Iterator[str], separator: str) -> Iterator[NDArray[np.float64]]:
-        """Go by blocks while they are plain, then by rows. The last block may hold a summary."""
-        line, block, following = self.first_line, next_block(lines), next_block(lines)
-        while following and not self.layout.vectors:
-            if not (parsed := parse_plain(block, self.layout, separator)):
-                break
-            numbers, others = parsed
-            self._count(*numbers.shape)
-            for place, kept in self.others.items():
-                kept += others[place]
-            yield numbers
-            line, block, following = line + len(block), following, next_block(lines)
-        rest = chain(block, following, lines)
-        yield from self.read(split_rows(rest, separator, self.source, line))
-
-    def read(self, rows: Iterator[Row]) -> Iterator[NDArray[np.float64]]:
-        """Yield each sample's features, and keep its other cells."""
+    def read(self, rows: Iterator[Row]) -> Iterator[tuple[str, NDArray[np.float64]]]:
+        """Yield each sample's place and features, and keep its other cells."""
         layout = self.layout
         for row in self._samples(rows):
             if len(row.cells) < layout.features[-1] + (len(layout.features) == 1):
                 raise ragged(row, len(layout.names), self.source)
             cells = padded(row, len(layout.names), self.source)
-            numbers = self._numbers(self._feature_cells(cells, row.line), row.line)
-            self._count(1, len(numbers))
-            self._latest = numbers
+            self._latest = self._numbers(cells, row.line)
             for place, kept in self.others.items():
                 kept.append(cells[place])
-            yield numbers[None]
-
-    def _count(self, rows: int, features: int) -> None:
-        self._rows += rows
-        check_shape(self._rows, features, self.source)
+            yield f"line {row.line:,}", self._latest
 
     def _samples(self, rows: Iterator[Row]) -> Iterator[Row]:
         """All but comments, the header where files were joined, and last rows of totals."""
@@ -170,7 +121,7 @@ class _Table:
         sign = ("max" in words) - ("min" in words)
         if not sign or len(row.cells) <= self.layout.features[-1]:
             return False
-        numbers = self._numbers(self._feature_cells(row.cells, row.line), row.line)
+        numbers = self._numbers(row.cells, row.line)
         return bool(np.mean(sign * (numbers - self._latest) < 0) > _BEATEN_SHARE)
 
     def _ends_in_summary(self, rows: list[Row]) -> bool:
@@ -187,20 +138,10 @@ class _Table:
         first = next(place for place, cell in enumerate(row.cells) if cell)
         return [(n, row.cells[n]) for n in (first, *self.others) if n < len(row.cells)]
 
-    def _feature_cells(self, cells: list[str], line: int) -> Sequence[str]:
-        picked = self._pick(cells)
-        if not self.layout.vectors:
-            return [picked] if isinstance(picked, str) else picked
-        parts = vector_parts(picked)
-        self._width = self._width or len(parts)
-        if len(parts) != self._width:
-            raise InputError(
-                f"{self.source} is ragged: the vector on line {line:,} has {len(parts):,} values, "
-                f"and the first has {self._width:,}. Give every sample the same features."
-            )
-        return parts
-
-    def _numbers(self, cells: Sequence[str], line: int) -> NDArray[np.float64]:
+    def _numbers(self, row: list[str], line: int) -> NDArray[np.float64]:
+        cells = [row[place] for place in self.layout.features]
+        if self.layout.vectors:
+            cells = vector_parts(cells[0])
         if self.layout.decimal_comma:
             # A point among decimal commas may mark thousands, so it must not parse.
             cells = [cell.replace(".", "..").replace(",", ".") for cell in cells]

@@ -3,12 +3,13 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from unbraid.data.names import distinct_names, role_of
+from unbraid.data.limits import check_shape
+from unbraid.data.names import distinct_names, find, role_of
 from unbraid.data.readers.streams import check_line_count, text_lines
 from unbraid.support.errors import InputError
 from unbraid.support.files import PathLike
@@ -120,25 +121,59 @@ def usual(counts: Iterable[int]) -> int:
     return max((times, count) for count, times in Counter(counts).items())[1]
 
 
-def has_role(row: Row) -> bool:
-    """Whether a cell is a name such as `label`."""
-    return any(role_of(cell) for cell in row.cells if not cell[:1].isdigit())
+def roles_in(row: Row) -> int:
+    """How many cells are names such as `label`."""
+    return sum(bool(role_of(cell)) for cell in row.cells if not cell[:1].isdigit())
+
+
+def text_table(
+    rows: Iterator[Row], wanted: Sequence[str], source: str
+) -> tuple[list[str], dict[int, list[str]], bool]:
+    """A table of names or labels: its columns, the cells by line, and whether it has a header.
+
+    The names in `wanted` help to find the header. Without one, columns are named by their place.
+    """
+    sample = list(islice(rows, SAMPLE_ROWS))
+    if not sample:
+        raise InputError(f"{source} is empty.")
+    filled = usual(row.filled for row in sample[len(sample) // 2 :])
+    if header := _header(sample, filled, wanted):
+        start, names = sample.index(header) + 1, distinct_names(header.cells)
+    else:
+        start = next(index for index, row in enumerate(sample) if row.filled >= filled)
+        names = list(map(str, range(usual(len(row.cells) for row in sample[start:]))))
+    body = {}
+    for row in chain(sample[start:], rows):
+        if not (header and row.cells == header.cells) and not row.cells[0].startswith("# "):
+            body[row.line] = padded(row, len(names), source)
+            check_shape(len(body), 0, source)
+    if not body:
+        raise InputError(f"{source} has a header but no rows.")
+    return names, body, header is not None
+
+
+def _header(sample: list[Row], filled: int, wanted: Sequence[str]) -> Row | None:
+    """The first full row near the top that names a role, unless the name comes again as a label."""
+    header, most = None, 0
+    for index, row in enumerate(sample[:10]):
+        following = [later.cells for later in sample[index + 1 : index + 2]]
+        full = len(row.cells) >= filled and 2 * row.filled >= filled
+        named = roles_in(row) + sum(bool(find(n, row.cells)) for n in wanted if not n.isdecimal())
+        if full and named > most and following != [row.cells]:
+            # A title may name a role too, as "My labels" does; the header is then right below.
+            # So may a label, such as the finger "index", but the header names more.
+            header, most = row, named if row.filled > 1 else 0
+        elif header:
+            break
+    return header
 
 
 def read_text_table(path: PathLike) -> Any:
-    """A data frame of strings from delimited text with a header. Its index is the line number."""
+    """`text_table` of a file, as a data frame of strings whose index is the line number."""
     import pandas as pd
 
-    rows, _ = text_rows(Path(path))
-    sample = list(islice(rows, SAMPLE_ROWS))
-    if not sample:
-        raise InputError(f"{path} is empty.")
-    width = usual(row.filled for row in sample[len(sample) // 2 :])
-    start = next(index for index, row in enumerate(sample) if row.filled >= width)
-    names = distinct_names(sample[start].cells)
-    body = [row for row in chain(sample[start + 1 :], rows) if row.cells != sample[start].cells]
-    cells = [padded(row, len(names), str(path)) for row in body]
-    return pd.DataFrame(cells, [row.line for row in body], names, dtype=str)
+    names, body, _ = text_table(text_rows(Path(path))[0], (), str(path))
+    return pd.DataFrame(body.values(), list(body), names, dtype=str)
 
 
 def padded(row: Row, width: int, source: str) -> list[str]:

@@ -11,9 +11,9 @@ from unbraid.data.contents import quoted
 from unbraid.data.limits import check_fits_whole
 from unbraid.data.names import find
 from unbraid.data.readers.delimited import SAMPLE_ROWS, Row, tidy_rows
-from unbraid.data.readers.whole import interruptible
 from unbraid.support.errors import InputError, option
 from unbraid.support.progress import track
+from unbraid.support.workers import interruptible
 
 _EXTENT = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 _BYTES_A_CELL = 32
@@ -37,7 +37,7 @@ def sheet_rows(
         raise InputError(
             f"{path} has several sheets that could be meant: {quoted(fitting)}. Choose the "
             f"embeddings with {option('array')}, and keep labels in a column or a file of "
-            f"their own."
+            "their own."
         )
     unread = [each for each in filled if each not in fitting]
     return _rows(sheets[fitting[0]]), f"{path} (sheet '{fitting[0]}')", unread

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from unbraid.data.checks import chunk_rows
 from unbraid.data.limits import check_fits_whole
 from unbraid.data.readers.arrays import Stored, mapped, unpacked
-from unbraid.data.readers.whole import interruptible
 from unbraid.support.errors import InputError, UnbraidWarning
+from unbraid.support.workers import interruptible
 
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _TEXT = np.dtype("U1")

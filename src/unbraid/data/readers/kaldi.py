@@ -52,9 +52,8 @@ def _script(path: Path) -> Iterator[tuple[str, NDArray[Any]]]:
             entry = re.fullmatch(r"(\S+)\s+([^|]+?)(?::(\d+))?", line.strip())
             if not entry:
                 raise InputError(
-                    f"Line {number:,} of {path} is not 'key file' or 'key "
-                    f"archive:offset'. Commands "
-                    "are never run: write their output to an archive with Kaldi's copy-vector."
+                    f"Line {number:,} of {path} is not 'key file' or 'key archive:offset'. "
+                    "Commands are never run: write their output to an archive with copy-vector."
                 )
             if entry[2] != current:
                 stack.close()

@@ -1,15 +1,14 @@
 """From the first rows of a table of cells: its header, and which columns hold the features."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from unbraid.data.contents import vector_column
 from unbraid.data.labels import MISSING_WORDS
-from unbraid.data.limits import check_shape
-from unbraid.data.names import Role, distinct_names, find, role_of, stem_of
-from unbraid.data.readers.delimited import NUMBER, Row, has_role, is_vector, usual, vector_parts
+from unbraid.data.names import Role, distinct_names, role_of, stem_of
+from unbraid.data.readers.columns import feature_columns
+from unbraid.data.readers.delimited import NUMBER, Row, is_vector, roles_in, usual
 from unbraid.support.errors import InputError
 
 TRUTH = {"true": "1", "false": "0"}
@@ -54,34 +53,20 @@ def find_layout(sample: list[Row], wanted: Sequence[str], source: str, array: st
         raise InputError(f"{source} has a header but no rows.")
     names = _names(header, body, width, source)
 
-    chosen = {find(name, names) for name in wanted}
-    columns = {
-        place: [row.cells[place] for row in body if len(row.cells) > place and row.cells[place]]
-        for place, name in enumerate(names)
-        if name not in chosen and not role_of(name)
-    }
-
-    def mostly(holds: Callable[[str], bool]) -> list[int]:
-        return [i for i, cells in columns.items() if 2 * sum(map(holds, cells)) >= len(cells) > 0]
-
-    numeric = mostly(_is_number_or_gap)
-    widths = {names[i]: len(vector_parts(columns[i][0])) for i in mostly(is_vector)}
-    rest = {names[i]: columns[i] for i in columns.keys() - numeric if names[i] not in widths}
-    unread = {name: len(cells[0]) if cells else 0 for name, cells in rest.items()}
-    vector = vector_column(widths, len(numeric), unread, array, source)
-    features = [names.index(vector)] if vector else numeric
-    if not features:
-        raise InputError(
-            f"{source} must have columns of numbers, or a column of vectors, as its features."
-        )
-    if header and not vector:
+    columns = [
+        [row.cells[place] for row in body if len(row.cells) > place and row.cells[place]]
+        for place in range(len(names))
+    ]
+    by_name = dict(zip(names, columns, strict=True))
+    features, in_one_cell = feature_columns(by_name, _is_number_or_gap, wanted, array, source)
+    if header and not in_one_cell:
         # An empty column that is named like the features is one of them, with values missing.
         stems = {stem_of(names[place]) for place in features} - {"Unnamed: #"}
-        empty = [i for i, cells in columns.items() if not cells and stem_of(names[i]) in stems]
+        empty = [i for i, cells in enumerate(columns) if not cells and stem_of(names[i]) in stems]
         features = sorted(features + empty)
-    check_shape(0, len(features), source)
-    comma = not vector and _has_decimal_comma([c for i in features for c in columns[i]], source)
-    return Layout(names, header and header.cells, start, features, bool(vector), comma)
+    cells = [cell for place in features for cell in columns[place]]
+    comma = not in_one_cell and _has_decimal_comma(cells, source)
+    return Layout(names, header and header.cells, start, features, in_one_cell, comma)
 
 
 def _is_number(cell: str) -> bool:
@@ -111,7 +96,7 @@ def _names_columns(row: Row, later: list[Row]) -> bool:
     fractions = sum(map(_is_fraction, later[0].cells))
     # Columns picked from a wider table keep their numbers.
     picked = len(set(numbers)) == len(numbers) > 2 and 2 * fractions > len(numbers)
-    return picked or (counts_up and (len(numbers) > 3 or fractions > 0 or has_role(row)))
+    return picked or (counts_up and (len(numbers) > 3 or fractions > 0 or roles_in(row) > 0))
 
 
 def _header(sample: list[Row], first_data: int, width: int) -> tuple[Row | None, int]:
@@ -129,7 +114,7 @@ def _header(sample: list[Row], first_data: int, width: int) -> tuple[Row | None,
         return None, first_data
     longest = max(len(sample[index].cells) for index in full)
     full = [index for index in full if len(sample[index].cells) >= min(longest, width - 1)]
-    named = [index for index in full if has_role(sample[index])]
+    named = [index for index in full if roles_in(sample[index])]
     place = (named or full)[-1]
     line, cells = sample[place]
     has_gaps = "" in cells and any(map(_is_fraction, cells))

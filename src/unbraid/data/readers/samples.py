@@ -1,6 +1,5 @@
 """Embeddings that come one named vector at a time, such as a folder of .npy files."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,32 +10,24 @@ from numpy.typing import NDArray
 from unbraid.data.contents import Contents, Extras
 from unbraid.data.limits import check_shape
 from unbraid.data.readers.numpy_files import pickled, read_header
-from unbraid.data.values import gather, working_dtype
+from unbraid.data.values import stack_vectors, working_dtype
 from unbraid.support.errors import InputError, option
 from unbraid.support.progress import track
+from unbraid.support.text import natural_key
 
 
 def keyed_contents(entries: Iterable[tuple[str, NDArray[Any]]], source: str) -> Contents:
     """Stack vectors of one length, and keep their names as keys."""
     keys: list[str] = []
 
-    def rows() -> Iterator[NDArray[Any]]:
-        first = None
+    def vectors() -> Iterator[tuple[str, NDArray[Any]]]:
         for key, vector in entries:
-            first = vector if first is None else first
-            keys.append(key)
-            check_shape(len(keys), len(vector), source)
-            if len(vector) != len(first):
-                raise InputError(
-                    f"{source} is ragged: '{key}' has {len(vector):,} values and '{keys[0]}' has "
-                    f"{len(first):,}. Give every sample the same features."
-                )
             if not np.isfinite(vector).all():
                 raise InputError(f"In {source}, '{key}' holds NaN or infinity. Leave it out.")
-            # The first sample sets the type, and a later one may be finer.
-            yield vector[None].astype(np.result_type(vector.dtype, np.float32))
+            keys.append(key)
+            yield f"'{key}'", vector
 
-    return Contents(gather(rows(), source), Extras(source), keys=np.array(keys))
+    return Contents(stack_vectors(vectors(), source), Extras(source), keys=np.array(keys))
 
 
 def folder_contents(folder: Path, wanted: Sequence[str], *, labelled: bool) -> Contents:
@@ -56,9 +47,9 @@ def folder_contents(folder: Path, wanted: Sequence[str], *, labelled: bool) -> C
     if depths - {0} and depths != {1} and not (wanted or labelled):
         raise InputError(
             f"The files in {folder} are not all one folder deep, so their identities are unclear. "
-            f"Give {option('label_column')} top (the first folder), or "
-            f"{option('label_column')} folder "
-            f"(a file's own) with {option('group_column')} top, or a file as {option('labels')}."
+            f"Give {option('label_column')} top (the first folder), or {option('label_column')} "
+            f"folder (a file's own) with {option('group_column')} top, or a file as "
+            f"{option('labels')}."
         )
     entries = ((file.as_posix(), _sample(folder / file)) for file in track(files, "Reading files"))
     contents = keyed_contents(entries, str(folder))
@@ -73,13 +64,8 @@ def folder_contents(folder: Path, wanted: Sequence[str], *, labelled: bool) -> C
 def files_in(folder: Path, pattern: str) -> list[Path]:
     """The matching files that are not hidden, from `folder` down, in natural order."""
     found = (file.relative_to(folder) for file in folder.glob(pattern))
-    return sorted((f for f in found if not any(p[0] == "." for p in f.parts)), key=_natural)
-
-
-def _natural(file: Path) -> tuple[list[Any], str]:
-    """A key that sorts 2.npy before 10.npy."""
-    parts = re.split(r"(\d+)", file.as_posix())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], str(file)
+    visible = (file for file in found if not any(part[0] == "." for part in file.parts))
+    return sorted(visible, key=lambda file: (natural_key(file.as_posix()), str(file)))
 
 
 def _sample(path: Path) -> NDArray[Any]:

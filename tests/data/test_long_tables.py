@@ -1,5 +1,6 @@
-"""A large text table takes a faster route, which must give what the careful one gives."""
+"""Rows far below those that a text table's layout is worked out from."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -7,26 +8,10 @@ import pandas as pd
 import pytest
 
 from unbraid.data.loading import load
-from unbraid.data.readers import cells
 from unbraid.support.errors import InputError
 
 VALUES = np.random.default_rng(0).standard_normal((200, 4))
 LABELS = [f"Lee, A {row // 4}" for row in range(200)]
-
-
-@pytest.fixture
-def fast_blocks(monkeypatch):
-    """Makes blocks small, and lists those that Arrow parsed."""
-    monkeypatch.setattr("unbraid.data.readers.plain_blocks._BLOCK_CHARACTERS", 1000)
-    parse, parsed = cells.parse_plain, []
-
-    def watched(*arguments):
-        if outcome := parse(*arguments):
-            parsed.append(outcome)
-        return outcome
-
-    monkeypatch.setattr(cells, "parse_plain", watched)
-    return parsed
 
 
 def table_lines(**options):
@@ -42,9 +27,8 @@ def loaded(lines):
 @pytest.mark.parametrize(
     "options", [{}, {"sep": " "}, {"sep": ";", "decimal": ","}, {"quoting": 1}]
 )
-def test_values_are_exact(fast_blocks, options):
+def test_values_are_exact(options):
     templates = loaded(table_lines(**options))
-    assert sum(len(numbers) for numbers, _ in fast_blocks) > 180
     np.testing.assert_array_equal(templates.values, VALUES)
     assert templates.labels.tolist() == LABELS
 
@@ -59,14 +43,12 @@ def test_values_are_exact(fast_blocks, options):
         lambda line: line.replace("-", "−"),
     ],
 )
-def test_an_irregular_line_anywhere_in_a_block_changes_nothing(fast_blocks, change):
-    for place in range(100, 112):
-        lines = table_lines()
-        lines[place] = change(lines[place])
-        templates = loaded(lines)
-        np.testing.assert_array_equal(templates.values, VALUES)
-        assert templates.labels.tolist() == LABELS
-    assert fast_blocks
+def test_an_irregular_line_changes_nothing(change):
+    lines = table_lines()
+    lines[100] = change(lines[100])
+    templates = loaded(lines)
+    np.testing.assert_array_equal(templates.values, VALUES)
+    assert templates.labels.tolist() == LABELS
 
 
 @pytest.mark.parametrize(
@@ -77,9 +59,16 @@ def test_an_irregular_line_anywhere_in_a_block_changes_nothing(fast_blocks, chan
         ("1,2,3,4,x,5\n", "ragged: line 151"),
     ],
 )
-def test_errors_keep_their_line_number(fast_blocks, line, cause):
+def test_errors_keep_their_line_number(line, cause):
     lines = table_lines()
     lines[150] = line
     with pytest.raises(InputError, match=cause):
         loaded(lines)
-    assert fast_blocks
+
+
+def test_text_is_read_without_pandas_or_arrow(monkeypatch):
+    """A small install has neither, and its probes may be CSV."""
+    lines = table_lines()
+    for name in ("pandas", "pyarrow"):
+        monkeypatch.setitem(sys.modules, name, None)
+    np.testing.assert_array_equal(loaded(lines).values, VALUES)
