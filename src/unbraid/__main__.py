@@ -17,6 +17,8 @@ def run() -> None:
         pass
     except SystemExit as end:
         if end.code != INTERRUPTED:
+            if end.code:
+                _drop_unwritable_output()
             raise
     # Files are cleared away by now, and a normal exit would wait for every busy thread.
     for stream in (sys.stdout, sys.stderr):
@@ -24,6 +26,15 @@ def run() -> None:
         with suppress(OSError):
             stream.flush()
     os._exit(INTERRUPTED)
+
+
+def _drop_unwritable_output() -> None:
+    """Python would try it again at exit, with a traceback and a status of its own."""
+    try:
+        if sys.stdout is not None:
+            sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 if __name__ == "__main__":

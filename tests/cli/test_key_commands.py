@@ -1,5 +1,6 @@
 import getpass
 import json
+import os
 import resource
 import signal
 import subprocess
@@ -222,6 +223,27 @@ def test_a_disk_that_fills_keeps_the_old_record_with_its_key(cli):
     ) as enrolling:
         assert enrolling.communicate()[1] == "Error: record: File too large\n"
     assert enrolling.returncode == 2
+    assert files() == before
+
+
+@pytest.mark.parametrize("fault", ["full", "no reader", "closed"])
+def test_a_key_that_cannot_be_delivered_keeps_the_old_record(cli, fault):
+    if not Path("/dev/full").exists():
+        pytest.skip("this system has no /dev/full")
+    cli(*ENROLL)
+    before = files()
+    reader, writer = os.pipe()
+    os.close(reader)
+    with (
+        Path("/dev/full").open("wb") if fault == "full" else os.fdopen(writer, "wb") as output,
+        process(
+            *(*ENROLL, "--force", "--key-out", "-"),
+            stdout=output,
+            preexec_fn=lambda: fault == "closed" and os.close(1),
+        ) as enrolling,
+    ):
+        [message] = enrolling.communicate()[1].splitlines()
+    assert (enrolling.returncode, message.startswith("Error: Standard output")) == (2, True)
     assert files() == before
 
 

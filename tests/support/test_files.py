@@ -47,6 +47,20 @@ def test_nothing_is_replaced_unasked(tmp_path):
     assert (tmp_path / "key").stat().st_mode & 0o777 == 0o600
 
 
+@pytest.mark.parametrize("names", [["a"], ["a", "b"]])
+def test_the_folder_is_synced_once_the_names_are_in_it(tmp_path, monkeypatch, names):
+    seen = []
+
+    def sync(descriptor):
+        if os.path.samestat(os.fstat(descriptor), tmp_path.stat()):
+            seen.append({name: data for name, data in held(tmp_path).items() if name in names})
+
+    monkeypatch.setattr(os, "fsync", sync)
+    for data in (b"old", b"new"):
+        write_together({tmp_path / name: data for name in names}, overwrite=True)
+        assert seen[-1] == dict.fromkeys(names, data)
+
+
 def write_half_then(path, accident):
     with atomic_file(path, overwrite=path.exists()) as stream:
         stream.write(b"half")

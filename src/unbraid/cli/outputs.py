@@ -33,5 +33,7 @@ def check_outputs(
             check_target(path, overwrite=overwrite)
         elif not pipes:
             raise InputError("This output goes to a file, not to standard output. Name one.")
+        elif sys.stdout is None:
+            raise InputError("Standard output is closed. Name a file, or use a pipe.")
         elif sys.stdout.isatty():
             raise InputError("Bytes are not printed on a terminal. Name a file, or use a pipe.")

@@ -1,10 +1,11 @@
 """Writing files so that a failure loses nothing and leaves nothing half done."""
 
+import errno
 import os
 import secrets
 import stat
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeVar
@@ -73,12 +74,17 @@ def write_bytes(
 
 
 def write_together(
-    contents: Mapping[_Name, bytes], *, overwrite: bool = False, private: bool = False
+    contents: Mapping[_Name, bytes],
+    *,
+    overwrite: bool = False,
+    private: bool = False,
+    when_ready: Callable[[], None] | None = None,
 ) -> None:
     """Write all of `contents`, path to bytes, or none: after a failure the old files are back.
 
     Concurrent calls take turns, so the files always come from one call. `overwrite` and `private`
-    are as in `atomic_file`.
+    are as in `atomic_file`. `when_ready` is called once all is on the disk and before any name
+    changes; if it fails, none does.
     """
     places = {Path(path).parent.resolve() / Path(path).name: path for path in contents}
     if len(places) < len(contents):
@@ -90,6 +96,8 @@ def write_together(
             drafts.append(stack.enter_context(_draft(Path(path), overwrite, private)))
             drafts[-1].stream.write(contents[path])
             drafts[-1].finish()
+        if when_ready is not None:
+            when_ready()
         if len(drafts) == 1:
             drafts[0].publish(overwrite)
         else:
@@ -136,26 +144,30 @@ class _Draft:
 
     def publish(self, overwrite: bool) -> None:
         with _blaming(self.target):
-            try:
-                # Unlike a rename, a link fails if the name is taken.
-                self._link(self.target)
-                return
-            except FileExistsError:
-                if not overwrite:
-                    raise _taken(self.target) from None
-            except OSError:
-                if self.unnamed:
-                    raise
-                if not overwrite:
-                    self._claim()
-            if self.unnamed:
-                self._link(self.name)
-            self.name.replace(self.target)
+            self._take_name(overwrite)
+            _sync_folder(self.target.parent)
 
     def withdraw(self) -> None:
         with suppress(FileNotFoundError):
             if os.path.samestat(self.target.lstat(), self.identity):
                 self.target.unlink()
+
+    def _take_name(self, overwrite: bool) -> None:
+        try:
+            # Unlike a rename, a link fails if the name is taken.
+            self._link(self.target)
+            return
+        except FileExistsError:
+            if not overwrite:
+                raise _taken(self.target) from None
+        except OSError:
+            if self.unnamed:
+                raise
+            if not overwrite:
+                self._claim()
+        if self.unnamed:
+            self._link(self.name)
+        self.name.replace(self.target)
 
     def _link(self, name: Path) -> None:
         if self.unnamed:
@@ -185,6 +197,20 @@ def _draft(target: Path, overwrite: bool, private: bool) -> Iterator[_Draft]:
         finally:
             if os.path.lexists(name):
                 name.unlink()
+
+
+def _sync_folder(folder: Path) -> None:
+    """A file's name is part of its folder, and a power cut can lose it until that is synced."""
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        # A folder that may only be written cannot be opened, and some file systems sync none.
+        if error.errno not in (errno.EACCES, errno.EINVAL, errno.ENOTSUP):
+            raise
 
 
 def _check_name(target: Path, overwrite: bool) -> None:

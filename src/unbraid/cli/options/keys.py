@@ -188,9 +188,21 @@ def _row_numbers(text: str, count: int) -> list[int]:
 
 
 def write_outputs(contents: dict[Path | None, bytes], *, overwrite: bool) -> None:
-    """Write all the files, mode 0600, or none. Skip what has no path."""
+    """Write all the files, mode 0600, or none. Skip what has no path.
+
+    Standard output cannot be taken back, so it comes when only the files' names remain to be given.
+    """
+
+    def write_standard_output() -> None:
+        if STANDARD_OUTPUT not in contents:
+            return
+        try:
+            sys.stdout.buffer.write(contents[STANDARD_OUTPUT])
+            sys.stdout.buffer.flush()
+        except OSError as error:
+            raise InputError(
+                f"Standard output cannot be written: {error.strerror}. No file was changed."
+            ) from None
+
     files = {path: data for path, data in contents.items() if path and path != STANDARD_OUTPUT}
-    write_together(files, overwrite=overwrite, private=True)
-    if STANDARD_OUTPUT in contents:
-        sys.stdout.buffer.write(contents[STANDARD_OUTPUT])
-        sys.stdout.buffer.flush()
+    write_together(files, overwrite=overwrite, private=True, when_ready=write_standard_output)
