@@ -21,6 +21,12 @@ class Outcome(NamedTuple):
     err: str
 
 
+@pytest.fixture(autouse=True)
+def no_device_key_to_find(monkeypatch):
+    for name in ("UNBRAID_DEVICE_KEY", "CREDENTIALS_DIRECTORY"):
+        monkeypatch.delenv(name, raising=False)
+
+
 @pytest.fixture
 def cli(capsys):
     """Run the command line in this process."""

@@ -1,4 +1,5 @@
 import dataclasses
+import re
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -145,6 +146,9 @@ def test_the_plain_scheme_works_and_keeps_to_its_own_records(scheme, fitting, pe
         scheme.verify(plain.enroll(padded, device_key=False)[1], people[0])
     with pytest.raises(InputError, match="takes no second factor"):
         plain.enroll(padded, passphrase="x")
+    with pytest.raises(InputError, match="device_key=False") as caught:
+        plain.enroll(padded)
+    assert not {"passphrase", "DeviceKey.create"} & set(re.findall(r"[\w.]+", str(caught.value)))
 
 
 def test_exact_zeros_do_not_reach_the_helper_data():

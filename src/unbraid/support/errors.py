@@ -26,6 +26,10 @@ class InputError(ValueError):
     """Bad input. The message names the place and the cure, never a secret or biometric value."""
 
 
+class PinNeeded(InputError):
+    """A token wants its PIN, and none was given."""
+
+
 class NoMatch(Exception):
     """The sample did not open the record, whatever the cause."""
 

@@ -38,7 +38,8 @@ class DeviceKey:
     def open(cls, place: PathLike, *, pin: str | None = None) -> "DeviceKey":
         """The key at `place`: a file that only its owner can read, or a `pkcs11:` URI.
 
-        `pin` is the token's. The URI may name a file that holds it instead, as `pin-source`.
+        `pin` is the token's. The URI may name a file that holds it instead, as `pin-source`. A
+        token that has no PIN, or to which this process is logged in, needs none.
         """
         if is_token_uri(place):
             return cls._in_token(str(place), pin, create=False)

@@ -1,142 +1,177 @@
-"""A device key that never leaves its PKCS#11 token."""
+"""A device key that never leaves its PKCS#11 token.
 
-import hmac
-import os
-import threading
+No session or handle is kept between calls. A token that restarts hands out the same numbers again,
+so a kept one could come to mean another key, or another token.
+"""
+
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 import pkcs11
-from pkcs11 import Attribute, KeyType, Mechanism, MechanismFlag, ObjectClass
+from pkcs11 import Attribute, KeyType, Mechanism, MechanismFlag, ObjectClass, TokenFlag
 
+from unbraid.binding.device_key import modules
 from unbraid.binding.device_key.uri import TokenUri
-from unbraid.support.errors import InputError, option
+from unbraid.support.errors import InputError, PinNeeded, option
 
-# python-pkcs11 starts a module without its locking, so one call runs at a time.
-_lock = threading.RLock()
-# A login belongs to the whole process, so all keys of a token share one session and its PIN.
-_sessions: dict[tuple[str, int], tuple[Any, str]] = {}
-# The process that started each module. A forked child must start it again.
-_starters: dict[str, int] = {}
-
-_PIN_FAULTS = {
-    pkcs11.PinIncorrect: "The token's PIN is wrong.",
-    pkcs11.PinInvalid: "The token's PIN is wrong.",
-    pkcs11.PinLenRange: "The token's PIN is wrong.",
+_WRONG_PIN = "The token's PIN is wrong."
+_GONE = "The token was removed or restarted during the call. Try again."
+_NO_HMAC = "The token cannot do HMAC-SHA256 with this key."
+_FAULTS = {
+    pkcs11.PinIncorrect: _WRONG_PIN,
+    pkcs11.PinInvalid: _WRONG_PIN,
+    pkcs11.PinLenRange: _WRONG_PIN,
     pkcs11.PinLocked: "The token's PIN is locked. Its security officer can set a new one.",
     pkcs11.PinExpired: "The token's PIN has expired. Set a new one.",
+    pkcs11.UserPinNotInitialized: "The token has no PIN. Give none, or set one first.",
+    pkcs11.TokenWriteProtected: "The token is write-protected, so no key can be made in it.",
+    pkcs11.DeviceMemory: "The token is full.",
+    pkcs11.DeviceRemoved: _GONE,
+    pkcs11.TokenNotPresent: _GONE,
+    pkcs11.SessionClosed: _GONE,
+    pkcs11.SessionHandleInvalid: _GONE,
+    pkcs11.MechanismInvalid: _NO_HMAC,
+    pkcs11.KeyTypeInconsistent: _NO_HMAC,
+    pkcs11.KeySizeRange: _NO_HMAC,
 }
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
+_PIN_FLAGS = TokenFlag.LOGIN_REQUIRED | TokenFlag.USER_PIN_INITIALIZED
 
 
 class TokenKey:
     """The secret key that `uri` names. With `create`, the token makes it first."""
 
     def __init__(self, uri: TokenUri, pin: str | None, *, create: bool) -> None:
-        self._uri, self._pin = uri, pin
-        with _lock, _explained():
+        self._uri, self._pin, self._wanted_token = uri, pin, uri.token
+        self._login_fault: str | None = None
+        with self._session(writable=create) as session:
             if create:
-                self._generate()
-            self._connect()
+                self._generate(session)
+            self._key(session)
+            # Another token of the same name may take its place, and has other keys.
+            self._wanted_token = uri.token | {"serial": _described(session.token)["serial"]}
 
     def mac(self, message: bytes) -> bytes:
-        with _lock, _explained():
-            if self._process == os.getpid():
-                with suppress(pkcs11.PKCS11Error):
-                    return self._sign(message)
-            # A token that was pulled and put back, or a fork, needs a new session.
-            self._connect()
-            return self._sign(message)
+        with self._session() as session:
+            return bytes(self._key(session).sign(message, mechanism=Mechanism.SHA256_HMAC))
 
-    def _sign(self, message: bytes) -> bytes:
-        if not hasattr(self._key, "sign"):
-            raise InputError(f"The token's key {self._uri.key_name} is not allowed to sign.")
-        return bytes(self._key.sign(message, mechanism=Mechanism.SHA256_HMAC))
-
-    def _connect(self) -> None:
-        keys = self._matching(self._session())
-        if len(keys) != 1:
+    def _key(self, session: Any) -> Any:
+        keys, name = self._matching(session), self._uri.key_name
+        if not keys:
+            if self._pin is None and _has_pin(session.token) and not _is_logged_in(session):
+                raise pkcs11.UserNotLoggedIn
             raise InputError(
-                f"The token has several secret keys {self._uri.key_name}. Add id= to the URI."
-                if keys
-                else f"The token has no secret key {self._uri.key_name}. Check the URI, or make "
-                f"one with {option('DeviceKey.create', '`unbraid device-key`')}."
+                f"The token has no secret key {name}. Check the URI, or make one with "
+                f"{option('DeviceKey.create', '`unbraid device-key`')}."
             )
-        self._key, self._process = keys[0], os.getpid()
+        if len(keys) > 1:
+            raise InputError(f"The token has several secret keys {name}. Add id= to the URI.")
+        if keys[0][Attribute.EXTRACTABLE]:
+            raise InputError(
+                f"The token's key {name} is extractable, so it can be copied. Set its "
+                "CKA_EXTRACTABLE to false, or make another."
+            )
+        if not hasattr(keys[0], "sign"):
+            raise InputError(f"The token's key {name} is not allowed to sign.")
+        return keys[0]
 
-    def _generate(self) -> None:
-        session = self._session()
+    def _generate(self, session: Any) -> None:
         if self._matching(session):
             raise InputError(
                 f"The token already has a key {self._uri.key_name}. Replacing a device key would "
                 "lose every record that needs it, so choose another name."
             )
-        session.generate_key(
-            KeyType.GENERIC_SECRET,
-            256,
-            id=self._uri.id,
-            label=self._uri.label,
-            store=True,
-            capabilities=MechanismFlag.SIGN,
-            mechanism=Mechanism.GENERIC_SECRET_KEY_GEN,
-            template={Attribute.SENSITIVE: True, Attribute.EXTRACTABLE: False},
-        )
+        mechanisms = session.token.slot.get_mechanisms()
+        if Mechanism.SHA256_HMAC not in mechanisms:
+            raise InputError("The token cannot do HMAC-SHA256, which a device key needs.")
+        if Mechanism.GENERIC_SECRET_KEY_GEN not in mechanisms:
+            raise _cannot_generate("it lacks CKM_GENERIC_SECRET_KEY_GEN")
+        try:
+            session.generate_key(
+                KeyType.GENERIC_SECRET,
+                256,
+                id=self._uri.id,
+                label=self._uri.label,
+                store=True,
+                capabilities=MechanismFlag.SIGN,
+                mechanism=Mechanism.GENERIC_SECRET_KEY_GEN,
+                template={
+                    Attribute.SENSITIVE: True,
+                    Attribute.EXTRACTABLE: False,
+                    # Only a login shows a private object.
+                    Attribute.PRIVATE: _has_pin(session.token) or self._logs_in(session.token),
+                },
+            )
+        except pkcs11.UserNotLoggedIn:
+            raise
+        except pkcs11.PKCS11Error as error:
+            raise _cannot_generate(f"it answered {type(error).__name__}") from None
 
     def _matching(self, session: Any) -> list[Any]:
         names = {Attribute.LABEL: self._uri.label, Attribute.ID: self._uri.id}
         wanted = {attribute: name for attribute, name in names.items() if name}
         return list(session.get_objects({Attribute.CLASS: ObjectClass.SECRET_KEY, **wanted}))
 
-    def _session(self) -> Any:
-        token = _token(self._uri)
-        if self._pin is None:
-            raise InputError(f"The token needs its PIN; give {option('pin', '--pin-file')}.")
-        place = self._uri.module, token.slot.slot_id
-        if place in _sessions and _is_alive(_sessions[place][0]):
-            session, pin = _sessions[place]
-            if not hmac.compare_digest(pin.encode(), self._pin.encode()):
-                raise pkcs11.PinIncorrect
-            return session
-        if place in _sessions:
-            with suppress(pkcs11.PKCS11Error):
-                _sessions.pop(place)[0].close()
-        writable = not token.flags & pkcs11.TokenFlag.WRITE_PROTECTED
+    @contextmanager
+    def _session(self, *, writable: bool = False) -> Iterator[Any]:
+        """A login is the whole process's, so the host's is used and left, and ours is undone."""
         try:
-            session = token.open(rw=writable, user_pin=self._pin)
-        except tuple(_PIN_FAULTS):
-            # Forgotten, so that retries cannot lock the token.
-            self._pin = None
+            with modules.lock, ExitStack() as stack:
+                token = _token(self._uri.module, self._wanted_token)
+                session = stack.enter_context(token.open(rw=writable))
+                if self._logs_in(token) and not _is_logged_in(session):
+                    self._log_in(token, stack)
+                yield session
+        except pkcs11.UserNotLoggedIn:
+            raise PinNeeded(
+                f"The token needs its PIN; give {option('pin', '--pin-file')}."
+            ) from None
+        except pkcs11.PKCS11Error as error:
+            raise InputError(_explained(error)) from None
+
+    def _logs_in(self, token: Any) -> bool:
+        if self._pin is None:
+            return bool(token.flags & TokenFlag.PROTECTED_AUTHENTICATION_PATH)
+        return bool(token.flags & _PIN_FLAGS)
+
+    def _log_in(self, token: Any, until: ExitStack) -> None:
+        """A few failures lock a token, so none is repeated and its last try is never spent."""
+        if self._login_fault is not None:
+            raise InputError(
+                f"{self._login_fault} So that the token does not lock, the login is not tried "
+                "again until the device key is opened anew."
+            )
+        if token.flags & TokenFlag.USER_PIN_FINAL_TRY:
+            raise InputError(
+                "One more wrong PIN would lock the token. Log in once with its own tool first."
+            )
+        pin = pkcs11.PROTECTED_AUTH if self._pin is None else self._pin
+        try:
+            until.enter_context(token.open(user_pin=pin))
+        except pkcs11.UserAlreadyLoggedIn:
+            pass
+        except pkcs11.PKCS11Error as error:
+            # Tokens do not all call a wrong PIN by its name, so any refusal may have been counted.
+            if _explained(error) != _GONE:
+                self._login_fault = _explained(error)
             raise
-        _sessions[place] = session, self._pin
-        return session
 
 
-def _is_alive(session: Any) -> bool:
-    """Whether it is still logged in: only then does it see private objects."""
-    with suppress(pkcs11.PKCS11Error):
-        return bool(list(session.get_objects({Attribute.PRIVATE: True})))
-    return False
+def _has_pin(token: Any) -> bool:
+    return bool(token.flags & _PIN_FLAGS == _PIN_FLAGS)
 
 
-def _token(uri: TokenUri) -> Any:
-    try:
-        library = pkcs11.lib(uri.module)
-    except (pkcs11.PKCS11Error, RuntimeError, OSError) as error:
-        raise InputError(f"The PKCS#11 module {uri.module} cannot be started.") from error
-    if _starters.setdefault(uri.module, os.getpid()) != os.getpid():
-        library.reinitialize()
-        _starters[uri.module] = os.getpid()
-        for place in [place for place in _sessions if place[0] == uri.module]:
-            del _sessions[place]
-    present = library.get_tokens(token_flags=pkcs11.TokenFlag.TOKEN_INITIALIZED)
-    tokens = [token for token in present if uri.token.items() <= _described(token).items()]
+def _is_logged_in(session: Any) -> bool:
+    """Only then does it see private objects. One is enough, and a token may hold thousands."""
+    with closing(session.get_objects({Attribute.PRIVATE: True})) as private:
+        return next(private, None) is not None
+
+
+def _token(module: str, wanted: dict[str, str]) -> Any:
+    present = modules.started(module).get_tokens(token_flags=TokenFlag.TOKEN_INITIALIZED)
+    tokens = [token for token in present if wanted.items() <= _described(token).items()]
     if len(tokens) != 1:
-        named = ", ".join(f"{name}={value}" for name, value in uri.token.items()) or "the URI"
+        named = ", ".join(f"{name}={value}" for name, value in wanted.items()) or "the URI"
         raise InputError(
             f"Several tokens match {named}. Add token= or serial= to the URI."
             if tokens
@@ -158,10 +193,12 @@ def _described(token: Any) -> dict[str, str]:
     }
 
 
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except pkcs11.PKCS11Error as error:
-        usual = f"The token failed with {type(error).__name__}. It must do HMAC-SHA256."
-        raise InputError(_PIN_FAULTS.get(type(error), usual)) from None
+def _explained(error: Exception) -> str:
+    return _FAULTS.get(type(error), f"The token failed with {type(error).__name__}.")
+
+
+def _cannot_generate(why: str) -> InputError:
+    return InputError(
+        f"The token cannot generate a generic secret key: {why}. With its own tool, make or import "
+        "a key for HMAC-SHA256 that is not extractable, and name that in the URI."
+    )

@@ -48,6 +48,11 @@ class TokenUri:
                 "Name the token's library: end the URI with ?module-path=/PATH/TO/MODULE.so, or "
                 f"set {MODULE_VARIABLE}."
             )
+        if not Path(module).is_absolute():
+            raise InputError(
+                f"The token's library, in module-path or {MODULE_VARIABLE}, must be an absolute "
+                "path. A relative one would run whatever code lies in the current folder."
+            )
         return cls(
             module=module,
             token={name: words[name] for name in (*_TOKEN, *_SLOT) if name in words},

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument
 
 from unbraid.cli.options.common import tell
-from unbraid.cli.options.factors import PinFile, pin_for
+from unbraid.cli.options.factors import PinFile, with_pin
 
 
 def device_key(
@@ -21,7 +21,7 @@ def device_key(
     """Make a device key, without which a stolen record is of no use. None is ever replaced."""
     from unbraid.binding.device_key import DeviceKey
 
-    DeviceKey.create(place, pin=pin_for(place, pin_file))
+    with_pin(DeviceKey.create, place, pin_file)
     tell(
         f"Made the device key {place}. Keep it apart from the records. If it is lost, so is every "
         "key that was enrolled with it."

@@ -3,6 +3,7 @@
 import getpass
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from unbraid.cli.options.common import panel_option
-from unbraid.support.errors import InputError
+from unbraid.support.errors import InputError, PinNeeded
 from unbraid.support.files import secret_line
 
 if TYPE_CHECKING:
@@ -96,21 +97,19 @@ def find_device_key(given: str | None, pin_file: Path | None) -> "DeviceKey | No
     from unbraid.binding.device_key import DeviceKey
 
     if (place := device_key_place(given)) is not None:
-        return DeviceKey.open(place, pin=pin_for(place, pin_file))
+        return with_pin(DeviceKey.open, place, pin_file)
     if pin_file is not None:
         raise InputError("--pin-file is for a --device-key in a token.")
     return None
 
 
-def pin_for(place: str, pin_file: Path | None) -> str | None:
-    """The PIN of the token at `place`, unless its URI says where that is."""
-    from unbraid.binding.device_key.uri import TokenUri, is_token_uri
-
+def with_pin(action: Callable[..., "DeviceKey"], place: str, pin_file: Path | None) -> "DeviceKey":
+    """`DeviceKey.open` or `create` at `place`, with a prompt only if a token wants its PIN."""
     if pin_file is not None:
-        return secret_line(pin_file, "PIN")
-    if is_token_uri(place) and TokenUri.parse(place).pin_source is None:
-        return _prompt("PIN", confirm=False)
-    return None
+        return action(place, pin=secret_line(pin_file, "PIN"))
+    with suppress(PinNeeded):
+        return action(place)
+    return action(place, pin=_prompt("PIN", confirm=False))
 
 
 def _prompt(what: str, *, confirm: bool) -> str:
