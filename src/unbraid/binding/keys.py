@@ -48,11 +48,11 @@ class KeySchedule:
         if device_key is None:
             return cls(prefix, salt, hardened if version == 1 else hashlib.sha256(message).digest())
         if version < 3:
-            return cls(prefix, salt, _answer(device_key, message))
+            return cls(prefix, salt, device_answer(device_key, message))
         # The question is public and the check comes from its answer alone, so neither a token's
         # log nor the record can test a passphrase.
         question = hashlib.sha256(prefix + b"device" + fingerprint + salt).digest()
-        answer = _answer(device_key, question)
+        answer = device_answer(device_key, question)
         check = hmac.digest(answer, prefix + b"check", "sha256")[:DEVICE_CHECK_BYTES]
         return cls(prefix, salt, hmac.digest(answer, message, "sha256"), check)
 
@@ -108,7 +108,8 @@ def _argon2id(passphrase: bytes, salt: bytes) -> bytes:
     return stretch.derive(passphrase)
 
 
-def _answer(device_key: MacKey, message: bytes) -> bytes:
+def device_answer(device_key: MacKey, message: bytes) -> bytes:
+    """Its MAC of `message`, checked, since any object may stand for a device key."""
     digest: object = device_key.mac(message)
     if not isinstance(digest, bytes | bytearray) or len(digest) != KEY_BYTES:
         raise InputError("A device key's mac(message) must return the 32 bytes of HMAC-SHA256.")

@@ -1,5 +1,6 @@
 """The exceptions and warnings that users meet."""
 
+import math
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ _EXTRAS = {
     "cluster": ("distributed",),
     "onnx": ("onnxruntime",),
     "pkcs11": ("pkcs11",),
+    "postgres": ("psycopg",),
 }
 # Python's names, where the command line has another word.
 _FLAGS = {
@@ -40,6 +42,20 @@ class WrongFactors(NoMatch):
 
 class WrongDeviceKey(WrongFactors):
     """The record names another device key, or was altered. No sample was tried."""
+
+
+class Locked(Exception):
+    """A store's user failed too often, so nothing was tried. `retry_after` is in seconds."""
+
+    def __init__(self, retry_after: float) -> None:
+        super().__init__(retry_after)
+        self.retry_after = retry_after
+
+    def __str__(self) -> str:
+        return (
+            f"Too many failed attempts. Try again in {math.ceil(self.retry_after):,} seconds, or "
+            "use the recovery code."
+        )
 
 
 class BadCapture(InputError):

@@ -74,7 +74,7 @@ class Factors:
         if self.passphrase_file is not None:
             passphrase = secret_line(self.passphrase_file, "passphrase")
         elif self.ask_passphrase or needs_passphrase:
-            passphrase = _prompt("passphrase", confirm=confirm)
+            passphrase = typed_secret("passphrase", confirm=confirm)
         return {"passphrase": passphrase, "device_key": device, "context": self.context}
 
 
@@ -109,10 +109,11 @@ def with_pin(action: Callable[..., "DeviceKey"], place: str, pin_file: Path | No
         return action(place, pin=secret_line(pin_file, "PIN"))
     with suppress(PinNeeded):
         return action(place)
-    return action(place, pin=_prompt("PIN", confirm=False))
+    return action(place, pin=typed_secret("PIN", confirm=False))
 
 
-def _prompt(what: str, *, confirm: bool) -> str:
+def typed_secret(what: str, *, confirm: bool) -> str:
+    """Prompt for it, without echo."""
     if not sys.stdin.isatty():
         raise InputError(
             f"A {what} is needed and there is no terminal; give --{what.lower()}-file."
