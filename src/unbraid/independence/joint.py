@@ -14,12 +14,11 @@ from numpy.typing import NDArray
 
 from unbraid.data.checks import constant_columns
 from unbraid.data.templates import Templates, as_templates, encode
-from unbraid.independence.hsic.design import Design, Indices, Shuffler
-from unbraid.independence.hsic.features import Singles
+from unbraid.independence.hsic.design import Design, Shuffler
 from unbraid.independence.hsic.kernels import GaussianMap, Support, principal_axes
 from unbraid.independence.hsic.pairwise import MAX_PERMUTATIONS, MIN_ROWS
 from unbraid.independence.hsic.trust import LEAST_MOVABLE_SHARE
-from unbraid.support.arrays import Reals
+from unbraid.support.arrays import Indices, Reals, Singles
 from unbraid.support.checks import as_seed
 from unbraid.support.errors import InputError, UnbraidWarning
 from unbraid.support.workers import spread
@@ -72,14 +71,14 @@ def joint_test(
     `X` and `labels` are as in `audit`, and `random_state` seeds the `permutations`.
     Each feature is shuffled on its own, by whole identities, or persons where `groups` are given.
     If the features were selected, test on identities that the selection did not see. At most
-    1,000 rows are used, spread over as many identities as possible.
+    1,000 rows are used, from as many identities as possible.
     """
     templates = as_templates(X, labels, groups, min_rows=MIN_ROWS)
     if not isinstance(permutations, int | np.integer) or not 19 <= permutations <= MAX_PERMUTATIONS:
         raise InputError(f"permutations must be from 19 to {MAX_PERMUTATIONS:,}.")
     seed = as_seed(random_state)
     rng = np.random.default_rng(seed)
-    sample = templates.take(_spread_rows(templates, rng))
+    sample = templates.take(_sample_rows(templates, rng))
     columns = _chosen_columns(sample.values, features)
     design = Design(len(sample.values), sample.labels, sample.groups)
     shuffler = Shuffler(design, seed)
@@ -95,8 +94,8 @@ def joint_test(
     outcomes = list(spread(_statistics, problem, range(permutations + 1), "Joint test"))
     scores = np.array([outcome[:2] for outcome in outcomes])
     # Standardising over all runs alike keeps them exchangeable, and so the test exact.
-    spreads = np.maximum(scores.std(axis=0), 1e-6 * np.abs(scores).max(axis=0) + 1e-300)
-    combined = ((scores - scores.mean(axis=0)) / spreads).max(axis=1)
+    deviations = np.maximum(scores.std(axis=0), 1e-6 * np.abs(scores).max(axis=0) + 1e-300)
+    combined = ((scores - scores.mean(axis=0)) / deviations).max(axis=1)
     return JointTest(
         float(np.mean(combined >= combined[0] - 1e-2)),
         outcomes[0][0],
@@ -123,7 +122,7 @@ def _chosen_columns(values: NDArray[Any], features: Any) -> Indices:
     return columns
 
 
-def _spread_rows(templates: Templates, rng: np.random.Generator) -> Indices:
+def _sample_rows(templates: Templates, rng: np.random.Generator) -> Indices:
     """Whole persons, with few rows of each identity, since identities carry the evidence."""
     rows = np.arange(len(templates.values))
     if len(rows) <= MAX_ROWS:

@@ -7,15 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.data.checks import row_chunks
-from unbraid.data.templates import as_templates, encode
-from unbraid.recognition.interval import PairCount, crossed_pairs, eer_interval
+from unbraid.data.templates import Templates, as_templates, encode
+from unbraid.recognition.interval import ScoredPairs, crossed_pairs, eer_interval
 from unbraid.recognition.rates import EER_DEFINITION, Rates, SortedScores
-from unbraid.recognition.scores import SCALE, PairScores, Rows, pairs_among, score_pairs
+from unbraid.recognition.scores import LEAST_MEMORY, SCALE, PairScores, score_pairs
 from unbraid.support.errors import InputError, option
 
 DEFAULT_MEMORY = 200 * 2**20
-LEAST_MEMORY = 2**20
-RESAMPLES = 200
 
 _FIXED_FARS = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 _FEWEST_FALSE_ACCEPTS = 3
@@ -57,7 +55,6 @@ def evaluate(
     labels: Any,
     groups: Any = None,
     *,
-    resamples: int = RESAMPLES,
     random_state: int | None = 0,
     memory: int = DEFAULT_MEMORY,
 ) -> Recognition:
@@ -66,40 +63,35 @@ def evaluate(
     The interval resamples `groups` where given, else identities. The budget leaves out `values`,
     which is never copied whole, some 60 bytes of indices a row, and 2 MB of tallies.
     """
-    templates = as_templates(values, labels, groups)
-    identities = _identities(templates.require_labels("Measuring recognition"))
-    persons = identities if templates.groups is None else encode(templates.groups)
-    rng = np.random.default_rng(random_state)
-    memory = max(memory, LEAST_MEMORY)
-    pairs = score_pairs(templates.values, identities, memory, rng)
-    everyone = np.ones(len(identities), bool)
     return recognition_of(
-        pairs,
+        all_pairs(as_templates(values, labels, groups), random_state, memory), memory
+    )
+
+
+def all_pairs(templates: Templates, random_state: int | None, memory: int) -> ScoredPairs:
+    """The scores behind `evaluate`."""
+    labels = templates.require_labels("Measuring recognition")
+    if not can_evaluate(labels):
+        raise InputError(
+            "Measuring recognition needs at least two identities, and two samples of one of them."
+        )
+    identities, rng = encode(labels), np.random.default_rng(random_state)
+    persons = identities if templates.groups is None else encode(templates.groups)
+    rows, everyone = len(identities), np.ones(len(identities), bool)
+    return ScoredPairs(
+        score_pairs(templates.values, identities, memory, rng),
         templates.values,
         persons,
         crossed_pairs(identities, persons, everyone, everyone),
-        n_pairs=int(pairs_among(np.array(len(identities)))),
-        independent_genuine=len(identities) - int(identities.max()) - 1,
-        resamples=resamples,
-        memory=memory,
+        n_pairs=rows * (rows - 1) // 2,
+        independent_genuine=rows - int(identities.max()) - 1,
         rng=rng,
     )
 
 
-def recognition_of(
-    pairs: PairScores,
-    values: NDArray[Any],
-    persons: Rows,
-    impostor_pairs: PairCount,
-    *,
-    n_pairs: int,
-    independent_genuine: int,
-    memory: int,
-    rng: np.random.Generator,
-    resamples: int = RESAMPLES,
-) -> Recognition:
-    """The figures of `pairs` of rows of `values`, out of `n_pairs`; see `eer_interval`."""
-    ordered = _in_order(pairs)
+def recognition_of(scored: ScoredPairs, memory: int) -> Recognition:
+    """The figures of the `scored` pairs."""
+    ordered = _in_order(scored.pairs)
     eer, threshold = ordered.equal_error()
     n_genuine, n_impostor = len(ordered.genuine), len(ordered.impostor)
     det_far, det_frr = ordered.det()
@@ -107,16 +99,7 @@ def recognition_of(
     return Recognition(
         eer=eer,
         eer_threshold=threshold / SCALE,
-        eer_interval=eer_interval(
-            pairs,
-            ordered,
-            persons,
-            impostor_pairs,
-            independent_genuine=independent_genuine,
-            resamples=resamples,
-            memory=memory // 8,
-            rng=rng,
-        ),
+        eer_interval=eer_interval(scored, ordered, max(memory, LEAST_MEMORY) // 8),
         eer_definition=EER_DEFINITION,
         frr_at_far={
             far: ordered.frr_at(far)
@@ -127,28 +110,18 @@ def recognition_of(
         det_frr=det_frr,
         n_genuine=n_genuine,
         n_impostor=n_impostor,
-        sampled=n_genuine + n_impostor < n_pairs,
+        sampled=n_genuine + n_impostor < scored.n_pairs,
         score_edges=edges / SCALE,
         genuine_histogram=np.diff(ordered.genuine.searchsorted(edges)),
         impostor_histogram=np.diff(ordered.impostor.searchsorted(edges)),
-        n_zero_vectors=sum(int((~rows.any(1)).sum()) for _, rows in row_chunks(values)),
+        n_zero_vectors=sum(int((~rows.any(1)).sum()) for _, rows in row_chunks(scored.values)),
     )
 
 
 def cosine_eer(values: Any, labels: Any) -> float:
     """The EER of `evaluate`, without the rest."""
-    templates = as_templates(values, labels)
-    identities = _identities(templates.require_labels("Measuring recognition"))
-    pairs = score_pairs(templates.values, identities, DEFAULT_MEMORY, np.random.default_rng(0))
-    return _in_order(pairs).equal_error()[0]
-
-
-def _identities(labels: NDArray[Any]) -> Rows:
-    if not can_evaluate(labels):
-        raise InputError(
-            "Measuring recognition needs at least two identities, and two samples of one of them."
-        )
-    return encode(labels)
+    scored = all_pairs(as_templates(values, labels), 0, DEFAULT_MEMORY)
+    return _in_order(scored.pairs).equal_error()[0]
 
 
 def _in_order(pairs: PairScores) -> SortedScores:

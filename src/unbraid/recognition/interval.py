@@ -4,10 +4,12 @@ Pairs that share a person are far from independent, so persons are resampled, no
 within one person counts as often as that person was drawn; a pair across two, by the product.
 
 The bootstrap gives only the variance. Its percentiles would end too low, since a sample that lacks
-the few hard persons shows both a low EER and little spread.
+the few hard persons shows both a low EER and little variance.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +25,7 @@ CONFIDENCE = 0.95
 FEWEST_PERSONS = 5
 
 _TAIL = (1 - CONFIDENCE) / 2
+_RESAMPLES = 200
 _FEWEST_DEGREES = 3
 _GRID_POINTS = 255
 _GENUINE_RUN = 2**18
@@ -33,23 +36,29 @@ Tally = NDArray[np.int64]
 PairCount = Callable[[Draws], float]
 
 
-def eer_interval(
-    pairs: PairScores,
-    ordered: SortedScores,
-    persons: Rows,
-    impostor_pairs: PairCount,
-    *,
-    independent_genuine: int,
-    resamples: int,
-    memory: int,
-    rng: np.random.Generator,
-) -> tuple[float, float] | None:
-    """The interval, or None with too few persons who have a genuine pair.
+@dataclass(frozen=True, eq=False)
+class ScoredPairs:
+    """Scored `pairs` of the rows of `values`, out of `n_pairs`, and what resampling them takes.
 
     `persons` has each row's. Of the genuine pairs, `independent_genuine` do not follow from others.
     """
+
+    pairs: PairScores
+    values: NDArray[Any]
+    persons: Rows
+    impostor_pairs: PairCount
+    n_pairs: int
+    independent_genuine: int
+    rng: np.random.Generator
+
+
+def eer_interval(
+    scored: ScoredPairs, ordered: SortedScores, memory: int
+) -> tuple[float, float] | None:
+    """The interval, or None with too few persons who have a genuine pair."""
+    pairs, persons = scored.pairs, scored.persons
     owners = persons[pairs.genuine_rows]
-    if not resamples or np.count_nonzero(np.bincount(owners)) < FEWEST_PERSONS:
+    if np.count_nonzero(np.bincount(owners)) < FEWEST_PERSONS:
         return None
     eer, threshold = ordered.equal_error()
     rejections = np.bincount(owners[pairs.genuine < threshold])
@@ -57,20 +66,18 @@ def eer_interval(
     count = int(persons.max()) + 1
     grid = _thresholds(ordered, eer, count)
     batch = int(np.clip(memory // count, 1, 256))
+    scored_share = len(ordered.impostor) / scored.impostor_pairs(np.ones(count, np.uint8))
     estimates = []
-    for done in range(0, resamples, batch):
-        draws = np.empty((count, min(batch, resamples - done)), np.uint8)
+    for done in range(0, _RESAMPLES, batch):
+        draws = np.empty((count, min(batch, _RESAMPLES - done)), np.uint8)
         for column in draws.T:
-            column[:] = np.bincount(rng.integers(count, size=count), minlength=count)
-        growth = np.array([*map(impostor_pairs, draws.T)]) / impostor_pairs(
-            np.ones(count, np.uint8)
-        )
-        expected = len(ordered.impostor) * growth
+            column[:] = np.bincount(scored.rng.integers(count, size=count), minlength=count)
+        expected = np.array([scored.impostor_pairs(drawn) for drawn in draws.T]) * scored_share
         estimates.append(_resampled_eers(pairs, persons, grid, draws, expected))
     low, high = _binomial_bounds(eer, np.concatenate([*estimates, [eer]]).var(), rejections)
     # Resampling cannot show errors that never happened. No error in this many independent
     # genuine comparisons still leaves room for this rate.
-    unseen = 1 - _TAIL ** (1 / independent_genuine)
+    unseen = 1 - _TAIL ** (1 / scored.independent_genuine)
     return float(min(low, eer)), float(max(high, eer, unseen))
 
 

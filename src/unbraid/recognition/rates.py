@@ -30,9 +30,8 @@ class SortedScores:
         at = np.asarray(thresholds, dtype=self.genuine.dtype)
         side: Any = "right" if strict else "left"
         accepted = len(self.impostor) - self.impostor.searchsorted(at, side)
-        return accepted / len(self.impostor), self.genuine.searchsorted(at, side) / len(
-            self.genuine
-        )
+        rejected = self.genuine.searchsorted(at, side)
+        return accepted / len(self.impostor), rejected / len(self.genuine)
 
     def equal_error(self) -> tuple[float, float]:
         """The EER, and a threshold whose operating point is the nearest to it."""

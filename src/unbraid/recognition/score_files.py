@@ -5,7 +5,8 @@ from pathlib import Path
 
 from unbraid.data.protocols import Protocol
 from unbraid.data.templates import Templates
-from unbraid.recognition.evaluation import DEFAULT_MEMORY
+from unbraid.recognition.evaluation import DEFAULT_MEMORY, all_pairs, can_evaluate
+from unbraid.recognition.interval import ScoredPairs
 from unbraid.recognition.protocols import protocol_scores
 from unbraid.recognition.scores import SCALE, Scores
 from unbraid.support.errors import InputError, option
@@ -32,9 +33,9 @@ def write_scores(
     and replace others only with `overwrite`.
     """
     written = []
-    for name, pairs in protocol_scores(templates, protocol, random_state, memory):
+    for name, scored in _all_scores(templates, protocol, random_state, memory):
         Path(folder).mkdir(parents=True, exist_ok=True)
-        ordered, both = pairs.in_order(), Path(folder, f"{name}.txt")
+        ordered, both = scored.pairs.in_order(), Path(folder, f"{name}.txt")
         sides = (("genuine", b"1 ", ordered.genuine), ("impostor", b"-1 ", ordered.impostor))
         with atomic_file(both, overwrite=overwrite) as labelled:
             for kind, label, scores in sides:
@@ -49,6 +50,14 @@ def write_scores(
             f"There are no scores to write without identity labels or {option('trials')}."
         )
     return written
+
+
+def _all_scores(
+    templates: Templates, protocol: Protocol, seed: int | None, memory: int
+) -> Iterator[tuple[str, ScoredPairs]]:
+    if templates.labels is not None and can_evaluate(templates.labels):
+        yield "all_pairs", all_pairs(templates, seed, memory)
+    yield from protocol_scores(templates, protocol, seed, memory)
 
 
 def _lines(scores: Scores, task: str) -> Iterator[list[bytes]]:

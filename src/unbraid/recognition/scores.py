@@ -6,7 +6,7 @@ pair, and scores that are equal on paper (binary codes, repeated rows) stay tied
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, combinations_with_replacement, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from unbraid.recognition.rates import SortedScores
 from unbraid.support.progress import track
 
 SCALE = 2**30
+LEAST_MEMORY = 2**20
 NOT_IMPOSTOR = np.iinfo(np.int32).min
 
 Rows = NDArray[np.intp]
@@ -62,27 +63,31 @@ class PairScores:
         return SortedScores(np.sort(self.genuine), impostor[first:])
 
 
-def pairs_among(sizes: NDArray[np.intp]) -> NDArray[np.intp]:
-    """The number of pairs in a set of each size."""
-    return sizes * (sizes - 1) // 2
-
-
 def score_pairs(
     values: NDArray[Any], identities: Rows, memory: int, rng: np.random.Generator
 ) -> PairScores:
     """Score every pair if the scores fit in `memory` bytes, else as many as fit."""
     count, features = values.shape
-    genuine_pairs = int(pairs_among(np.bincount(identities)).sum())
+    sizes = np.bincount(identities)
+    genuine_pairs = int(sizes @ (sizes - 1)) // 2
     side, room = _budget(memory, features)
     cells = count * (count + side) // 2
     if cells <= _MOST_PAIRS and cells * _IMPOSTOR_BYTES + genuine_pairs * _GENUINE_BYTES <= room:
-        return _all_pairs(values, identities, side)
+        tiles = _cut(np.arange(count), side)
+        blocks = _blocks(values, list(combinations_with_replacement(tiles, 2)))
+        found = [_take_genuine(block, identities) for block in blocks]
+        scores, owners = zip(*found, strict=True)
+        return PairScores(np.concatenate(scores), np.concatenate(owners), blocks)
 
-    wanted = min(genuine_pairs, _MOST_SAMPLED_GENUINE, room // (3 * _GENUINE_BYTES))
-    genuine, genuine_rows = _genuine_sample(values, identities, wanted, side, rng)
-    cells = min((room - wanted * _GENUINE_BYTES) // _IMPOSTOR_BYTES, _MOST_PAIRS)
-    blocks = _impostor_sample(values, identities, cells, min(side, 256), rng)
-    return PairScores(genuine, genuine_rows, blocks)
+    # In this order, a row's later mates run from the next place to the end of its identity.
+    order = np.argsort(identities, kind="stable")
+    stops = np.cumsum(sizes)[identities[order]]
+    genuine, owners = _genuine_sample(values, order, order, np.arange(count) + 1, stops, room, rng)
+    # Whole blocks between tiles of shuffled rows, so that every pair is as likely as any other.
+    side = min(side, 256)
+    tiles = [np.sort(tile) for tile in _cut(rng.permutation(count), side)]
+    chosen = islice(_tile_pairs(tiles), max(_cells_left(room, genuine) // side**2, 1))
+    return PairScores(genuine, owners, _impostor_blocks(values, identities, list(chosen)))
 
 
 def score_across(
@@ -99,24 +104,14 @@ def score_across(
     starts, stops = (
         identities[references].searchsorted(identities[probes], end) for end in ("left", "right")
     )
-    ends = np.cumsum(stops - starts)
-    wanted = min(int(ends[-1]), _MOST_SAMPLED_GENUINE, room // (6 * _GENUINE_BYTES))
-    bounds = np.rint(np.linspace(0, ends[-1], wanted + 1)).astype(np.int64)
-    picks = rng.integers(bounds[:-1], bounds[1:])
-    own = ends.searchsorted(picks, "right")
-    genuine = _paired(values, references[stops[own] - ends[own] + picks], probes[own])
+    genuine, owners = _genuine_sample(values, probes, references, starts, stops, room, rng)
 
     lefts, rights = (_cut(rng.permutation(rows), side) for rows in (references, probes))
-    cells = min((room - wanted * _GENUINE_BYTES) // _IMPOSTOR_BYTES, _MOST_PAIRS)
     count = len(lefts) * len(rights)
-    fitting = int(np.clip(count * cells // (len(references) * len(probes)), 1, count))
-    blocks = []
-    for tile in track(rng.choice(count, fitting, replace=False), "Scoring across sessions"):
-        rows, columns = lefts[tile // len(rights)], rights[tile % len(rights)]
-        product = _unit_rows(values, rows) @ _unit_rows(values, columns).T
-        blocks.append(Block(rows, columns, _rounded(product)))
-        _take_genuine(blocks[-1], identities)
-    return PairScores(genuine, probes[own], blocks)
+    fitting = count * _cells_left(room, genuine) // (len(references) * len(probes))
+    places = rng.choice(count, int(np.clip(fitting, 1, count)), replace=False)
+    chosen = [(lefts[place // len(rights)], rights[place % len(rights)]) for place in places]
+    return PairScores(genuine, owners, _impostor_blocks(values, identities, chosen))
 
 
 def score_trials(values: NDArray[Any], trials: TrialList) -> PairScores:
@@ -134,9 +129,15 @@ def score_trials(values: NDArray[Any], trials: TrialList) -> PairScores:
 
 def _budget(memory: int, features: int) -> tuple[int, int]:
     """The rows in a tile, and the bytes left for scores."""
+    memory = max(memory, LEAST_MEMORY)
     # A quarter of the budget is for the tiles in hand, each in float64 and in a few copies.
     side = int(np.clip(min(memory // (4 * 32 * features), np.sqrt(memory / (4 * 32))), 8, 512))
     return side, memory * 3 // 4
+
+
+def _cells_left(room: int, genuine: Scores) -> int:
+    """How many impostor scores fit beside the `genuine` ones."""
+    return min((room - len(genuine) * _GENUINE_BYTES) // _IMPOSTOR_BYTES, _MOST_PAIRS)
 
 
 def _paired(
@@ -151,62 +152,52 @@ def _paired(
     return scores
 
 
-def _all_pairs(values: NDArray[Any], identities: Rows, side: int) -> PairScores:
-    tiles = _cut(np.arange(len(values)), side)
-    blocks, genuine, genuine_rows = [], [], []
-    for index, rows in enumerate(track(tiles, "Scoring pairs")):
-        left = _unit_rows(values, rows)
-        for columns in tiles[index:]:
-            right = left if columns is rows else _unit_rows(values, columns)
-            block = Block(rows, columns, _rounded(left @ right.T))
-            scores, owners = _take_genuine(block, identities)
-            blocks.append(block)
-            genuine.append(scores)
-            genuine_rows.append(owners)
-    return PairScores(np.concatenate(genuine), np.concatenate(genuine_rows), blocks)
-
-
-def _impostor_sample(
-    values: NDArray[Any], identities: Rows, cells: int, side: int, rng: np.random.Generator
-) -> list[Block]:
-    """Whole blocks between tiles of shuffled rows, so that every pair is as likely as any other."""
-    tiles = [np.sort(tile) for tile in _cut(rng.permutation(len(values)), side)]
-    chosen = list(islice(_tile_pairs(len(tiles)), max(cells // side**2, 1)))
-    blocks = []
-    for first, second in track(chosen, "Scoring impostor pairs"):
-        rows, columns = tiles[first], tiles[second]
-        product = _unit_rows(values, rows) @ _unit_rows(values, columns).T
-        blocks.append(Block(rows, columns, _rounded(product)))
-        _take_genuine(blocks[-1], identities)
+def _blocks(values: NDArray[Any], tiles: list[tuple[Rows, Rows]]) -> list[Block]:
+    blocks, held = [], None
+    for rows, columns in track(tiles, "Scoring pairs"):
+        if rows is not held:
+            held, left = rows, _unit_rows(values, rows)
+        right = left if columns is rows else _unit_rows(values, columns)
+        blocks.append(Block(rows, columns, _rounded(left @ right.T)))
     return blocks
 
 
-def _tile_pairs(count: int) -> Iterator[tuple[int, int]]:
+def _impostor_blocks(
+    values: NDArray[Any], identities: Rows, tiles: list[tuple[Rows, Rows]]
+) -> list[Block]:
+    blocks = _blocks(values, tiles)
+    for block in blocks:
+        _take_genuine(block, identities)
+    return blocks
+
+
+def _tile_pairs(tiles: list[Rows]) -> Iterator[tuple[Rows, Rows]]:
     """Every pair of tiles once, in an order that uses all tiles before it reuses one."""
+    count = len(tiles)
     for gap in chain(range(1, count), [0]):
         for first in chain(range(0, count - gap, 2), range(1, count - gap, 2)):
-            yield first, first + gap
+            yield tiles[first], tiles[first + gap]
 
 
 def _genuine_sample(
-    values: NDArray[Any], identities: Rows, wanted: int, side: int, rng: np.random.Generator
+    values: NDArray[Any],
+    probes: Rows,
+    mates: Rows,
+    starts: Rows,
+    stops: Rows,
+    room: int,
+    rng: np.random.Generator,
 ) -> tuple[Scores, Rows]:
-    """One pair from each of `wanted` equal runs of the list of all genuine pairs."""
-    order = np.argsort(identities, kind="stable")
-    later_mates = np.cumsum(np.bincount(identities))[identities[order]] - np.arange(len(order)) - 1
-    pairs_before = np.cumsum(later_mates) - later_mates
-    stride = int(later_mates.sum()) / wanted
-    scores, owners = np.empty(wanted, np.int32), np.empty(wanted, np.intp)
-    for start in track(range(0, wanted, side), "Scoring genuine pairs"):
-        stop = min(start + side, wanted)
-        bounds = np.rint(np.arange(start, stop + 1) * stride).astype(np.int64)
-        picks = rng.integers(bounds[:-1], bounds[1:])
-        first = pairs_before.searchsorted(picks, "right") - 1
-        second = first + 1 + picks - pairs_before[first]
-        rows, where = np.unique(order[np.r_[first, second]], return_inverse=True)
-        left, right = _unit_rows(values, rows)[where.reshape(2, -1)]
-        scores[start:stop], owners[start:stop] = _rounded(np.vecdot(left, right)), order[first]
-    return scores, owners
+    """Scores and probes of one pair from each of many equal runs of the list of genuine pairs.
+
+    That list pairs `probes[i]` with each of `mates[starts[i] : stops[i]]`.
+    """
+    ends = np.cumsum(stops - starts)
+    wanted = min(int(ends[-1]), _MOST_SAMPLED_GENUINE, room // (3 * _GENUINE_BYTES))
+    bounds = np.rint(np.linspace(0, ends[-1], wanted + 1)).astype(np.int64)
+    picks = rng.integers(bounds[:-1], bounds[1:])
+    own = ends.searchsorted(picks, "right")
+    return _paired(values, probes[own], mates[stops[own] - ends[own] + picks]), probes[own]
 
 
 def _take_genuine(block: Block, identities: Rows) -> tuple[Scores, Rows]:

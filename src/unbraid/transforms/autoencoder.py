@@ -12,7 +12,7 @@ from unbraid.data.templates import Templates, encode
 from unbraid.support.checks import real_number, whole_number
 from unbraid.support.errors import InputError, UnbraidWarning, option, require_torch
 from unbraid.support.progress import track
-from unbraid.transforms.base import Matrix, Transform
+from unbraid.transforms.base import Matrix, Method
 from unbraid.transforms.principal import WIDEST_DEFAULT, require_variation
 from unbraid.transforms.validation import MIN_VALIDATION_IDENTITIES, hold_out, quality
 
@@ -20,7 +20,7 @@ _BATCH_SIZE = 128
 _BETA_FACTORS = (0.1, 1.0, 10.0)
 _NEUTRAL_RHO = 0.5
 _ROWS_AT_ONCE = 1024
-_SMALLEST_SPREAD = 1e-4
+_SMALLEST_DEVIATION = 1e-4
 _SMALLEST_DIMENSION_SHARE = 0.1
 
 
@@ -39,7 +39,8 @@ PRESETS = {
 }
 
 
-class Autoencoder(Transform):
+@dataclass(eq=False, repr=False, kw_only=True)
+class Autoencoder(Method):
     """The centred code of a DCCAE trained on equation 8, L = L_R + β·L_S.
 
     `n_components=None` is half the input's width, 256 at most. The preset "fast" fixes β (and
@@ -53,24 +54,11 @@ class Autoencoder(Transform):
         *("beta_", "rho_", "reconstruction_loss_", "search_"),
     )
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        preset: str = "fast",
-        beta: float | None = None,
-        search: bool | None = None,
-        max_eer_ratio: float = 2.0,
-        steps: int | None = None,
-        random_state: int | None = 0,
-    ) -> None:
-        self.n_components = n_components
-        self.preset = preset
-        self.beta = beta
-        self.search = search
-        self.max_eer_ratio = max_eer_ratio
-        self.steps = steps
-        self.random_state = random_state
+    preset: str = "fast"
+    beta: float | None = None
+    search: bool | None = None
+    max_eer_ratio: float = 2.0
+    steps: int | None = None
 
     def _fixed_beta(self, features: int, width: int) -> float:
         """The penalties are sums, so a β that suits every size divides by their terms."""
@@ -89,9 +77,8 @@ class Autoencoder(Transform):
         settings = list(itertools.product(betas, self._rhos()))
         beta, rho = fixed if self.beta is None else self.beta, self._rhos()[0]
         self.search_: list[dict[str, Any]] = []
-        if len(settings) > 1 and (
-            PRESETS[self.preset].search if self.search is None else self.search
-        ):
+        search = PRESETS[self.preset].search if self.search is None else self.search
+        if search and len(settings) > 1:
             beta, rho = self._search(templates, width, settings)
         self._train(templates.values, width, beta, rho)
         self._warn_if_collapsed(templates.values)
@@ -191,7 +178,7 @@ class Autoencoder(Transform):
         code = self._apply(values)
         possible = min(effective_dimension(values).participation_ratio, code.shape[1])
         if (
-            np.median(code.std(axis=0)) < _SMALLEST_SPREAD
+            np.median(code.std(axis=0)) < _SMALLEST_DEVIATION
             or effective_dimension(code).participation_ratio < _SMALLEST_DIMENSION_SHARE * possible
         ):
             warnings.warn(
@@ -202,27 +189,13 @@ class Autoencoder(Transform):
             )
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class KLDAutoencoder(Autoencoder):
     """Equation 10: the units of layers 26-29 are held near the mean activation `rho`."""
 
     method = "kld"
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        preset: str = "fast",
-        beta: float | None = None,
-        rho: float | None = None,
-        search: bool | None = None,
-        max_eer_ratio: float = 2.0,
-        steps: int | None = None,
-        random_state: int | None = 0,
-    ) -> None:
-        super().__init__(n_components, preset=preset, beta=beta, search=search, steps=steps)
-        self.rho = rho
-        self.max_eer_ratio = max_eer_ratio
-        self.random_state = random_state
+    rho: float | None = None
 
     def _fixed_beta(self, features: int, width: int) -> float:
         return 1 / (3 * features + width)
@@ -243,6 +216,7 @@ class SRIPAutoencoder(Autoencoder):
         return 0.01
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class DeCovAutoencoder(Autoencoder):
     """Equations 12-14: the code's units are held near uncorrelated.
 
@@ -251,22 +225,7 @@ class DeCovAutoencoder(Autoencoder):
 
     method = "decov"
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        preset: str = "fast",
-        beta: float | None = None,
-        standardize: bool = True,
-        search: bool | None = None,
-        max_eer_ratio: float = 2.0,
-        steps: int | None = None,
-        random_state: int | None = 0,
-    ) -> None:
-        super().__init__(n_components, preset=preset, beta=beta, search=search, steps=steps)
-        self.standardize = standardize
-        self.max_eer_ratio = max_eer_ratio
-        self.random_state = random_state
+    standardize: bool = True
 
     def _fixed_beta(self, features: int, width: int) -> float:
         # The code starts with a variance of 1/64, and the penalty goes with its square.

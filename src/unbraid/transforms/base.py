@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from unbraid.data.templates import Templates, as_templates
-from unbraid.support.checks import whole_number
+from unbraid.support.checks import as_seed, whole_number
 from unbraid.support.errors import InputError, option
 from unbraid.support.files import PathLike, write_bytes
 from unbraid.transforms import format_v1
@@ -28,9 +29,8 @@ _REPORTED = (
 class Transform(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """A map from embeddings to features, fitted on some identities and applied to others.
 
-    A subclass has the parameters `n_components` and `random_state`, implements `_fit` and
-    `_apply`, and lists in `_stored` the fitted attributes that a saved file must hold. Those
-    names are part of the file format.
+    A subclass implements `_fit` and `_apply`, and lists in `_stored` the fitted attributes that a
+    saved file must hold. Those names are part of the file format.
     """
 
     method: ClassVar[str]
@@ -60,8 +60,7 @@ class Transform(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             groups = X.groups if groups is None else groups
         if self.n_components is not None:
             whole_number("n_components", self.n_components, 1)
-        if self.random_state is not None:
-            whole_number("random_state", self.random_state, 0, 2**32 - 1)
+        as_seed(self.random_state)
         values = self._checked(X, fitting=True).astype(np.float64, copy=False)
         if self.needs_labels and labels is None:
             # scikit-learn's checks look for these words.
@@ -155,6 +154,14 @@ class Transform(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         tags = super().__sklearn_tags__()
         tags.target_tags.required = self.needs_labels
         return tags
+
+
+@dataclass(eq=False, repr=False)
+class Method(Transform):
+    """One of our own methods. Its options are its fields, which scikit-learn finds there."""
+
+    n_components: int | None = None
+    random_state: int | None = field(default=0, kw_only=True)
 
 
 def transform_to_bytes(transform: Transform) -> bytes:

@@ -1,6 +1,7 @@
 """PCA whitening and FastICA: the two methods that need no labels and no network."""
 
 import warnings
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -9,13 +10,13 @@ from sklearn.exceptions import ConvergenceWarning
 from unbraid.data.templates import Templates
 from unbraid.support.checks import whole_number
 from unbraid.support.progress import progress
-from unbraid.transforms.base import Matrix, Transform
+from unbraid.transforms.base import Matrix, Method
 from unbraid.transforms.principal import principal_axes
 
 _ICA_ROUND = 20
 
 
-class PCAWhitening(Transform):
+class PCAWhitening(Method):
     """The leading principal components, each scaled to unit variance.
 
     `n_components=None` keeps those that hold 99% of the variance, 256 at most.
@@ -23,10 +24,6 @@ class PCAWhitening(Transform):
 
     method = "pca"
     _stored: ClassVar[tuple[str, ...]] = ("mean_", "projection_")
-
-    def __init__(self, n_components: int | None = None, *, random_state: int | None = 0) -> None:
-        self.n_components = n_components
-        self.random_state = random_state
 
     def _fit(self, templates: Templates) -> None:
         principal = principal_axes(templates.values)
@@ -40,6 +37,7 @@ class PCAWhitening(Transform):
         return (values - self.mean_) @ self.projection_
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ICA(PCAWhitening):
     """PCA whitening, then FastICA's rotation (Hyvärinen and Oja, 2000) with the log-cosh contrast.
 
@@ -50,11 +48,7 @@ class ICA(PCAWhitening):
     method = "ica"
     _stored = ("mean_", "projection_", "converged_", "n_iter_")
 
-    def __init__(
-        self, n_components: int | None = None, *, max_iter: int = 200, random_state: int | None = 0
-    ) -> None:
-        super().__init__(n_components, random_state=random_state)
-        self.max_iter = max_iter
+    max_iter: int = 200
 
     def _fit(self, templates: Templates) -> None:
         from sklearn.decomposition import FastICA

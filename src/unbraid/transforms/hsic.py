@@ -31,6 +31,7 @@ _PATIENCE = 2
 _NEC_PER_LOG_EER = 0.1
 _CLEAR_GAIN = 0.015
 _ROWS_FOR_MEAN = 20_000
+_DEVIATIONS = "spread"  # The file's name for the outputs' standard deviations.
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class _Stage:
         return projected[:, : linear.width] + _correction(self.weights, projected)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class HSICTransform(LinearTransform):
     """The linear map plus a small network, trained on HSIC and a term that preserves identity.
 
@@ -59,23 +61,9 @@ class HSICTransform(LinearTransform):
     method = "hsic"
     _stored = (*LinearTransform._stored, "weights_", "steps_", "validation_")
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        beta: float = 8.0,
-        max_steps: int = 1280,
-        max_eer_ratio: float = 1.25,
-        shrinkage: float | None = None,
-        whitening: float | None = None,
-        random_state: int | None = 0,
-    ) -> None:
-        super().__init__(
-            n_components, shrinkage=shrinkage, whitening=whitening, random_state=random_state
-        )
-        self.beta = beta
-        self.max_steps = max_steps
-        self.max_eer_ratio = max_eer_ratio
+    beta: float = 8.0
+    max_steps: int = 1280
+    max_eer_ratio: float = 1.25
 
     def _fit(self, templates: Templates) -> None:
         real_number("beta", self.beta, 0)
@@ -151,19 +139,19 @@ class HSICTransform(LinearTransform):
         projected = (templates.values - linear.mean) @ linear.projection
         # Faint directions are not blown up to the size of the others.
         gain = 1 / np.sqrt(linear.variances[inputs] + _FAINTEST_INPUT)
-        spread = np.sqrt(linear.variances[: linear.width])
+        deviations = np.sqrt(linear.variances[: linear.width])
         identities = encode(templates.require_labels("The method hsic"))
-        problem = Problem(projected * gain, projected[:, : linear.width], spread, identities)
+        problem = Problem(projected * gain, projected[:, : linear.width], deviations, identities)
         seed = int(np.random.default_rng(self.random_state).integers(2**32))
         for weights in descend(problem, beta=self.beta, seed=seed):
-            yield _Stage(linear, {**weights, "gain": gain, "spread": spread})
+            yield _Stage(linear, {**weights, "gain": gain, _DEVIATIONS: deviations})
 
 
 def _centred(stage: _Stage, values: Matrix) -> _Stage:
     """Training centres each batch, so the last bias is left for the end."""
     linear, sample = stage.linear, values[:: len(values) // _ROWS_FOR_MEAN + 1]
     offset = _correction(stage.weights, (sample - linear.mean) @ linear.projection).mean(axis=0)
-    bias = stage.weights["last.bias"] - offset / stage.weights["spread"]
+    bias = stage.weights["last.bias"] - offset / stage.weights[_DEVIATIONS]
     return _Stage(linear, {**stage.weights, "last.bias": bias})
 
 
@@ -174,5 +162,5 @@ def _correction(weights: Weights, projected: Matrix) -> Matrix:
         hidden = hidden @ weights[f"{layer}.weight"].T + weights[f"{layer}.bias"]
         hidden = hidden * expit(hidden)
     last = np.hstack([inputs, hidden]) @ weights["last.weight"].T + weights["last.bias"]
-    correction: Matrix = weights["spread"] * last
+    correction: Matrix = weights[_DEVIATIONS] * last
     return correction

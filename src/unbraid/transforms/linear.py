@@ -10,7 +10,7 @@ from unbraid.data.splits import person_folds
 from unbraid.data.templates import Templates, encode
 from unbraid.support.checks import real_number
 from unbraid.support.progress import track
-from unbraid.transforms.base import Matrix, Transform
+from unbraid.transforms.base import Matrix, Method
 from unbraid.transforms.principal import PrincipalAxes, principal_axes
 from unbraid.transforms.validation import MIN_VALIDATION_IDENTITIES, repeated_identities
 
@@ -84,7 +84,8 @@ def fit_linear_map(
     return LinearMap(mean, projection * signs, scaled / level, width)
 
 
-class LinearTransform(Transform):
+@dataclass(eq=False, repr=False, kw_only=True)
+class LinearTransform(Method):
     """Within-identity normalisation, then principal axes, then a little whitening.
 
     The covariance within identities, with `shrinkage` times its typical variance added to the
@@ -98,18 +99,8 @@ class LinearTransform(Transform):
     needs_labels = True
     _stored: ClassVar[tuple[str, ...]] = ("mean_", "projection_", "shrinkage_", "whitening_")
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        shrinkage: float | None = None,
-        whitening: float | None = None,
-        random_state: int | None = 0,
-    ) -> None:
-        self.n_components = n_components
-        self.shrinkage = shrinkage
-        self.whitening = whitening
-        self.random_state = random_state
+    shrinkage: float | None = None
+    whitening: float | None = None
 
     def _fit(self, templates: Templates) -> None:
         self._fit_map(templates)

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from unbraid.data.templates import Templates
 from unbraid.support.errors import InputError
@@ -22,7 +21,7 @@ def write_features(path: Path, features: Matrix, source: Templates, *, overwrite
     """Write `features` with the labels, groups and sessions of `source`, for their owner alone."""
     check_format(path)
     names = {"label": source.labels, "group": source.groups, "session": source.sessions}
-    columns = {name: _without_objects(v) for name, v in names.items() if v is not None}
+    columns = {name: column for name, column in names.items() if column is not None}
     with atomic_file(path, overwrite=overwrite, private=True) as stream:
         if path.suffix.lower() == ".npz":
             arrays: dict[str, Any] = {f"{name}s": column for name, column in columns.items()}
@@ -34,8 +33,3 @@ def write_features(path: Path, features: Matrix, source: Templates, *, overwrite
             for place, (name, column) in enumerate(columns.items()):
                 table.insert(place, name, list(map(inert, column.tolist())))
             table.to_csv(stream, index=False, lineterminator="\n")
-
-
-def _without_objects(names: NDArray[Any]) -> NDArray[Any]:
-    """NumPy would pickle an array of objects."""
-    return names.astype(str) if names.dtype.kind in "OS" else names

@@ -15,7 +15,7 @@ from unbraid.transforms.classical import PCAWhitening
 
 _SHAPE = ("n_features_in_", "n_components_", "feature_names_in_")
 _CHECKED_ROWS = 500
-# Of the output's spread. A transformer that computes in single precision stays within it.
+# Of the output's range. A transformer that computes in single precision stays within it.
 _ROUNDING = 1e-4
 
 
@@ -32,9 +32,17 @@ def is_fitted(transformer: Any, rows: Matrix) -> bool:
     except (NotFittedError, AttributeError, TypeError):
         return False
     except ValueError:
-        # It knows enough to refuse these rows, which is reported when it is used.
-        return True
+        pass  # It knows enough to refuse these rows, which is reported when it is used.
     return True
+
+
+def _takes_labels(parameters: list[inspect.Parameter]) -> bool:
+    """Whether the second parameter of a `fit` is named like labels, or must be given."""
+    return any(
+        second.name in ("y", "Y", "labels")
+        or (second.default is second.empty and second.kind is second.POSITIONAL_OR_KEYWORD)
+        for second in parameters[1:2]
+    )
 
 
 class OwnTransform(Transform):
@@ -70,14 +78,10 @@ class OwnTransform(Transform):
         if not self.frozen:
             self.transformer_ = clone(self.transformer, safe=False)
             takes = inspect.signature(self.transformer_.fit).parameters
-            second = [*takes.values(), None][1]
-            wants_labels = second is not None and (
-                second.name in ("y", "Y", "labels")
-                or (second.default is second.empty and second.kind is second.POSITIONAL_OR_KEYWORD)
-            )
             labels = None if templates.labels is None else encode(templates.labels)
+            targets = [labels] if _takes_labels(list(takes.values())) else []
             persons = {"groups": templates.groups} if "groups" in takes else {}
-            self._run("fit", values, *[labels] * wants_labels, **persons)
+            self._run("fit", values, *targets, **persons)
         self._affine = self._as_affine(values[:: -(-len(values) // _CHECKED_ROWS)])
 
     def _apply(self, values: Matrix) -> Matrix:

@@ -1,5 +1,7 @@
 """Keeping some of the features as they are: independent ones that tell identities apart."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,12 +9,10 @@ from unbraid.data.checks import constant_columns
 from unbraid.data.templates import Templates, encode
 from unbraid.independence.graph.clique.search import max_clique
 from unbraid.independence.hsic.pairwise import MIN_ROWS, pairwise_hsic
+from unbraid.support.arrays import Indices, Reals
 from unbraid.support.checks import real_number
 from unbraid.support.errors import InputError
-from unbraid.transforms.base import Matrix, Transform
-
-Vector = NDArray[np.float64]
-Indices = NDArray[np.intp]
+from unbraid.transforms.base import Matrix, Method
 
 _CLIQUE_SECONDS = 1.0
 _MOVES_PER_FEATURE = 20
@@ -23,7 +23,8 @@ _FAILED_TEST_COST = 0.2
 _MAX_CORRELATION = 0.999
 
 
-class FeatureSelector(Transform):
+@dataclass(eq=False, repr=False, kw_only=True)
+class FeatureSelector(Method):
     """The best `n_components` features or, without a number, the best clique.
 
     A feature's power is the information, −½·log₂(1 − r²), that one sample gives about another of
@@ -35,18 +36,8 @@ class FeatureSelector(Transform):
     method = "select"
     _stored = ("features_",)
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        power_weight: float = 0.5,
-        alpha: float = 0.025,
-        random_state: int | None = 0,
-    ) -> None:
-        self.n_components = n_components
-        self.power_weight = power_weight
-        self.alpha = alpha
-        self.random_state = random_state
+    power_weight: float = 0.5
+    alpha: float = 0.025
 
     def _fit(self, templates: Templates) -> None:
         real_number("power_weight", self.power_weight, 0, 1)
@@ -84,7 +75,7 @@ class FeatureSelector(Transform):
         return values[:, self.features_]
 
 
-def relative_power(values: Matrix, labels: NDArray[np.generic] | None) -> Vector:
+def relative_power(values: Matrix, labels: NDArray[np.generic] | None) -> Reals:
     """Each feature's power over the mean power, from a one-way analysis of variance."""
     rows, equal = len(values), np.ones(values.shape[1])
     codes = np.arange(rows) if labels is None else encode(labels)
@@ -100,7 +91,7 @@ def relative_power(values: Matrix, labels: NDArray[np.generic] | None) -> Vector
     return np.asarray(power / power.mean()) if power.any() else equal
 
 
-def untied_share(values: Matrix) -> Vector:
+def untied_share(values: Matrix) -> Reals:
     """The share of pairs of rows in which each feature differs, over the largest such share.
 
     A feature that is nearly always zero passes every test, and tells almost nobody apart.
@@ -111,7 +102,7 @@ def untied_share(values: Matrix) -> Vector:
 
 
 def _heaviest_clique(
-    conflicts: NDArray[np.bool_], gains: Vector, start: Indices, rng: np.random.Generator
+    conflicts: NDArray[np.bool_], gains: Reals, start: Indices, rng: np.random.Generator
 ) -> Indices:
     """Tabu search: push in the feature that gains most, and evict those that conflict with it."""
     inside = np.isin(np.arange(len(gains)), start)
@@ -132,7 +123,7 @@ def _heaviest_clique(
     return best
 
 
-def _best_subset(gains: Vector, costs: Matrix, count: int) -> Indices:
+def _best_subset(gains: Reals, costs: Matrix, count: int) -> Indices:
     """Maximise the gains less the costs of pairs: greedily, then by swaps until none helps."""
     chosen: list[int] = []
     worth = gains.copy()

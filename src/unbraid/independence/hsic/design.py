@@ -8,9 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.data.templates import encode
-from unbraid.support.arrays import Reals
-
-Indices = NDArray[np.intp]
+from unbraid.support.arrays import Indices, Reals
 
 # With one dominant unit the pairs of units carry nearly nothing, and a variance cut that far
 # would be smaller than the error in the null's mean.
@@ -71,9 +69,9 @@ class Design:
     def distinct_unit_shares(self) -> tuple[float, float]:
         """The shares of the second and third cumulants that pairs and triples of units carry."""
         sizes, counts = np.unique(self.unit_sizes, return_counts=True)
-        spread = sizes * np.sqrt(counts)
+        weighted = sizes * np.sqrt(counts)
         # The spectrum of H Z H: each size again, and a small matrix for the contrasts among sizes.
-        contrasts = np.linalg.eigvalsh(np.diag(sizes) - np.outer(spread, spread) / self.rows)
+        contrasts = np.linalg.eigvalsh(np.diag(sizes) - np.outer(weighted, weighted) / self.rows)
         second, fourth, sixth = (
             np.sum(contrasts**power) + (counts - 1) @ sizes**power for power in (2, 4, 6)
         )

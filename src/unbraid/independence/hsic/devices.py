@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from unbraid.independence.hsic.features import Singles
+from unbraid.support.arrays import Singles
 from unbraid.support.errors import InputError, require_torch
 
 

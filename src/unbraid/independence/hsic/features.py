@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unbraid.independence.hsic.design import Design, Indices
+from unbraid.independence.hsic.design import Design
 from unbraid.independence.hsic.kernels import (
     GaussianMap,
     SquaredMap,
@@ -16,11 +16,9 @@ from unbraid.independence.hsic.kernels import (
     principal_axes,
 )
 from unbraid.independence.hsic.moments import Moments, moments_of
-from unbraid.support.arrays import Reals
+from unbraid.support.arrays import Indices, Reals, Singles
 from unbraid.support.compiled import compiled
 from unbraid.support.workers import checkpoint
-
-Singles = NDArray[np.float32]
 
 _CHUNK_CELLS = 2**16
 

@@ -34,9 +34,7 @@ class Moments:
 
 
 def moments_of(design: Design, spectrum: Reals, axes: Reals, mean: Reals, sums: Reals) -> Moments:
-    """`sums` has each identity's uncentred coordinates in its columns, over their
-    squared lengths.
-    """
+    """A column of `sums` has an identity's uncentred coordinates, then their squared lengths."""
     scatters = np.zeros((1 + len(design.levels), len(spectrum), len(spectrum)))
     scatters[0].flat[:: len(spectrum) + 1] = spectrum
     pair_sums = [np.zeros(0, np.float32)]

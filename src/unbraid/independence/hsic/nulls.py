@@ -14,7 +14,7 @@ from unbraid.support.arrays import Reals
 _LOG_SHAPES = np.linspace(-1.0, 10.0, 2201)
 # A sum of squared Gaussians is never more skewed than one of them.
 _SHAPE_RANGE = (0.5, 1e4)
-_LEAST_RELATIVE_SPREAD = 0.05
+_LEAST_RELATIVE_DEVIATION = 0.05
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class GroupedNull:
         """`within` is the part of each pair's statistic that rows of one unit give together."""
         (traces, second, third), others = _gather(left), _gather(right)
         mean = within + traces @ self._design.coupling_between_units @ others[0].T
-        least = _LEAST_RELATIVE_SPREAD * np.maximum(self.expected(traces, others[0]), mean)
+        least = _LEAST_RELATIVE_DEVIATION * np.maximum(self.expected(traces, others[0]), mean)
         variance = np.maximum(2 * second @ self._second @ others[1].T, least**2)
         skewness = 8 * third @ self._third @ others[2].T / variance**1.5
         return Gamma(mean, variance, np.clip(4 / np.maximum(skewness, 1e-3) ** 2, *_SHAPE_RANGE))

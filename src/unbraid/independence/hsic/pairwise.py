@@ -14,11 +14,11 @@ from unbraid.data.checks import constant_columns
 from unbraid.independence.hsic.budget import Budget
 from unbraid.independence.hsic.design import Design, Shuffler
 from unbraid.independence.hsic.devices import open_device
-from unbraid.independence.hsic.features import Feature, Singles, describe_feature
+from unbraid.independence.hsic.features import Feature, describe_feature
 from unbraid.independence.hsic.nulls import GroupedNull
 from unbraid.independence.hsic.tiles import Job, TileTests, solve_tile
-from unbraid.independence.hsic.trust import Doubts, doubts_about
-from unbraid.support.arrays import Reals
+from unbraid.independence.hsic.trust import Caveats, caveats_of
+from unbraid.support.arrays import Reals, Singles
 from unbraid.support.errors import InputError, option
 from unbraid.support.workers import spread
 
@@ -42,7 +42,7 @@ class PairTests:
     null: str
     alpha: float
     permutations: int | None
-    doubts: Doubts
+    caveats: Caveats
     budget: Budget
 
     @property
@@ -118,7 +118,7 @@ def pairwise_hsic(
     with open_device(device) as products:
         allowance = 0 if scheduler else budget.for_factors // int(active.sum())
         features = _describe(values, active, design, budget, allowance, squared=null == "gamma")
-        doubts = doubts_about(features, sampled, shuffler)
+        caveats = caveats_of(features, sampled, shuffler)
         blocks, chunk_rows = _arrange(features, rows, budget)
         grouped = GroupedNull(design)
         job = Job(values, features, grouped, alpha, chunk_rows, products, shuffler, count)
@@ -142,7 +142,7 @@ def pairwise_hsic(
         null,
         alpha,
         count or None,
-        doubts,
+        caveats,
         budget,
     )
 

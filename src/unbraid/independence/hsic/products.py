@@ -10,10 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from unbraid.independence.hsic.design import Indices
 from unbraid.independence.hsic.devices import Device
-from unbraid.independence.hsic.features import Singles
-from unbraid.support.arrays import Reals
+from unbraid.support.arrays import Indices, Reals, Singles
 from unbraid.support.compiled import compiled
 
 HEAD, MIDDLE, EDGE = range(3)

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unbraid.independence.hsic.design import Indices, Shuffler
+from unbraid.independence.hsic.design import Shuffler
 from unbraid.independence.hsic.devices import Device
-from unbraid.independence.hsic.features import Feature, Singles
+from unbraid.independence.hsic.features import Feature
 from unbraid.independence.hsic.nulls import Gamma, GroupedNull, gamma_null
 from unbraid.independence.hsic.products import EDGE, HEAD, MIDDLE, Product, Tiers
-from unbraid.support.arrays import Reals
+from unbraid.support.arrays import Indices, Reals, Singles
 from unbraid.support.workers import checkpoint
 
 _DROPPED_SHARE = 1e-3
@@ -104,7 +104,7 @@ class _Tile:
         shape = len(ours), len(theirs)
         # For the gamma null's variance: the sum of (HKH ∘ HLH)², and of its diagonal.
         self.squared, self.squared_diagonal = np.zeros(shape), np.zeros(shape)
-        self.variance_doubt = np.zeros(shape)
+        self.variance_error = np.zeros(shape)
 
     def solve(self) -> TileTests:
         job = self.job
@@ -114,22 +114,22 @@ class _Tile:
         lines = ([own.diagonals for own in block.moments] for block in (self.left, self.right))
         expected_dropped, expected_edge = _expected_parts(job.grouped.expected, tiers, *lines)
         statistic = kept + expected_dropped
-        doubt = _DROPPED_PER_EDGE * np.maximum(edge - expected_edge, 0)
+        possible_error = _DROPPED_PER_EDGE * np.maximum(edge - expected_edge, 0)
         if job.shuffler is not None:
             # Observed and permuted values are cut alike, so this test needs no second look.
             threshold, p_values = self._permute(job.shuffler, kept)
             threshold += expected_dropped
-            self._refine(doubt > _STATISTIC_TOLERANCE * statistic, statistic)
+            self._refine(possible_error > _STATISTIC_TOLERANCE * statistic, statistic)
             return TileTests(statistic, threshold, p_values, grouped.mean)
         threshold = self._analytic_null(grouped).thresholds(job.alpha)
         margin = _NEAR_THRESHOLD * np.sqrt(self.dropped_share / _DROPPED_SHARE) * threshold
-        near = np.abs(statistic - threshold) < margin + doubt
-        rough = doubt > _STATISTIC_TOLERANCE * np.maximum(statistic, threshold)
+        near = np.abs(statistic - threshold) < margin + possible_error
+        rough = possible_error > _STATISTIC_TOLERANCE * np.maximum(statistic, threshold)
         self._refine(near | rough, statistic)
         if self.is_gamma:
-            leeway = margin * _NEAR_FOR_VARIANCE / _NEAR_THRESHOLD + self.variance_doubt * threshold
+            leeway = margin * _NEAR_FOR_VARIANCE / _NEAR_THRESHOLD + self.variance_error * threshold
             near = np.abs(statistic - threshold) < leeway
-            rough = self.variance_doubt > _VARIANCE_TOLERANCE
+            rough = self.variance_error > _VARIANCE_TOLERANCE
             self._refine(near | rough, self.squared, squared=True)
         null = self._analytic_null(grouped)
         if self.is_gamma:
@@ -163,7 +163,7 @@ class _Tile:
             kept, edge = products[1].norms()
             excess = _DROPPED_PER_EDGE * (edge - expected_edge) * (self.dropped_share > 0)
             self.squared = kept + dropped + excess
-            self.variance_doubt = np.abs(excess) / np.maximum(
+            self.variance_error = np.abs(excess) / np.maximum(
                 self.squared - self.squared_diagonal, 1e-100
             )
         return *products[0].norms(), within
@@ -176,13 +176,11 @@ class _Tile:
         traces = np.outer(self.left.traces, self.right.traces)
         return gamma_null(len(self.job.values), traces, np.maximum(off_diagonal, 1e-100))
 
-    def _refine(self, doubtful: NDArray[np.bool_], norms: Reals, *, squared: bool = False) -> None:
-        """Compute these pairs' `norms` again with every coordinate, of the kernels or
-        their squares.
-        """
+    def _refine(self, wanted: NDArray[np.bool_], norms: Reals, *, squared: bool = False) -> None:
+        """Compute the `wanted` pairs' `norms` again with every coordinate."""
         if not self.dropped_share:
             return
-        pairs = np.argwhere(np.triu(doubtful) if self.left is self.right else doubtful)
+        pairs = np.argwhere(np.triu(wanted) if self.left is self.right else wanted)
         ours, theirs = self.left.features, self.right.features
         cells = np.cumsum([len(ours[i].spectrum) * len(theirs[j].spectrum) for i, j in pairs])
         batches = cells * (_SQUARED_CELLS if squared else 1) // _REFINE_BATCH_CELLS

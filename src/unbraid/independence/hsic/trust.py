@@ -14,7 +14,7 @@ _FAR_SHARE = 0.02
 
 
 @dataclass(frozen=True)
-class Doubts:
+class Caveats:
     """The columns that are too `sparse`, `heavy_tailed` or `truncated`, and what the design lacks.
 
     `units` are the independent ones: persons, else identities, else rows.
@@ -29,10 +29,10 @@ class Doubts:
     movable_share: float
 
 
-def doubts_about(features: Sequence[Feature], design: Design, shuffler: Shuffler | None) -> Doubts:
+def caveats_of(features: Sequence[Feature], design: Design, shuffler: Shuffler | None) -> Caveats:
     # One outlying unit is no tail.
     far = max(_FAR_SHARE, 1.5 / len(design.unit_sizes))
-    return Doubts(
+    return Caveats(
         tuple(own.column for own in features if own.tied_share > SPARSEST),
         tuple(own.column for own in features if own.far_share > far),
         tuple(own.column for own in features if len(own.spectrum) == MAX_RANK),

@@ -148,7 +148,7 @@ def audit(
         feature_names=templates.feature_names,
         constant_features=tuple(np.flatnonzero(~tests.active).tolist()),
         duplicate_rows=len(duplicates),
-        too_few_identities=has_too_few(tests.doubts),
+        too_few_identities=has_too_few(tests.caveats),
         null=tests.null,
         alpha=alpha,
         fdr=fdr,
@@ -176,7 +176,7 @@ def audit(
         protocols=evaluate_protocol(templates, protocol, random_state=seed, memory=room),
         warnings=warn_of([*audit_warnings(templates, tests, duplicates, recognition), *notes]),
         _scatter=_scatter(values, pairs[:_SCATTER_PAIRS], seed),
-        _repeats_ignored=tests.null == "gamma" and tests.doubts.repeats,
+        _repeats_ignored=tests.null == "gamma" and tests.caveats.repeats,
     )
 
 
