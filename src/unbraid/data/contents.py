@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.data.checks import row_chunks
-from unbraid.data.labels import as_labels, encode, first_straddler, is_missing
+from unbraid.data.labels import as_labels, is_missing, same_division
 from unbraid.data.names import Role, find, role_of, role_of_array, stem_of
 from unbraid.data.values import take_columns
 from unbraid.support.errors import InputError, option
@@ -69,8 +69,8 @@ class Extras:
         return None
 
     def _the_one(self, names: list[str], shape: tuple[int, ...], what: str, argument: str) -> str:
-        codes = [encode(self.labels(name, shape)) for name in names]
-        if any(first_straddler(codes[0], c) or first_straddler(c, codes[0]) for c in codes[1:]):
+        first, *others = (self.labels(name, shape) for name in names)
+        if not all(same_division(first, other) for other in others):
             raise InputError(
                 f"In {self.source}, the {self.noun}s {quoted(names)} could each hold the {what}, "
                 f"and they differ. Choose one with {self.option(argument)}."

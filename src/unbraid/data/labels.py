@@ -123,6 +123,11 @@ def first_straddler(labels: NDArray[Any], groups: NDArray[Any]) -> tuple[int, in
     return (int(first_rows[identities[strays[0]]]), int(strays[0])) if len(strays) else None
 
 
+def same_division(one: NDArray[Any], other: NDArray[Any]) -> bool:
+    """Whether two columns gather the rows alike, whatever they call the groups."""
+    return not (first_straddler(one, other) or first_straddler(other, one))
+
+
 def check_groups(labels: NDArray[Any] | None, groups: NDArray[Any]) -> None:
     """Refuse groups unless each identity lies within one."""
     if labels is None:

@@ -1,17 +1,16 @@
 """Which rows fit, which enrol, and which pairs are tried: one type under every study."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from unbraid.data.splits import given_split
+from unbraid.data.templates import Templates
+from unbraid.data.trial_lists import TrialList, as_trial_list
 from unbraid.support.errors import InputError, option
 from unbraid.support.text import counted, listed, natural_key
-
-if TYPE_CHECKING:
-    from unbraid.data.templates import Templates
-    from unbraid.data.trial_lists import TrialList
 
 Mask = NDArray[np.bool_]
 
@@ -26,13 +25,13 @@ class Protocol:
 
     fitting: Mask | None = None
     enrolling: Mask | None = None
-    trials: "TrialList | None" = None
+    trials: TrialList | None = None
     notes: tuple[str, ...] = ()
 
     @classmethod
     def of(
         cls,
-        templates: "Templates",
+        templates: Templates,
         *,
         split: Any = None,
         enroll_session: Any = None,
@@ -46,9 +45,6 @@ class Protocol:
             enroll_session: The session to enrol in; by default each identity's first.
             trials: A trial list's file, or triples of two samples and whether they match.
         """
-        from unbraid.data.splits import given_split
-        from unbraid.data.trial_lists import as_trial_list
-
         fitting = None if split is None else given_split(templates, split)
         enrolling, notes = _enrolling_rows(templates, enroll_session)
         pairs = None if trials is None else as_trial_list(trials, templates)
@@ -75,14 +71,14 @@ class Protocol:
             notes,
         )
 
-    def held_out(self, templates: "Templates") -> tuple["Templates", "Protocol"]:
+    def held_out(self, templates: Templates) -> tuple[Templates, "Protocol"]:
         """The measuring side of `templates` and its protocol; everything, without a split."""
         if self.fitting is None:
             return templates, self
         return templates.take(~self.fitting), self.take(~self.fitting)
 
 
-def _enrolling_rows(templates: "Templates", wanted: Any) -> tuple[Mask | None, list[str]]:
+def _enrolling_rows(templates: Templates, wanted: Any) -> tuple[Mask | None, list[str]]:
     if templates.sessions is None or templates.labels is None:
         if wanted is not None:
             raise InputError(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from unbraid.data.label_files import read_label_file
 from unbraid.data.labels import as_labels, encode
 from unbraid.data.names import find, plain
 from unbraid.data.sample_names import SampleNames
@@ -115,8 +116,6 @@ def _sides(entries: NDArray[Any], heading: str) -> NDArray[np.bool_] | None:
 
 def _from_file(path: Path, templates: Templates) -> NDArray[np.bool_]:
     """The file has a side for each row in order, or for each person, identity or sample by name."""
-    from unbraid.data.label_files import read_label_file
-
     columns, rows = read_label_file(path, _HEADINGS).table.columns, len(templates.values)
     found = {name: _sides(column, name) for name, column in columns.items()}
     sides = {name: fitting for name, fitting in found.items() if fitting is not None}

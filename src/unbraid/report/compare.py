@@ -47,8 +47,8 @@ def page(result: Comparison) -> Page:
         Fact("Ideal NEC", f"{1 - result.protocol.alpha:.3f}", "what independent features score"),
     ]
     noise = (
-        f"The control adds noise of {NOISE_LEVEL:g} times each feature's spread to the baseline. "
-        "It adds no information, so a gain in NEC that costs as much EER as it does is no gain."
+        f"The control adds noise of {NOISE_LEVEL:g} times each feature's standard deviation to "
+        "the baseline. It adds no information, so a gain in NEC that costs as much EER is no gain."
     )
     return Page(
         "Comparison of methods",
@@ -75,9 +75,8 @@ def page(result: Comparison) -> Page:
                 tables=[binding],
                 charts=[capacity],
                 text="Capacity takes each feature alone, so it flatters those that repeat each "
-                "other. The guessing cost is the least of a few quick attacks, in bits, "
-                "and an upper "
-                "bound; `unbraid assess` tries harder.",
+                "other. The guessing cost is the least of a few quick attacks, in bits, and an "
+                "upper bound; `unbraid assess` tries harder.",
             ),
         ],
         result.warnings,
@@ -147,20 +146,16 @@ def _repeats(result: Comparison) -> list[Table]:
     first = next(iter(result.rows))
     found = {(d.first, d.figure): d for d in result.differences if d.second == first}
     means, gaps = [], []
-    for name, spreads in result.spreads.items():
+    for name, figures in result.spreads.items():
         means.append([method_name(name)])
         gaps.append([method_name(name)])
         for figure, (_, scale, places) in _REPEATED.items():
-            spread = spreads[figure]
-            means[-1].append(
-                f"{scale * spread.mean:.{places}f} ± {scale * spread.deviation:.{places}f}"
-            )
+            mean, deviation = scale * figures[figure].mean, scale * figures[figure].deviation
+            means[-1].append(f"{mean:.{places}f} ± {deviation:.{places}f}")
             if gap := found.get((name, figure)):
-                margin = scale * (gap.interval[1] - gap.mean)
-                gaps[-1].append(
-                    f"{scale * gap.mean:+z.{places}f} ± "
-                    f"{margin:.{places}f}{' *' * gap.beyond_noise}"
-                )
+                mean, margin = scale * gap.mean, scale * (gap.interval[1] - gap.mean)
+                star = " *" if gap.beyond_noise else ""
+                gaps[-1].append(f"{mean:+z.{places}f} ± {margin:.{places}f}{star}")
     header = ["Method", *(title for title, _, _ in _REPEATED.values())]
     paired = f"Paired differences from {method_name(first)}, with 95% intervals; * is beyond noise"
     return [

@@ -1,7 +1,7 @@
 """Options that say where embeddings and their labels are."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -42,15 +42,7 @@ class Reading:
     def read(self, path: Path | str) -> "Templates":
         from unbraid.data.loading import load
 
-        return load(
-            Path(path),
-            labels=self.labels,
-            label_column=self.label_column,
-            groups=self.groups,
-            group_column=self.group_column,
-            session_column=self.session_column,
-            array=self.array,
-        )
+        return load(path, **{option.name: getattr(self, option.name) for option in fields(Reading)})
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -50,7 +50,7 @@ def pickled(source: str) -> InputError:
     )
 
 
-def read_header(stream: IO[bytes], source: str) -> Header:
+def _read_header(stream: IO[bytes], source: str) -> Header:
     """The header of a .npy stream, which is left at the first value."""
     start = stream.read(len(npy.MAGIC_PREFIX) + 2)
     if start.startswith(b"\x80"):
@@ -67,7 +67,7 @@ def open_numpy(path: Path) -> Iterator[dict[str, Stored]]:
     with path.open("rb") as stream:
         if stream.read(2) != b"PK":
             stream.seek(0)
-            header = read_header(stream, str(path))
+            header = _read_header(stream, str(path))
             read = partial(_in_place, path, stream.tell(), header, str(path))
             yield {"data": Stored(header.shape, header.dtype, read)}
             return
@@ -84,7 +84,7 @@ def open_numpy(path: Path) -> Iterator[dict[str, Stored]]:
             if name != member.filename:
                 source = f"The array '{name}' of {path}"
                 with archive.open(member) as entry:
-                    header = read_header(entry, source)
+                    header = _read_header(entry, source)
                 read = partial(_read_member, path, archive, member, source)
                 arrays[name] = Stored(header.shape, header.dtype, read)
         yield arrays
@@ -101,7 +101,7 @@ def _read_member(
     path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo, source: str
 ) -> NDArray[Any]:
     with archive.open(member) as entry:
-        header = read_header(entry, source)
+        header = _read_header(entry, source)
         if header.dtype.hasobject:
             raise pickled(source)
         shape, size = header.stored_shape, math.prod(header.shape) * header.dtype.itemsize

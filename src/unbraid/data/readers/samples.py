@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from unbraid.data.contents import Contents, Extras
 from unbraid.data.limits import check_shape
-from unbraid.data.readers.numpy_files import pickled, read_header
+from unbraid.data.readers.numpy_files import open_numpy
 from unbraid.data.values import stack_vectors, working_dtype
 from unbraid.support.errors import InputError, option
 from unbraid.support.progress import track
@@ -69,19 +69,13 @@ def files_in(folder: Path, pattern: str) -> list[Path]:
 
 
 def _sample(path: Path) -> NDArray[Any]:
-    with path.open("rb") as stream:
-        shape, _, dtype = read_header(stream, str(path))
-        if dtype.hasobject:
-            raise pickled(str(path))
-        working_dtype(dtype, str(path))
-        width = max(shape, default=0)
-        if not width or np.prod(shape) != width:
+    with open_numpy(path) as arrays:
+        stored = arrays["data"]
+        if stored.axes > 1 or not stored.shape or not stored.size:
             raise InputError(
-                f"{path} has shape {shape}, but each file in a folder must be one sample's vector. "
-                "To read a matrix, name its file."
+                f"{path} has shape {stored.shape}, but each file in a folder must be one sample's "
+                "vector. To read a matrix, name its file."
             )
-        check_shape(1, width, str(path))
-        data = stream.read(width * dtype.itemsize)
-    if len(data) < width * dtype.itemsize:
-        raise InputError(f"{path} is cut short. Copy or save it again.")
-    return np.frombuffer(data, dtype)
+        check_shape(1, stored.size, str(path))
+        vector = np.ravel(stored.read())
+    return vector.astype(working_dtype(vector.dtype, str(path)))

@@ -100,7 +100,7 @@ def pairwise_hsic(
     if permutations is not None and null != "permutation":
         raise InputError(
             f"The {null} null uses no permutations. Give {option('null')} permutation, or "
-            f"leave them out."
+            "leave them out."
         )
     if len(design.unit_sizes) == 1:
         if null != "gamma":

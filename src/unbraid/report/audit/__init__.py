@@ -104,9 +104,9 @@ def _worst(result: AuditResult) -> Section:
 
 def _recognition(found: Recognition) -> Section:
     interval = found.eer_interval
-    spread = f"95% interval {interval[0]:.2%} to {interval[1]:.2%}" if interval else "no interval"
+    bounds = f"95% interval {interval[0]:.2%} to {interval[1]:.2%}" if interval else "no interval"
     facts = [
-        Fact("EER", f"{found.eer:.2%}", f"{spread}; cosine threshold {found.eer_threshold:.3f}")
+        Fact("EER", f"{found.eer:.2%}", f"{bounds}; cosine threshold {found.eer_threshold:.3f}")
     ]
     facts += [
         Fact(f"FRR at FAR {100 * far:g}%", f"{frr:.2%}") for far, frr in found.frr_at_far.items()

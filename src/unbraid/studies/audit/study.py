@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from unbraid.data.checks import duplicate_rows
 from unbraid.data.protocols import Protocol
-from unbraid.data.templates import Templates, as_templates
+from unbraid.data.templates import as_templates
 from unbraid.independence.dimension import effective_dimension
 from unbraid.independence.graph.metrics import (
     Pair,
@@ -22,7 +22,7 @@ from unbraid.independence.graph.metrics import (
 )
 from unbraid.independence.hsic.budget import MEGABYTE, parse_size
 from unbraid.independence.hsic.pairwise import MIN_ROWS, pairwise_hsic
-from unbraid.recognition.evaluation import DEFAULT_MEMORY, Recognition, can_evaluate, evaluate
+from unbraid.recognition.evaluation import DEFAULT_MEMORY, can_evaluate, evaluate
 from unbraid.recognition.protocols import evaluate_protocol
 from unbraid.recognition.score_files import write_scores
 from unbraid.studies.audit.result import AuditResult
@@ -129,7 +129,9 @@ def audit(
         )
 
     room = min(DEFAULT_MEMORY, tests.budget.work // 2)
-    recognition = _recognition(templates, room, seed)
+    recognition = None
+    if templates.labels is not None and can_evaluate(templates.labels):
+        recognition = evaluate(templates, None, random_state=seed, memory=room)
     if scores is not None:
         write_scores(
             scores, templates, protocol, random_state=seed, memory=room, overwrite=overwrite
@@ -186,14 +188,6 @@ def _check(fdr: object, clique_seconds: object) -> None:
         raise InputError(f"fdr must lie between 0 and 1 (5% is 0.05), not {fdr!r}.")
     if not (isinstance(clique_seconds, Real) and float(clique_seconds) >= 0):
         raise InputError(f"clique_seconds must be 0 or more, not {clique_seconds!r}.")
-
-
-def _recognition(templates: Templates, memory: int, seed: int) -> Recognition | None:
-    if templates.labels is None or not can_evaluate(templates.labels):
-        return None
-    return evaluate(
-        templates.values, templates.labels, templates.groups, random_state=seed, memory=memory
-    )
 
 
 def _count(names: NDArray[Any] | None) -> int | None:

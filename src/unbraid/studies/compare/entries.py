@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from unbraid.data.labels import first_straddler
+from unbraid.data.labels import same_division
 from unbraid.data.templates import Templates, as_templates, encode
 from unbraid.studies.compare.result import BASELINE, NOISE
 from unbraid.support.checks import whole_number
@@ -21,9 +21,7 @@ from unbraid.transforms.fitting import as_transform
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """The row `name`: the embeddings of `source`, behind an unfitted `transform` if
-    there is one.
-    """
+    """The row `name`: the embeddings of `source`, behind an unfitted `transform`, if any."""
 
     name: str
     source: str
@@ -60,11 +58,7 @@ def sources_of(X: Any, labels: Any, groups: Any, sessions: Any) -> dict[str, Tem
 def _disagreement(first: Templates, second: Templates) -> str | None:
     for key in ("groups", "sessions"):
         ours, theirs = getattr(first, key), getattr(second, key)
-        if (
-            ours is not None
-            and theirs is not None
-            and (first_straddler(ours, theirs) or first_straddler(theirs, ours))
-        ):
+        if ours is not None and theirs is not None and not same_division(ours, theirs):
             return f"their {key} differ"
     for name in first.columns.keys() & second.columns.keys():
         ours, theirs = (each.columns[name].astype(str) for each in (first, second))
@@ -86,8 +80,7 @@ def planned_methods(
     if methods is None:
         methods, notes = installed_methods(None, METHODS)
     if not isinstance(methods, Mapping):
-        each = methods if np.iterable(methods) and not _is_one_method(methods) else [methods]
-        methods = _by_own_names(each)
+        methods = _by_own_names(methods)
     if methods:
         _check_names(list(methods), {BASELINE, NOISE})
     installed_methods([method for method in methods.values() if isinstance(method, str)], ())
@@ -135,16 +128,14 @@ def installed_methods(
     return [name for name in names if name not in (BASELINE, NOISE)], []
 
 
-def _is_one_method(given: object) -> bool:
-    return isinstance(given, str) or hasattr(given, "fit")
-
-
 def _by_own_names(methods: Any) -> dict[str, Any]:
+    """One method, or a list of them."""
+    is_one = isinstance(methods, str) or hasattr(methods, "fit") or not np.iterable(methods)
     named: dict[str, Any] = {}
-    for method in methods:
-        name = method if isinstance(method, str) else getattr(method, "method", None)
-        name = name if isinstance(method, str | Transform) else type(method).__name__
-        if named.setdefault(str(name), method) != method:
+    for method in [methods] if is_one else methods:
+        own_name = method.method if isinstance(method, Transform) else type(method).__name__
+        name = method if isinstance(method, str) else own_name
+        if named.setdefault(name, method) != method:
             raise InputError(
                 f"Two methods are called {name}. Name them: give methods as a mapping."
             )

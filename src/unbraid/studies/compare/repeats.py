@@ -1,6 +1,6 @@
 """Figures over repeated splits, and whether a difference between two rows is beyond the noise.
 
-Splits of one set share most of their persons, so their spread understates the uncertainty. The
+Splits of one set share most of their persons, so their variance understates the uncertainty. The
 variance of a mean difference is therefore corrected as by Nadeau and Bengio (2003).
 """
 
@@ -22,7 +22,7 @@ _LEVEL = 0.05
 
 
 @dataclass(frozen=True)
-class Spread:
+class OverSplits:
     """One figure on each split, with its mean and standard deviation. A missing key counts 0."""
 
     values: tuple[float, ...]
@@ -42,21 +42,20 @@ class Difference:
     beyond_noise: bool
 
 
-def spreads_of(splits: Sequence[Mapping[str, Row]]) -> dict[str, dict[str, Spread]]:
+def over_splits(splits: Sequence[Mapping[str, Row]]) -> dict[str, dict[str, OverSplits]]:
     """By row and figure, for the rows that every split has."""
-
-    def spread(values: list[float]) -> Spread:
-        return Spread(tuple(values), float(np.mean(values)), float(np.std(values, ddof=1)))
-
-    return {
-        name: {key: spread([of(rows[name]) or 0 for rows in splits]) for key, of in FIGURES.items()}
-        for name in splits[0]
-        if len(splits) > 1 and all(name in rows for rows in splits)
-    }
+    found: dict[str, dict[str, OverSplits]] = {}
+    for name in splits[0]:
+        if len(splits) > 1 and all(name in rows for rows in splits):
+            for figure, read in FIGURES.items():
+                values = tuple(read(rows[name]) or 0 for rows in splits)
+                mean, deviation = float(np.mean(values)), float(np.std(values, ddof=1))
+                found.setdefault(name, {})[figure] = OverSplits(values, mean, deviation)
+    return found
 
 
 def differences_of(
-    spreads: Mapping[str, Mapping[str, Spread]], measuring_over_fitting: float
+    spreads: Mapping[str, Mapping[str, OverSplits]], measuring_over_fitting: float
 ) -> tuple[Difference, ...]:
     """Of each row from each earlier one, given the ratio of the two sides' persons."""
     found, names = [], list(spreads)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.data.templates import Templates
-from unbraid.studies.compare.repeats import FIGURES, Difference, Spread
+from unbraid.studies.compare.repeats import FIGURES, Difference, OverSplits
 from unbraid.studies.compare.rows import GAMMAS, Criteria, Row
 from unbraid.studies.result import Result, report_module
 from unbraid.support.text import inert
@@ -60,7 +60,7 @@ class Comparison(Result):
     gammas: tuple[float, ...] = GAMMAS
     warnings: tuple[str, ...] = ()
     repeats: int = 1
-    spreads: dict[str, dict[str, Spread]] = field(default_factory=dict)
+    spreads: dict[str, dict[str, OverSplits]] = field(default_factory=dict)
     differences: tuple[Difference, ...] = ()
 
     @property
@@ -88,14 +88,11 @@ class Comparison(Result):
     @property
     def winner(self) -> str | None:
         """The row whose NEC is the best beyond the noise of the splits, if there is one."""
-        return (
-            self.ties[0] if len(self.spreads.keys() - {NOISE}) > 1 and len(self.ties) == 1 else None
-        )
+        has_rivals = len(self.spreads.keys() - {NOISE}) > 1
+        return self.ties[0] if has_rivals and len(self.ties) == 1 else None
 
     def mean_of(self, name: str, figure: str) -> float:
-        """The row `name`'s `figure` over the splits: "nec", "eer", "key_bits" or
-        "guessing_bits".
-        """
+        """Over the splits, the row `name`'s `figure`: nec, eer, key_bits or guessing_bits."""
         if name in self.spreads:
             return self.spreads[name][figure].mean
         return FIGURES[figure](self.rows[name]) or 0
@@ -123,8 +120,8 @@ class Comparison(Result):
 
         frame = pd.DataFrame([_flat(row) for row in self.rows.values()]).set_index("method")
         for name, figures in self.spreads.items():
-            for figure, spread in figures.items():
-                frame.loc[name, [f"{figure}_mean", f"{figure}_sd"]] = spread.mean, spread.deviation
+            for figure, found in figures.items():
+                frame.loc[name, [f"{figure}_mean", f"{figure}_sd"]] = found.mean, found.deviation
         return frame.astype({"key_bits": "Int64"})
 
     def to_csv(self) -> str:

@@ -11,14 +11,17 @@ from unbraid.binding.limits import MAX_SAMPLES
 from unbraid.calibration.key_length import Key, longest_key
 from unbraid.calibration.selection import affordable_rows
 from unbraid.calibration.settings import Settings
-from unbraid.data.checks import constant_columns
 from unbraid.data.protocols import Protocol
 from unbraid.data.templates import Templates
 from unbraid.independence.dimension import effective_dimension
 from unbraid.independence.graph.clique.search import max_clique
 from unbraid.independence.hsic.pairwise import pairwise_hsic
+from unbraid.independence.joint import joint_test
 from unbraid.recognition.evaluation import Recognition, evaluate
 from unbraid.recognition.protocols import evaluate_protocol
+from unbraid.security.capacity import capacity_curve
+from unbraid.support.arrays import Indices
+from unbraid.support.checks import real_number, whole_number
 from unbraid.support.errors import InputError, UnbraidWarning, kept_warnings
 from unbraid.transforms.base import Transform
 
@@ -34,6 +37,11 @@ class Criteria:
     enroll_samples: int
     clique_seconds: float
     random_state: int
+
+    def __post_init__(self) -> None:
+        real_number("alpha", self.alpha, 1e-12, 0.5)
+        real_number("clique_seconds", self.clique_seconds, 0)
+        key_settings(self.frr, self.enroll_samples, self.random_state)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +93,6 @@ def measure_row(
     settings: dict[str, Any],
 ) -> Row:
     """Both sides are as they were before `transform`; `fitting` calibrates the binding."""
-    from unbraid.security.capacity import capacity_curve
-
     seed = criteria.random_state
     with kept_warnings() as notes:
         wanted = key_settings(criteria.frr, criteria.enroll_samples, seed)
@@ -100,23 +106,22 @@ def measure_row(
         width=values.shape[1],
         paper=_independence(measuring, "gamma", criteria),
         grouped=_independence(measuring, "grouped", criteria),
-        participation_ratio=float(dimension.participation_ratio),
-        components_99=int(dimension.components_99),
+        participation_ratio=dimension.participation_ratio,
+        components_99=dimension.components_99,
         recognition=evaluate(values, measuring.labels, measuring.groups, random_state=seed),
         capacity=np.asarray(capacity_curve(fitting, measuring, GAMMAS)),
         key_bits=key.bits,
         guessing_bits=key.guessing_bits,
         protocols=evaluate_protocol(measuring, protocol, random_state=seed),
-        joint_p_value=joint_p_value(measuring, seed)
-        if transform and transform.method == "select"
-        else None,
+        joint_p_value=joint_p_value(transform, measuring, seed),
         settings=settings,
         notes=tuple(notes),
     )
 
 
 def key_settings(frr: float, enroll_samples: int, seed: int) -> Settings:
-    samples = min(enroll_samples, MAX_SAMPLES)
+    real_number("frr", frr, 0.001, 0.9)
+    samples = min(whole_number("enroll_samples", enroll_samples, 1), MAX_SAMPLES)
     settings = Settings(enroll_samples=samples, random_state=seed)
     # A comparison may ask for a rate at which no scheme would be calibrated.
     object.__setattr__(settings, "max_frr", frr)
@@ -138,28 +143,20 @@ def key_of(
         return Key(None)
 
 
-def joint_p_value(unseen: Templates, random_state: int) -> float | None:
-    """The joint test of all the features, or None if there is only one."""
-    from unbraid.independence.joint import joint_test
-
-    if unseen.values.shape[1] < 2:
+def joint_p_value(transform: Transform | None, unseen: Templates, seed: int) -> float | None:
+    """The joint test of the `unseen` output, if `transform` selected two or more features."""
+    if transform is None or transform.method != "select" or unseen.values.shape[1] < 2:
         return None
-    found = joint_test(
-        unseen.values, unseen.labels, groups=unseen.groups, random_state=random_state
-    )
-    return float(found.p_value)
+    return joint_test(unseen, random_state=seed).p_value
 
 
-def affordable(templates: Templates, random_state: int) -> Templates:
-    """The templates or, if there are very many, a sample of identities with a note of that."""
-    rows, features = templates.values.shape
-    everyone = np.arange(rows)
-    labelled = replace(templates, labels=everyone) if templates.labels is None else templates
-    chosen = affordable_rows(labelled, everyone, features, random_state)
-    if len(chosen) == rows:
-        return templates
-    note = f"A random sample of {len(chosen):,} of the {rows:,} rows was used."
-    return replace(templates.take(chosen), notes=(*templates.notes, note))
+def affordable(templates: Templates, features: int, seed: int) -> tuple[Indices, list[str]]:
+    """All rows or, if there are very many, those of a sample of identities with a note of that."""
+    rows = np.arange(len(templates.values))
+    labelled = replace(templates, labels=rows) if templates.labels is None else templates
+    chosen = affordable_rows(labelled, rows, features, seed)
+    note = f"A random sample of {len(chosen):,} of the {len(rows):,} rows was used."
+    return chosen, [note] if len(chosen) < len(rows) else []
 
 
 def transformed(transform: Transform, templates: Templates) -> Templates:
@@ -173,12 +170,7 @@ def _independence(measuring: Templates, null: str, criteria: Criteria) -> Indepe
     clique = max_clique(
         tests.adjacency, seconds=criteria.clique_seconds, random_state=criteria.random_state
     )
-    varying = measuring.values.shape[1] - len(constant_columns(measuring.values))
+    nmcs = clique.size / len(tests.ndc)
     return Independence(
-        nec=float(tests.nec),
-        nmcs=clique.size / varying,
-        clique_size=int(clique.size),
-        clique_proven=bool(clique.proven),
-        ndc=np.asarray(tests.ndc),
-        mean_effect_size=float(tests.mean_effect_size),
+        tests.nec, nmcs, clique.size, clique.proven, tests.ndc, tests.mean_effect_size
     )

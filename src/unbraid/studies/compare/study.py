@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from unbraid.calibration.selection import affordable_rows
 from unbraid.data.checks import constant_columns
 from unbraid.data.protocols import Protocol
 from unbraid.data.splits import check_persons_apart, split_by_person
@@ -20,9 +19,9 @@ from unbraid.recognition.score_files import write_scores
 from unbraid.studies.audit.warnings import MIN_TRUSTED_IDENTITIES
 from unbraid.studies.compare.entries import Entry, entries_of, planned_methods, sources_of
 from unbraid.studies.compare.kept import Cache
-from unbraid.studies.compare.repeats import differences_of, spreads_of
+from unbraid.studies.compare.repeats import differences_of, over_splits
 from unbraid.studies.compare.result import NOISE, NOISE_LEVEL, Comparison, Side
-from unbraid.studies.compare.rows import Criteria, Row, measure_row
+from unbraid.studies.compare.rows import Criteria, Row, affordable, measure_row
 from unbraid.support.checks import as_seed, real_number, whole_number
 from unbraid.support.errors import InputError, kept_warnings, option, warn_of
 from unbraid.support.files import PathLike, check_folder
@@ -79,8 +78,13 @@ def compare(
         scores, overwrite: A folder for the first split's scores, and whether to replace them.
         random_state: Seeds the splits and our methods; None draws a seed.
     """
-    criteria = Criteria(alpha, frr, enroll_samples, clique_seconds, seed := as_seed(random_state))
-    _check(criteria, repeats, split, fit_rows)
+    seed = as_seed(random_state)
+    criteria = Criteria(alpha, frr, enroll_samples, clique_seconds, seed)
+    whole_number("repeats", repeats, 1, _MOST_REPEATS)
+    if (repeats > 1) + (split is not None) + (fit_rows is not None) > 1:
+        raise InputError(
+            f"Give one fixed {option('split')}, or {option('repeats')} of random ones."
+        )
     check_folder(scores, "*.txt", overwrite=overwrite)
     sources = sources_of(X, labels, groups, sessions)
     named = methods is not None or len(sources) > 1
@@ -92,16 +96,10 @@ def compare(
     fit_rows = protocol.fitting if fit_rows is None else fit_rows
     notes = [*(note for each in sources.values() for note in each.notes), *notes]
     if fit_rows is None:
-        everyone, widest = (
-            np.arange(len(first.values)),
-            max(x.values.shape[1] for x in sources.values()),
-        )
-        if len(chosen := affordable_rows(first, everyone, widest, seed)) < len(everyone):
-            notes.append(
-                f"A random sample of {len(chosen):,} of the {len(everyone):,} rows was used."
-            )
+        chosen, sampled = affordable(first, max(x.values.shape[1] for x in sources.values()), seed)
+        if sampled:
             sources = {name: each.take(chosen) for name, each in sources.items()}
-            first, protocol = first.take(chosen), protocol.take(chosen)
+            first, protocol, notes = first.take(chosen), protocol.take(chosen), notes + sampled
 
     runs = [
         _Run(sources, _fitting_mask(first, fit_rows, fit_share, seed + n), protocol, criteria, keep)
@@ -116,17 +114,18 @@ def compare(
 
     main, held_out = runs[0], first.take(~runs[0].mask)
     fitting, measuring = Side.of(first.take(main.mask)), Side.of(held_out)
-    for name, features in main.features.items() if scores is not None else ():
-        folder = Path(scores or "", quote(name, safe=" +").replace(".", "%2E"))
-        rows = held_out.with_values(features)
-        write_scores(folder, rows, main.protocol, random_state=seed, overwrite=overwrite)
+    if scores is not None:
+        for name, features in main.features.items():
+            folder = Path(scores, quote(name, safe=" +").replace(".", "%2E"))
+            rows = held_out.with_values(features)
+            write_scores(folder, rows, main.protocol, random_state=seed, overwrite=overwrite)
     notes += [*main.protocol.notes, *_row_warnings(main.rows)]
     if measuring.persons < MIN_TRUSTED_IDENTITIES:
         notes.append(
             f"Only {measuring.persons} persons were held out. The grouped test then detects "
             "little, so NEC flatters every row, and small differences between rows mean nothing."
         )
-    spreads = spreads_of([run.rows for run in runs])
+    spreads = over_splits([run.rows for run in runs])
     return Comparison(
         main.rows,
         fitting,
@@ -140,19 +139,6 @@ def compare(
         spreads=spreads,
         differences=differences_of(spreads, measuring.persons / fitting.persons),
     )
-
-
-def _check(criteria: Criteria, repeats: int, split: Any, fit_rows: Any) -> None:
-    real_number("alpha", criteria.alpha, 1e-12, 0.5)
-    real_number("frr", criteria.frr, 0.001, 0.9)
-    whole_number("enroll_samples", criteria.enroll_samples, 1)
-    real_number("clique_seconds", criteria.clique_seconds, 0)
-    whole_number("random_state", criteria.random_state, 0, 2**32 - 1)
-    whole_number("repeats", repeats, 1, _MOST_REPEATS)
-    if (repeats > 1) + (split is not None) + (fit_rows is not None) > 1:
-        raise InputError(
-            f"Give one fixed {option('split')}, or {option('repeats')} of random ones."
-        )
 
 
 def _fitting_mask(
@@ -206,9 +192,9 @@ class _Run:
                 settings = transform.settings()
         if entry.name == NOISE:
             rng = np.random.default_rng([self._criteria.random_state, 1])
-            spread = NOISE_LEVEL * fitting.values.std(axis=0, dtype=np.float64)
+            scale = NOISE_LEVEL * fitting.values.std(axis=0, dtype=np.float64)
             fitting, measuring = (
-                side.with_values(side.values + spread * rng.standard_normal(side.values.shape))
+                side.with_values(side.values + scale * rng.standard_normal(side.values.shape))
                 for side in (fitting, measuring)
             )
             settings = {"noise_level": NOISE_LEVEL}

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from unbraid.calibration.settings import Settings
 from unbraid.data.templates import Templates
 from unbraid.studies.compare.entries import installed_methods
 from unbraid.studies.compare.result import BASELINE
-from unbraid.studies.compare.rows import key_of, key_settings
-from unbraid.support.checks import real_number, whole_number
+from unbraid.studies.compare.rows import key_of
 from unbraid.support.errors import InputError, UnbraidWarning, kept_warnings
 from unbraid.support.progress import progress
 from unbraid.transforms.base import Transform
@@ -54,25 +54,17 @@ class Candidate:
 
 
 def choose(
-    templates: Templates,
-    *,
-    methods: Sequence[str] | None,
-    width: int | None,
-    frr: float,
-    enroll_samples: int,
-    random_state: int,
+    trials: "Trials", methods: Sequence[str] | None, width: int | None
 ) -> tuple[Candidate, ...]:
     """Try the quick methods at several widths, then the others at the best one."""
-    real_number("frr", frr, 0.001, 0.9)
-    whole_number("enroll_samples", enroll_samples, 1)
+    features = trials.templates.values.shape[1]
     # With fewer identities than wide features, training takes longest and validation discards it.
-    scarce = templates.values.shape[1] > max(_NARROW, repeated_identities(templates))
+    scarce = features > max(_NARROW, repeated_identities(trials.templates))
     names, notes = installed_methods(
         methods, [m for m in USUAL_METHODS if not (scarce and m == "hsic")]
     )
     if not [transform_class(name) for name in names]:
         raise InputError("Name at least one method for auto to choose among.")
-    trials = _Trials(templates, frr, enroll_samples, random_state)
     widths = [width] if width else trials.widths()
     quick = [name for name in _QUICK_METHODS if name in names] or names[:1]
     others = [name for name in names if name not in quick]
@@ -81,7 +73,7 @@ def choose(
     first = [(quick[0], each) for each in widths[: len(narrow) + 1]]
     tries = first + [(name, each) for name in quick[1:] for each in narrow]
     with (
-        threadpool_limits(1 if templates.values.shape[1] <= _NARROW else None, user_api="blas"),
+        threadpool_limits(1 if features <= _NARROW else None, user_api="blas"),
         progress("Choosing a method", len(tries) + len(others)) as advance,
     ):
         for name, each in tries:
@@ -101,8 +93,9 @@ def choose(
         )
     elif not best.key_bits:
         notes += [
-            f"No method reached any key at {frr:.0%} FRR on the validation identities, so the "
-            "lowest EER decided. More identities, or more enrolment samples, may help.",
+            f"No method reached any key at {trials.settings.max_frr:.0%} FRR on the validation "
+            "identities, so the lowest EER decided. More identities, or more enrolment samples, "
+            "may help.",
             *trials.notes[:1],
         ]
     for note in notes:
@@ -125,20 +118,19 @@ def best_of(candidates: Sequence[Candidate]) -> Candidate:
     return max(candidates, key=merit)
 
 
-class _Trials:
-    def __init__(
-        self, templates: Templates, frr: float, enroll_samples: int, random_state: int
-    ) -> None:
+class Trials:
+    """Methods fitted on some of the identities, and measured on the others."""
+
+    def __init__(self, templates: Templates, settings: Settings) -> None:
         templates.require_labels("The method auto (unlike pca)")
-        sides = hold_out(templates, random_state)
+        sides = hold_out(templates, settings.random_state)
         if sides is None:
             raise InputError(
                 f"The method auto needs about {4 * MIN_VALIDATION_IDENTITIES} identities with "
                 "two or more rows each, to validate on. With fewer, use the method linear."
             )
         self._training, self._validation = sides
-        self._settings = key_settings(frr, enroll_samples, random_state)
-        self._random_state = random_state
+        self.templates, self.settings = templates, settings
         self.candidates: list[Candidate] = []
         self.notes: list[str] = []
 
@@ -148,15 +140,16 @@ class _Trials:
         return sorted({int(min(count, _WIDEST)) for count in counts})
 
     def add(self, method: str, width: int | None) -> None:
+        transform = make_transform(method, width, self.settings.random_state)
         with kept_warnings() as notes:
-            transform = make_transform(method, width, self._random_state).fit(self._training)
+            transform.fit(self._training)
         self.notes += notes
         self.candidates.append(self.measure(transform))
 
     def measure(self, transform: Transform | None) -> Candidate:
         training, validation = self._training, self._validation
         with kept_warnings() as notes:
-            bits = key_of(training, validation, transform, self._settings).bits
+            bits = key_of(training, validation, transform, self.settings).bits
         self.notes += notes
         features = validation.values if transform is None else transform.features(validation)
         found = quality(features, validation)

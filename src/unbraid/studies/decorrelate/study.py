@@ -14,8 +14,8 @@ from unbraid.independence.dimension import effective_dimension
 from unbraid.independence.hsic.pairwise import pairwise_hsic
 from unbraid.recognition.evaluation import can_evaluate, cosine_eer
 from unbraid.studies.compare.result import Side
-from unbraid.studies.compare.rows import affordable, joint_p_value, transformed
-from unbraid.studies.decorrelate.auto import Candidate, choose
+from unbraid.studies.compare.rows import affordable, joint_p_value, key_settings, transformed
+from unbraid.studies.decorrelate.auto import Candidate, Trials, choose
 from unbraid.studies.result import Result
 from unbraid.support.checks import as_seed
 from unbraid.support.errors import InputError, UnbraidWarning, kept_warnings, option, warn_of
@@ -116,7 +116,9 @@ def decorrelate(
     Of a very large set, a sample of identities is used.
     """
     random_state = as_seed(random_state)
-    templates = affordable(as_templates(X, labels, groups), random_state)
+    templates = as_templates(X, labels, groups)
+    chosen, sampled = affordable(templates, templates.values.shape[1], random_state)
+    templates = templates.take(chosen) if sampled else templates
     if isinstance(method, str) and method not in (AUTO, *METHODS):
         raise InputError(f"There is no method {method!r}. Choose from: auto, {', '.join(METHODS)}.")
     if among is not None and method != AUTO:
@@ -129,14 +131,8 @@ def decorrelate(
         if method == AUTO:
             if options:
                 raise InputError(f"The method auto has no option {min(options)}; name a method.")
-            candidates = choose(
-                templates,
-                methods=among,
-                width=n_components,
-                frr=frr,
-                enroll_samples=enroll_samples,
-                random_state=random_state,
-            )
+            trials = Trials(templates, key_settings(frr, enroll_samples, random_state))
+            candidates = choose(trials, among, n_components)
             best = next(candidate for candidate in candidates if candidate.chosen)
             method = best.method
             n_components = n_components if method == "select" else best.width
@@ -145,7 +141,7 @@ def decorrelate(
             transform, fitted_on, checked = _fit_with_check(transform, templates, random_state)
         else:
             transform, fitted_on, checked = transform.fit(templates), templates, None
-    kept = warn_of([*templates.notes, *notes])
+    kept = warn_of([*templates.notes, *sampled, *notes])
     return Decorrelation(
         transform, Side.of(fitted_on), checked, candidates, frr, random_state, kept
     )
@@ -195,7 +191,7 @@ def _check(transform: Transform, held_out: Templates, random_state: int) -> Chec
     after = transformed(transform, held_out)
     repeats = held_out.labels is not None and can_evaluate(held_out.labels)
     null = "grouped" if repeats else "gamma"
-    joint = joint_p_value(after, random_state) if transform.method == "select" else None
+    joint = joint_p_value(transform, after, random_state)
     return Check(Side.of(held_out), null, _figures(held_out, null), _figures(after, null), joint)
 
 
@@ -205,8 +201,8 @@ def _figures(rows: Templates, null: str) -> Figures:
         tests = pairwise_hsic(values, rows.labels, groups=rows.groups, null=null, alpha=ALPHA)
     return Figures(
         width=values.shape[1],
-        nec=None if tests is None else float(tests.nec),
-        mean_effect_size=None if tests is None else float(tests.mean_effect_size),
-        participation_ratio=float(effective_dimension(values).participation_ratio),
+        nec=None if tests is None else tests.nec,
+        mean_effect_size=None if tests is None else tests.mean_effect_size,
+        participation_ratio=effective_dimension(values).participation_ratio,
         eer=cosine_eer(values, rows.labels) if null == "grouped" else None,
     )
