@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.ndimage import gaussian_filter, label, median_filter
 
-from unbraid.imaging.fingers.outline import Outline, find_outline
-from unbraid.imaging.fingers.unwrapping import HALF_ARC, unwrapped
+from unbraid.imaging.fingers.outline import Outline
+from unbraid.imaging.fingers.unwrapping import HALF_ARC, Surface, unwrapped
 from unbraid.imaging.pictures import Picture, grey
 from unbraid.imaging.quality import fault_of
 from unbraid.imaging.ridges.geometry import Geometry
@@ -39,6 +39,8 @@ _CHOICES = {
 # Weaker edges are veins in a cropped image. A long image is likelier to be one.
 _EDGE, _EDGE_WHEN_LONG, _LONG = 0.16, 0.35, 1.7
 _MARGIN = 0.04
+# About the largest step in the logarithm of brightness across the shared real fingers.
+_USUAL_STEP = 0.1
 _NEARLY_SQUARE = 1.2
 # The span ends where the finger narrows, or its edges fade, to these shares of the usual.
 _TIP, _FADED = 0.72, 0.2
@@ -125,16 +127,17 @@ def settle(images: Sequence[Singles], hints: SensorHints) -> Sensor:
 
 
 def _finger_sensor(images: Sequence[Singles], aspect: float, hints: SensorHints) -> Sensor:
-    raw = [
-        _outlined(images, sensor)
+    least = _EDGE_WHEN_LONG if max(aspect, 1 / aspect) > _LONG else _EDGE
+    readings = [
+        _Reading.of(images, sensor)
         for upright in (False, True)
         for dark in (False, True)
         if hints.allow(sensor := Sensor(upright, False, dark, _frame_columns(aspect, upright)))
     ]
-    least = _EDGE_WHEN_LONG if max(aspect, 1 / aspect) > _LONG else _EDGE
-    best = max(raw, key=lambda found: found[0].edge_contrast, default=None)
-    if best and (best[0].edge_contrast > least or hints.fields.get("cropped") is False):
-        return _with_span(*best, hints.span)
+    raw = [reading for reading in readings if reading.sensor.edge_contrast > least]
+    if raw or hints.fields.get("cropped") is False:
+        best = max(raw or readings, key=lambda reading: reading.clarity)
+        return _with_span(best.sensor, best.outlines, hints.span)
     upright = hints.fields.get("upright", _is_upright_crop(images, aspect))
     columns = _frame_columns(aspect, upright)
     sensor = Sensor(upright, True, False, columns)
@@ -151,13 +154,32 @@ def _columns(aspect: float, geometry: Geometry) -> int:
     return min(max(columns, MIN_MAP_COLUMNS), MAX_MAP_COLUMNS)
 
 
-def _outlined(images: Sequence[Singles], sensor: Sensor) -> tuple[Sensor, list[Outline]]:
-    outlines = [find_outline(logarithm(sensor.frame(image)), sensor.dark) for image in images]
-    # A crop's own bright rim is no edge: a finger has background on both sides.
-    margins = [min(np.median(o.top), FRAME_ROWS - 1 - np.median(o.bottom)) for o in outlines]
-    contrasts = np.array([outline.contrast for outline in outlines])
-    contrast = np.median(contrasts * (np.array(margins) > _MARGIN * FRAME_ROWS))
-    return replace(sensor, edge_contrast=max(float(contrast), 0.0)), outlines
+@dataclass(frozen=True, eq=False)
+class _Reading:
+    """What the images show if they are taken as raw frames of this `sensor`."""
+
+    sensor: Sensor
+    outlines: list[Outline]
+    clarity: float
+
+    @classmethod
+    def of(cls, images: Sequence[Singles], sensor: Sensor) -> "_Reading":
+        surfaces = [unwrapped(sensor.frame(image), sensor) for image in images]
+        outlines = [surface.outline for surface in surfaces if surface.outline]
+        # A crop's own bright rim is no edge: a finger has background on both sides.
+        margins = [min(np.median(o.top), FRAME_ROWS - 1 - np.median(o.bottom)) for o in outlines]
+        contrasts = np.array([outline.edge_contrasts.min() for outline in outlines])
+        contrast = np.median(contrasts * (np.array(margins) > _MARGIN * FRAME_ROWS))
+        sensor = replace(sensor, edge_contrast=max(float(contrast), 0.0))
+        return cls(sensor, outlines, float(np.median(list(map(_clarity, surfaces, outlines)))))
+
+
+def _clarity(surface: Surface, outline: Outline) -> float:
+    """How far the edges stand out from the steps between them. A housing holds other edges."""
+    rim = len(surface.logs) // 8
+    inner = surface.logs[rim:-rim]
+    steps = np.median(np.abs(inner[3:] - inner[:-3]).max(axis=0))
+    return float(outline.edge_contrasts.mean() / (steps + _USUAL_STEP))
 
 
 def _with_span(sensor: Sensor, outlines: list[Outline], span: tuple[float, float] | None) -> Sensor:
