@@ -13,11 +13,11 @@ if TYPE_CHECKING:
     from unbraid.binding.scheme import Scheme
     from unbraid.data.loading import load
     from unbraid.data.templates import Templates
+    from unbraid.imaging.models.opening import load_extractor
     from unbraid.imaging.sets.finding import load_images
     from unbraid.independence.graph.clique.search import Clique, max_clique
     from unbraid.independence.joint import joint_test
     from unbraid.networks.hsic.penalty import HSICPenalty as HSICPenalty
-    from unbraid.networks.loading import load_extractor
     from unbraid.studies.assess.study import Assessment, assess
     from unbraid.studies.audit.result import AuditResult
     from unbraid.studies.audit.study import audit
@@ -62,7 +62,7 @@ _HOMES = {
     "compare": "studies.compare.study",
     "decorrelate": "studies.decorrelate.study",
     "load_images": "imaging.sets.finding",
-    "load_extractor": "networks.loading",
+    "load_extractor": "imaging.models.opening",
     "train": "studies.train",
     "DeviceKey": "binding.device_key",
     "BadCapture": "support.errors",

@@ -49,9 +49,12 @@ def test_train_reports_and_is_repeatable(cli, veins, trained, tmp_path):
 
 def test_unseen_embeds_exactly_the_held_out_persons(cli, veins, trained, tmp_path):
     model, result = trained
-    everyone = cli("embed", veins, "--model", model, "-o", tmp_path / "all.npz")
+    everyone = cli("embed", veins, "--extractor", model, "-o", tmp_path / "all.npz")
     assert "--unseen leaves them out" in everyone.out
-    assert cli("embed", veins, "--model", model, "-o", tmp_path / "new.npz", "--unseen").status == 0
+    assert (
+        cli("embed", veins, "--extractor", model, "-o", tmp_path / "new.npz", "--unseen").status
+        == 0
+    )
     with np.load(tmp_path / "all.npz") as whole, np.load(tmp_path / "new.npz") as new:
         rows = np.isin(whole["groups"], new["groups"])
         assert whole["files"][rows].tolist() == new["files"].tolist()
@@ -64,7 +67,7 @@ def test_one_image_and_a_manifest_give_the_same_row(cli, veins, trained, tmp_pat
     image = veins / "001/left/ring_2.bmp"
     (tmp_path / "list.csv").write_text(f"path,identity\n{image},x\n")
     for name, source in (("a.npz", image), ("b.npz", tmp_path / "list.csv")):
-        assert cli("embed", source, "--model", trained[0], "-o", tmp_path / name).status == 0
+        assert cli("embed", source, "--extractor", trained[0], "-o", tmp_path / name).status == 0
     with np.load(tmp_path / "a.npz") as alone, np.load(tmp_path / "b.npz") as listed:
         assert np.array_equal(alone["embeddings"], listed["embeddings"])
         assert ("labels" in alone, listed["labels"].tolist()) == (False, ["x"])
@@ -75,7 +78,7 @@ def test_training_on_everyone_leaves_nobody_unseen(cli, veins, tmp_path):
     done = cli("train", veins, "-o", model, *QUICK, "--train-share", 1, "--hsic", 10)
     assert "HSIC penalty" in done.out
     assert "Too few persons were held out" in done.out
-    done = cli("embed", veins, "--model", model, "-o", tmp_path / "e.npz", "--unseen")
+    done = cli("embed", veins, "--extractor", model, "-o", tmp_path / "e.npz", "--unseen")
     assert (done.status, "none is unseen" in done.err) == (2, True)
 
 
@@ -111,7 +114,7 @@ def test_a_truncated_image_on_either_side_is_named_before_training(cli, veins, t
 def test_nothing_is_overwritten_unasked(cli, veins, trained, tmp_path):
     taken = tmp_path / "taken.npz"
     taken.write_text("precious")
-    embed = ("embed", veins, "--model", trained[0], "-o", taken)
+    embed = ("embed", veins, "--extractor", trained[0], "-o", taken)
     assert cli("train", veins, "-o", taken, *QUICK).status == cli(*embed).status == 2
     assert taken.read_text() == "precious"
     assert "named twice" in cli("train", veins, "-o", tmp_path / "m", "--json", tmp_path / "m").err
@@ -123,13 +126,13 @@ def test_a_full_disk_leaves_no_file(cli, veins, trained, tmp_path, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(os, "fsync", full)
-    for command in (("train", *QUICK), ("embed", "--model", trained[0])):
+    for command in (("train", *QUICK), ("embed", "--extractor", trained[0])):
         done = cli(*command, veins, "-o", tmp_path / "out.npz")
         assert (done.status, left_in(tmp_path)) == (2, [])
         assert "No space left" in done.err
 
 
-@pytest.mark.parametrize("command", [("train",), ("reproduce",), ("embed", "--model", "m")])
+@pytest.mark.parametrize("command", [("train",), ("reproduce",), ("embed", "--extractor", "m")])
 def test_without_pytorch_the_commands_say_how_to_install_it(cli, veins, monkeypatch, command):
     monkeypatch.setattr(errors, "find_spec", lambda _: None)
     monkeypatch.chdir(veins.parent)

@@ -22,7 +22,7 @@ def test_images_train_embed_decorrelate_audit_calibrate_enrol_verify(cli, tmp_pa
     monkeypatch.chdir(tmp_path)
     write_veins("veins", persons=48, size=SIZE)
     assert run("train veins -o model --preset tiny")["eer"] < 0.1
-    assert run("embed veins --model model --unseen -o unseen.npz")["n_persons"] == 24
+    assert run("embed veins --extractor model --unseen -o unseen.npz")["n_persons"] == 24
     width = run("decorrelate unseen.npz --among linear,pca -o transform")["n_components"]
     run("transform unseen.npz -t transform -o features.npz")
     audit = run("audit features.npz --clique-seconds 0")
@@ -31,7 +31,7 @@ def test_images_train_embed_decorrelate_audit_calibrate_enrol_verify(cli, tmp_pa
 
     # Two newcomers, whom neither the network nor the scheme has seen.
     write_veins("newcomers", persons=2, size=SIZE, random_state=1)
-    run("embed newcomers --model model -o new.npz")
+    run("embed newcomers --extractor model -o new.npz")
     fingers = sorted(set(unbraid.load("new.npz").labels.tolist()))
     owners = strangers = 0
     for number, finger in enumerate(fingers):
@@ -51,4 +51,4 @@ def test_the_demos_images_give_embeddings_of_unseen_persons_only(tmp_path, monke
     templates = train_demo.synthetic_vein_templates(tmp_path, unseen_persons=2)
     assert templates.values.shape == (72, 64)
     assert set(templates.groups.tolist()) == {"001", "002"}
-    assert unbraid.load_extractor(tmp_path / "model.safetensors").persons == ("003",)
+    assert len(unbraid.load_extractor(tmp_path / "model.safetensors").training_set.digests) == 36

@@ -1,5 +1,6 @@
 import struct
 
+import imagecodecs
 import numpy as np
 import pytest
 from PIL import Image
@@ -7,6 +8,8 @@ from PIL import Image
 from unbraid import InputError
 from unbraid.imaging import pixels as images_pixels
 from unbraid.imaging.decoding import survey
+from unbraid.imaging.depth import OLD_READING
+from unbraid.imaging.pictures import depth_of, grey, planes_of
 from unbraid.imaging.pixels import note_duplicates, read_image, read_images, with_channels
 
 RAMP = np.arange(48, dtype=np.uint8).reshape(6, 8) * 5
@@ -96,3 +99,39 @@ def test_a_set_too_large_to_hold_is_refused(tmp_path, monkeypatch):
 def test_duplicates_are_named():
     assert note_duplicates("ab", [b"1", b"2"]) == ()
     assert "c = a" in note_duplicates("abc", [b"1", b"2", b"1"])[0]
+
+
+def tiff(values, **options):
+    return imagecodecs.tiff_encode(np.ascontiguousarray(values), photometric="rgb", **options)
+
+
+DEEP = np.random.default_rng(0).integers(0, 1024, (6, 8, 3)).astype(np.uint16)
+DEEP_FILES = {
+    "png": imagecodecs.png_encode(DEEP),
+    "png with alpha": imagecodecs.png_encode(np.dstack([DEEP, 0 * DEEP[..., 0] + 65535])),
+    "tiff": tiff(DEEP),
+    "lzw tiff": tiff(DEEP, compression="lzw"),
+    "planar tiff": tiff(DEEP.transpose(2, 0, 1), planarconfig="separate"),
+    "jpeg 2000": imagecodecs.jpeg2k_encode(DEEP, reversible=True),
+    "ppm": b"P6 8 6 65535\n" + DEEP.astype(">u2").tobytes(),
+    "plain ppm": b"P3 8 6 65535\n" + " ".join(map(str, DEEP.ravel())).encode(),
+}
+
+
+@pytest.mark.parametrize("kind", DEEP_FILES)
+def test_sixteen_bit_colour_keeps_its_precision(tmp_path, kind):
+    (path := tmp_path / "a").write_bytes(DEEP_FILES[kind])
+    with Image.open(path) as image:
+        for picture in (path, image, image):
+            assert depth_of([picture]) == 10
+            assert np.array_equal(planes_of(picture)[0], DEEP.transpose(2, 0, 1))
+        assert np.array_equal(grey(path, OLD_READING), grey(np.asarray(image)))
+    path.write_bytes(DEEP_FILES[kind][:150])
+    with pytest.raises(InputError, match="Cannot read"):
+        planes_of(path)
+
+
+def test_the_brightest_picture_settles_the_depth_but_no_hot_pixel():
+    dim, bright = (np.full((40, 40), level, np.uint16) for level in (200, 3000))
+    dim[0, 0] = 65535
+    assert [depth_of(x) for x in ([dim], [dim, bright, RAMP], [RAMP])] == [8, 12, None]

@@ -220,7 +220,7 @@ class Scheme:
     def _model_extractor(self) -> ModelExtractor | None:
         front, given = self._parts.front, self._given_extractor
         if isinstance(front, Embeddings) and front.extractor is not None:
-            from unbraid.networks.loading import reopen
+            from unbraid.imaging.models.opening import reopen
 
             return reopen(front.extractor, given, self._folder)
         if given is not None and (self.extractor, getattr(given, "name", given)) != 2 * (

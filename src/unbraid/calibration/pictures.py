@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from unbraid.calibration.row_digests import Digests, picture_digest
 from unbraid.data.templates import Templates, as_templates
+from unbraid.imaging.depth import FULL_DEPTH, OLD_READING
 from unbraid.imaging.models.extractor import ModelExtractor
 from unbraid.imaging.pictures import Picture, as_pictures, grey, is_pictures
 from unbraid.imaging.quality import fault_of
@@ -31,7 +32,7 @@ class LabelledPictures:
 
     @classmethod
     def of(
-        cls, X: Any, labels: Any, groups: Any, sessions: Any, purpose: str
+        cls, X: Any, labels: Any, groups: Any, sessions: Any, purpose: str, depth: int | None = None
     ) -> "LabelledPictures":
         """Read every picture once, so that a damaged one is named before the long work."""
         notes: tuple[str, ...] = ()
@@ -49,7 +50,7 @@ class LabelledPictures:
         labelled = as_templates(numbers, labels, groups, sessions=sessions)
         labelled.require_labels(purpose)
 
-        return cls(pictures, labelled, *examine(pictures))
+        return cls(pictures, labelled, *examine(pictures, depth))
 
     def name(self, row: int) -> str:
         picture = self.pictures[row]
@@ -78,10 +79,10 @@ class LabelledPictures:
             raise InputError(notes[0])
         kept = self.labelled.take(rows)
         persons = kept.require_labels("It") if kept.groups is None else kept.groups
-        if known := int(np.isin(persons.astype(str), extractor.persons).sum()):
+        if known := int(extractor.trained_on(self.digests[rows], persons).sum()):
             notes.append(
-                f"The model was trained on persons with the names of {counted(known, 'image')} "
-                "here. Those flatter error rates and key lengths."
+                f"The model was trained on the persons in {counted(known, 'image')} here. "
+                "Those flatter error rates and key lengths."
             )
         values = extractor.embed([self.pictures[row] for row in rows])
         embedded = Templates(
@@ -90,11 +91,17 @@ class LabelledPictures:
         return as_templates(embedded), self.digests[rows]
 
 
-def examine(pictures: Sequence[Picture]) -> tuple[Digests, dict[int, str]]:
-    """Each picture's digest, and the fault of each one that shows nothing."""
+def examine(
+    pictures: Sequence[Picture], depth: int | None = None
+) -> tuple[Digests, dict[int, str]]:
+    """Each picture's digest, and the fault of each one that shows nothing.
+
+    A digest does not depend on the `depth`, unless that is the old reading.
+    """
+    reading = OLD_READING if depth == OLD_READING else FULL_DEPTH
 
     def examined(_: None, picture: Picture) -> tuple[int, str | None]:
-        return picture_digest(pixels := grey(picture)), fault_of(pixels)
+        return picture_digest(pixels := grey(picture, reading)), fault_of(pixels)
 
     digests, faults = zip(*spread(examined, None, pictures, "Reading images"), strict=True)
     return np.array(digests, np.uint64), {row: why for row, why in enumerate(faults) if why}

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 
+from unbraid.imaging.deep_colour import colour_white, read_deep_colour
 from unbraid.imaging.quality import MAX_PIXELS
 from unbraid.support.errors import InputError
 from unbraid.support.files import PathLike
@@ -51,9 +52,21 @@ def survey(paths: Sequence[Path]) -> NDArray[np.float64]:
     return np.array(shapes)
 
 
-def decode(source: PathLike | Image.Image) -> tuple[NDArray[Any], int]:
-    """The upright pixels of `source` as (height, width[, channels]), and the value of white."""
+def has_many_bits(source: PathLike | Image.Image) -> bool:
+    """Whether the header of `source` gives whole numbers of more than 8 bits a channel."""
     with _opened(source) as image:
+        return image.mode.startswith("I") or colour_white(image) > 255
+
+
+def decode(source: PathLike | Image.Image, *, deep_colour: bool) -> tuple[NDArray[Any], int]:
+    """The upright pixels of `source` as (height, width[, channels]), and the value of white.
+
+    Without `deep_colour`, colour has 8 bits a channel whatever the file holds.
+    """
+    with _opened(source) as image:
+        if deep_colour and (white := colour_white(image)) > 255:
+            values, exif = read_deep_colour(image)
+            return _upright(values, exif.get(_EXIF_ORIENTATION)), white
         image.load()
         values, white = _values(image)
         # Only now, since Pillow turns a TIFF as it loads, and then drops the tag.

@@ -2,13 +2,14 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from unbraid.imaging.depth import FULL_DEPTH, FULL_WHITE, OLD_READING, at_depth, bits_filled
 from unbraid.imaging.quality import MAX_PIXELS
 from unbraid.imaging.sets.image_set import ImageSet
 from unbraid.support.errors import InputError
@@ -76,9 +77,21 @@ def as_pictures(given: Pictures) -> list[Picture]:
     return pictures
 
 
-def grey(picture: Picture) -> NDArray[np.float32]:
+def depth_of(pictures: Sequence[Picture]) -> int | None:
+    """The bits that the 16-bit pictures of this set fill, or None if it has no such picture."""
+    depths = set()
+    for picture in filter(_has_many_bits, pictures):
+        values, white = values_of(picture)
+        if white == FULL_WHITE:
+            depths.add(bits_filled(_without_alpha(values)))
+        if FULL_DEPTH in depths:
+            break
+    return max(depths, default=None)
+
+
+def grey(picture: Picture, depth: int = FULL_DEPTH) -> NDArray[np.float32]:
     """`picture` as (height, width), from 0 for black to 1 for white. Colour is taken as RGB."""
-    planes, white = planes_of(picture)
+    planes, white = planes_of(picture, depth)
     if len(planes) == 1:
         return np.asarray(planes[0] / np.float32(white))
     # Not a matrix product, whose rounding depends on the BLAS.
@@ -86,21 +99,41 @@ def grey(picture: Picture) -> NDArray[np.float32]:
     return np.asarray(np.minimum(mixed / np.float32(white), 1), np.float32)
 
 
-def planes_of(picture: Picture) -> tuple[NDArray[np.float32], int]:
+def planes_of(picture: Picture, depth: int = FULL_DEPTH) -> tuple[NDArray[np.float32], int]:
     """`picture` as (1 or 3, height, width), and the value of white in it.
 
-    Grey that is stored as RGB has one plane. Alpha is dropped.
+    Grey that is stored as RGB has one plane. Alpha is dropped. A 16-bit picture is taken to fill
+    `depth` bits.
     """
-    if _is_path_or_image(picture):
-        from unbraid.imaging.decoding import decode
-
-        values, white = decode(picture)  # type: ignore[arg-type]
-    else:
-        values, white = _checked(picture)
-    planes = np.moveaxis(np.atleast_3d(values), 2, 0)
-    if len(planes) < 3 or (planes[1:3] == planes[0]).all():
+    values, white = values_of(picture, deep_colour=depth != OLD_READING)
+    planes = np.moveaxis(_without_alpha(values), 2, 0)
+    if (planes[1:] == planes[0]).all():
         planes = planes[:1]
-    return np.ascontiguousarray(planes[:3], np.float32), white
+    if white == FULL_WHITE:
+        planes, white = at_depth(planes, depth)
+    return np.ascontiguousarray(planes, np.float32), white
+
+
+def values_of(picture: Picture, *, deep_colour: bool = True) -> tuple[NDArray[Any], int]:
+    """`picture` as (height, width[, channels]), and the greatest value that its type holds."""
+    if not _is_path_or_image(picture):
+        return _checked(picture)
+    from unbraid.imaging.decoding import decode
+
+    return decode(picture, deep_colour=deep_colour)  # type: ignore[arg-type]
+
+
+def _without_alpha(values: NDArray[Any]) -> NDArray[Any]:
+    values = np.atleast_3d(values)
+    return values[:, :, :1] if values.shape[2] < 3 else values[:, :, :3]
+
+
+def _has_many_bits(picture: Picture) -> bool:
+    if not _is_path_or_image(picture):
+        return np.asarray(picture).dtype.str.endswith("u2")
+    from unbraid.imaging.decoding import has_many_bits
+
+    return has_many_bits(picture)  # type: ignore[arg-type]
 
 
 def _checked(picture: object) -> tuple[NDArray[Any], int]:

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from unbraid.imaging.depth import FULL_DEPTH
 from unbraid.imaging.fingers.unwrapping import unwrapped_picture
-from unbraid.imaging.pictures import LUMA, Picture, planes_of
+from unbraid.imaging.pictures import LUMA, Picture, grey, planes_of
 from unbraid.imaging.ridges.sensor import Sensor
 from unbraid.support.errors import InputError
 from unbraid.support.text import counted, listed
@@ -22,17 +23,19 @@ Size = tuple[int, int]
 Pixels = NDArray[np.uint16]
 
 
-def read_image(picture: Picture, size: Size) -> Pixels:
+def read_image(picture: Picture, size: Size, depth: int = FULL_DEPTH) -> Pixels:
     """One image as (channels, height, width). Grey that is stored as RGB has one channel."""
-    planes, white = planes_of(picture)
+    planes, white = planes_of(picture, depth)
     resized = np.stack([_resized(plane, size) for plane in planes]) * (WHITE / white)
     return np.asarray(np.rint(resized).clip(0, WHITE), np.uint16)
 
 
-def read_images(paths: Sequence[Path], size: Size, sensor: Sensor | None = None) -> Pixels:
+def read_images(
+    paths: Sequence[Path], size: Size, sensor: Sensor | None = None, depth: int = FULL_DEPTH
+) -> Pixels:
     """All images as (n, channels, height, width), in colour if any of them is."""
     pixels = np.empty((len(paths), 0, *size), np.uint16)
-    for row, image in enumerate(stream_images(paths, size, "Reading images", sensor)):
+    for row, image in enumerate(stream_images(paths, size, "Reading images", sensor, depth)):
         if len(image) > pixels.shape[1]:
             earlier, pixels = pixels[:row], _room_for(len(paths), image.shape)
             if row:
@@ -42,10 +45,16 @@ def read_images(paths: Sequence[Path], size: Size, sensor: Sensor | None = None)
 
 
 def stream_images(
-    pictures: Sequence[Picture], size: Size, task: str, sensor: Sensor | None = None
+    pictures: Sequence[Picture], size: Size, task: str, sensor: Sensor | None, depth: int
 ) -> Iterator[Pixels]:
     """Yield the images in order, decoding a few ahead. With a `sensor`, unwrap the fingers."""
-    return spread(lambda _, p: read_image(unwrapped_picture(p, sensor), size), None, pictures, task)
+
+    def read(_: None, picture: Picture) -> Pixels:
+        if sensor is not None:
+            picture = unwrapped_picture(grey(picture, depth), sensor)
+        return read_image(picture, size, depth)
+
+    return spread(read, None, pictures, task)
 
 
 def with_channels(image: Pixels, channels: int) -> Pixels:

@@ -18,8 +18,8 @@ from unbraid.calibration.traits import in_order_of, labelled_traits, transforms_
 from unbraid.data.protocols import Protocol
 from unbraid.data.templates import Templates
 from unbraid.imaging.fingers.settling import SensorHints
+from unbraid.imaging.models.opening import as_extractor
 from unbraid.imaging.ridges.extractor import FingerExtractor
-from unbraid.networks.loading import as_extractor
 from unbraid.studies.result import Result
 from unbraid.support.errors import InputError, option
 
@@ -83,7 +83,7 @@ def calibration(
     if settings.sensor is not None and not isinstance(extractor, FingerExtractor):
         raise InputError(f"{option('sensor')} is for the extractor finger-vein.")
     if extractor is not None:
-        pictures = LabelledPictures.of(X, labels, groups, sessions, "Calibration")
+        pictures = LabelledPictures.of(X, labels, groups, sessions, "Calibration", extractor.depth)
         if isinstance(extractor, FingerExtractor):
             if transform not in (None, {}):
                 raise InputError("The finger-vein extractor whitens by itself; give no transform.")

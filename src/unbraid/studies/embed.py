@@ -8,10 +8,9 @@ from numpy.typing import NDArray
 
 from unbraid.calibration.pictures import examine, note_refusals
 from unbraid.imaging.decoding import survey
+from unbraid.imaging.models.opening import as_extractor
 from unbraid.imaging.pixels import note_duplicates
-from unbraid.imaging.ridges.extractor import FingerExtractor
 from unbraid.imaging.sets.image_set import ImageSet
-from unbraid.networks.loading import as_extractor
 from unbraid.studies.result import Result
 from unbraid.support.errors import BadCapture, InputError, warn_of
 from unbraid.support.files import PathLike, atomic_file
@@ -67,33 +66,38 @@ def embed(
     found: ImageSet, extractor: Any, output: PathLike, *, unseen: bool, overwrite: bool
 ) -> EmbedResult:
     """Write the embeddings of the images; with `unseen`, only of persons new to the model."""
-    extractor, known = as_extractor(extractor), np.zeros(len(found), bool)
-    if unseen or found.labels is not None:
-        known = np.isin(found.persons("--unseen"), extractor.persons)
+    extractor = as_extractor(extractor)
+    labelled = unseen or found.labels is not None
+    persons = found.persons("--unseen") if labelled else found.names
+    if unseen:
+        extractor.require_known_training()
+    survey(found.paths)
+    digests, faults = examine(found.paths, extractor.depth)
+    known = extractor.trained_on(digests, persons)
     if unseen and known.all():
         raise InputError(f"{extractor.name} was trained on every person here, so none is unseen.")
-    images = found.take(~known) if unseen else found
+    wanted = np.flatnonzero(~(known & unseen)).tolist()
 
-    survey(images.paths)
-    digests, faults = examine(images.paths)
-    if isinstance(extractor, FingerExtractor) and len(faults) < len(images):
-        rows = extractor.rows(images.paths)
-        faults = {n: row.reason for n, row in enumerate(rows) if isinstance(row, BadCapture)}
-    notes = note_refusals({images.names[row]: why for row, why in faults.items()}, "left out")
-    if not len(kept := np.delete(np.arange(len(images)), list(faults))):
+    refused = {row: faults[row] for row in wanted if row in faults}
+    shown, features = [row for row in wanted if row not in faults], {}
+    results = extractor.rows(found.files[shown].tolist()) if shown else []
+    for row, result in zip(shown, results, strict=True):
+        if isinstance(result, BadCapture):
+            refused[row] = result.reason
+        else:
+            features[row] = result
+    notes = note_refusals({found.names[row]: refused[row] for row in sorted(refused)}, "left out")
+    if not features:
         raise InputError(notes[0])
-    images = images.take(kept)
-    if isinstance(extractor, FingerExtractor):
-        values = np.array([rows[row] for row in kept])
-    else:
-        values = extractor.embed(images)
+    kept, values = np.array(list(features)), np.array(list(features.values()))
+    images = found.take(kept)
     write_embeddings(output, values, images, overwrite=overwrite)
 
     notes += note_duplicates(images.names, digests[kept])
-    if trained_on := 0 if unseen else int(known[kept].sum()):
+    if trained_on := int(known[kept].sum()):
         notes.append(
-            f"The model was trained on persons with the names of {counted(trained_on, 'image')} "
-            "here. Those flatter error rates and key lengths; --unseen leaves them out."
+            f"The model was trained on the persons in {counted(trained_on, 'image')} here. Those "
+            "flatter error rates and key lengths; --unseen leaves them out."
         )
     left_out, warnings = int(known.sum()) * unseen, warn_of([*found.notes, *notes])
     return EmbedResult(str(output), images, values.shape[1], left_out, trained_on, warnings)

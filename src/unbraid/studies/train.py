@@ -9,15 +9,19 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from unbraid.calibration.pictures import examine
 from unbraid.data.splits import split_by_person
 from unbraid.data.templates import encode
 from unbraid.imaging.decoding import survey
+from unbraid.imaging.depth import FULL_DEPTH
 from unbraid.imaging.fingers.settling import SensorHints, settle_on
-from unbraid.imaging.pixels import digest, note_duplicates, read_images, stream_images
+from unbraid.imaging.models.network_file import TrainingSet
+from unbraid.imaging.models.opening import load_extractor
+from unbraid.imaging.pictures import depth_of
+from unbraid.imaging.pixels import note_duplicates, read_images
 from unbraid.imaging.sets.finding import find_images
-from unbraid.imaging.sets.image_set import ImageSet, natural_order
+from unbraid.imaging.sets.image_set import ImageSet
 from unbraid.networks.extractor.recipes import RANDOM, Recipe, make_recipe
-from unbraid.networks.loading import load_extractor
 from unbraid.recognition.evaluation import Recognition, can_evaluate, evaluate
 from unbraid.studies.embed import Census, take_census
 from unbraid.studies.result import Result
@@ -151,7 +155,7 @@ def fit_model(
     overwrite: bool,
 ) -> tuple["Model", tuple[str, ...]]:
     """Train on the `fitting` images and save the model. Also return notes on the images."""
-    chosen, others = images.take(fitting), images.take(~fitting)
+    chosen = images.take(fitting)
     labels = encode(chosen.identities("Training"))
     if not can_evaluate(labels):
         census = take_census(chosen)
@@ -172,10 +176,10 @@ def fit_model(
     if unwrap:
         sensor = settle_on(chosen.paths, SensorHints.parse(None if unwrap is True else unwrap))
         aspect = sensor.geometry.rows / sensor.map_columns
-    pixels = read_images(chosen.paths, size := recipe.input_size(aspect), sensor)
     # Reading the other images now also names a damaged one before the training, not after it.
-    unseen = stream_images(others.paths, size, "Checking", sensor)
-    digests = [*map(digest, pixels), *map(digest, unseen)]
+    digests, faults = examine(images.paths)
+    depth, size = depth_of(images.paths), recipe.input_size(aspect)
+    pixels = read_images(chosen.paths, size, sensor, depth or FULL_DEPTH)
     if place.type == "cpu":
         _warn_of_heavy_batches(min(recipe.batch_size, len(pixels)), size)
 
@@ -189,11 +193,12 @@ def fit_model(
         checkpoint=checkpoint,
         discard_other=overwrite,
     )
-    persons = sorted(set(chosen.persons("Training").tolist()), key=natural_order)
-    model = Model(extractor, tuple(persons), record, sensor)
+    # A blank frame is the same for everybody, so it tells nothing of who was trained on.
+    telling = np.setdiff1d(np.flatnonzero(fitting), list(faults))
+    model = Model(extractor, TrainingSet(tuple(digests[telling].tolist()), depth, sensor), record)
     save_model(model, output, overwrite=overwrite)
     checkpoint.unlink(missing_ok=True)
-    return model, note_duplicates([*chosen.names, *others.names], digests)
+    return model, note_duplicates(images.names, digests)
 
 
 def check_weights(recipe: Recipe, model: Path) -> None:

@@ -11,6 +11,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 from unbraid import InputError
+from unbraid.imaging.models.network_file import TrainingSet
 from unbraid.networks.devices import pick_device, training_dtype
 from unbraid.networks.extractor.aamp import AAMPLoss
 from unbraid.networks.extractor.augmentation import augment, mirror
@@ -168,16 +169,16 @@ def test_devices(monkeypatch):
 
 @pytest.fixture
 def model_path(tmp_path):
-    save_model(Model(Network(TINY), ("a",), {}), tmp_path / "m.safetensors")
+    save_model(Model(Network(TINY), TrainingSet(), {}), tmp_path / "m.safetensors")
     return tmp_path / "m.safetensors"
 
 
 def test_a_saved_model_gives_the_same_embeddings(tmp_path):
-    model = Model(Network(replace(TINY, scaling="range")), ("a", "b"), {"seed": 3})
+    model = Model(Network(replace(TINY, scaling="range")), TrainingSet((1, 2), 10), {"seed": 3})
     save_model(model, tmp_path / "m")
     loaded = load_model(tmp_path / "m")
     assert np.array_equal(loaded.extractor.embed(PIXELS), model.extractor.embed(PIXELS))
-    assert (loaded.persons, loaded.training) == (("a", "b"), {"seed": 3})
+    assert (loaded.training_set, loaded.training) == (TrainingSet((1, 2), 10), {"seed": 3})
 
 
 def test_a_version_1_model_still_gives_its_embeddings():
@@ -189,7 +190,7 @@ def test_a_version_1_model_still_gives_its_embeddings():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 3', "newer unbraid"),
+        ('"version": 3', '"version": 4', "newer unbraid"),
         ('"extractor"', '"transform"', "not an extractor"),
         ('"width": 64', '"width": 32', "do not fit"),
         ('"channels"', '"colours"', "do not fit"),

@@ -21,7 +21,6 @@ def embed(
         str,
         Option(
             "--extractor",
-            "--model",
             metavar="NAME|FILE",
             help="finger-vein, a model that `unbraid train` wrote, or an ONNX model.",
         ),

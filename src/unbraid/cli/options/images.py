@@ -74,18 +74,31 @@ class OnnxInput:
     scaling: Annotated[
         str | None, panel_option("ONNX model", "NAME", "0..1, -1..1, 0..255 or imagenet.")
     ] = None
+    onnx_output: Annotated[
+        str | None, panel_option("ONNX model", "NAME", "The embedding, of several outputs.")
+    ] = None
+    depth: Annotated[
+        int | None,
+        panel_option("ONNX model", "BITS", "How many bits 16-bit images fill. Default: settled."),
+    ] = None
 
     def open(self, name: str | None, **options: Any) -> "Extractor | None":
         """The extractor with this `name`, if one was given."""
-        from unbraid.networks.loading import load_extractor
+        from unbraid.imaging.models.opening import load_extractor
 
         if name is None:
             if any(vars(self).values()):
-                raise InputError("--size, --channels and --scaling are for an ONNX --extractor.")
+                raise InputError("The options of an ONNX model, and --depth, need an --extractor.")
             return None
         size = None if self.size is None else _sides(self.size)
         return load_extractor(
-            name, size=size, channels=self.channels, scaling=self.scaling, **options
+            name,
+            size=size,
+            channels=self.channels,
+            scaling=self.scaling,
+            output=self.onnx_output,
+            depth=self.depth,
+            **options,
         )
 
 

@@ -1,72 +1,58 @@
 """What turns pictures into rows of features."""
 
-import hashlib
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
+from unbraid.imaging.depth import FULL_DEPTH
 from unbraid.imaging.pictures import Picture, Pictures, as_pictures, grey
 from unbraid.imaging.quality import fault_of
 from unbraid.imaging.ridges.sensor import Sensor
-from unbraid.support.arrays import Singles, with_length
+from unbraid.support.arrays import Singles
 from unbraid.support.errors import BadCapture, InputError, UnbraidWarning
-
-if TYPE_CHECKING:
-    from unbraid.imaging.pixels import Pixels, Size
 
 FINGER_VEIN = "finger-vein"
 
-_MOST_CAPTURES = 255
-_RESPONSE_FEATURES = 32
-
 
 class Extractor(Protocol):
+    """All that a user's own extractor needs."""
+
     @property
     def name(self) -> str:
-        """The word finger-vein, or the name of the model's file."""
+        """What a scheme calls it."""
 
-    def embed(self, pictures: Pictures) -> Singles:
+    def embed(self, pictures: Any) -> Any:
         """One row of features for each of `pictures`: paths, PIL images or arrays."""
 
 
 class ModelExtractor(ABC):
-    """A network in a file of its own, which takes images of `size` (height, width).
+    """An extractor of any kind, as the rest of the program sees it.
 
-    `persons` are those that it is known to have been trained on.
+    `depth` is that of its 16-bit pictures, or None until a set has settled it. `sensor` is there
+    if it unwraps fingers.
     """
 
-    kind: str
-    size: "Size"
-    persons: tuple[str, ...] = ()
-    # For a model that takes unwrapped fingers.
+    name: str
+    depth: int | None = FULL_DEPTH
     sensor: Sensor | None = None
-    # For a model that was exported, the SHA-256 of the original.
-    source: str | None = None
 
-    def __init__(self, path: Path) -> None:
-        self.name = path.name
-        with path.open("rb") as stream:
-            self.sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
-
+    @abstractmethod
     def embed(self, pictures: Pictures) -> Singles:
         """One row of features for each of `pictures`: paths, PIL images or arrays."""
-        from unbraid.imaging.pixels import stream_images
-
-        return self.embed_pixels(
-            stream_images(as_pictures(pictures), self.size, "Embedding", self.sensor)
-        )
 
     def embed_captures(self, pictures: Pictures, *, probing: bool) -> Singles:
         """As `embed`, but a blank picture raises `BadCapture`; or if `probing`, only if all are."""
         captures: Sequence[Picture] = as_pictures(pictures)
-        if len(captures) > _MOST_CAPTURES:
-            raise InputError(f"Give up to {_MOST_CAPTURES} captures, not {len(captures):,}.")
-        reasons = [fault_of(grey(picture)) for picture in captures]
+        if len(captures) > 255:
+            raise InputError(f"Give up to 255 captures, not {len(captures):,}.")
+        reasons = [
+            fault_of(grey(picture, 16 if self.depth is None else self.depth))
+            for picture in captures
+        ]
         for index, reason in enumerate(reasons):
             if reason and (all(reasons) or not probing):
                 raise BadCapture(reason, index)
@@ -78,30 +64,31 @@ class ModelExtractor(ABC):
             [each for each, reason in zip(captures, reasons, strict=True) if not reason]
         )
 
-    def embed_pixels(self, images: Iterator["Pixels"]) -> Singles:
-        """As `embed`, for images that have the model's size already."""
-        if not np.isfinite(values := self._features(images)).all():
-            raise InputError(f"{self.name} gives values that are not finite, so it is damaged.")
-        return values
+    def rows(self, pictures: Sequence[Picture]) -> list[Singles | BadCapture]:
+        """Each picture's features, or why it has none."""
+        return list(self.embed(pictures))
 
     @property
     def description(self) -> dict[str, Any]:
-        """What a scheme stores, to know this extractor again."""
-        return {
-            "kind": self.kind,
-            "file": self.name,
-            "sha256": self.sha256,
-            "response": self.response.tolist(),
-        }
+        """What a scheme stores to know it again, once it has embedded the calibration's set."""
+        return {"name": self.name}
 
-    @cached_property
-    def response(self) -> Singles:
-        """The first features of a fixed picture, which any change of arithmetic would move."""
-        planes, rows, columns = np.ogrid[:3, : self.size[0], : self.size[1]]
-        waves = np.sin(rows**2 / self.size[0] + planes) * np.cos(columns**2 / self.size[1])
-        image = (32767 * (1 + waves)).astype(np.uint16)
-        features = self.embed_pixels(iter([image]))[0, :_RESPONSE_FEATURES]
-        return np.asarray(with_length(features, 1.0), np.float32)
+    def as_described(self, description: Mapping[str, Any]) -> Self | None:
+        """This extractor, reading as a scheme's `description` says; None if that is of another."""
+        return None
 
-    @abstractmethod
-    def _features(self, images: Iterator["Pixels"]) -> Singles: ...
+    def for_new_set(self) -> Self:
+        """This extractor, without what earlier pictures settled."""
+        return self
+
+    def trained_on(self, digests: NDArray[np.uint64], persons: NDArray[Any]) -> NDArray[np.bool_]:
+        """Marks every picture of the `persons` that it is known to have been trained on."""
+        return np.zeros(len(digests), bool)
+
+    def require_known_training(self) -> None:  # noqa: B027
+        """Refuse if it came from `train`, but no longer says on what."""
+
+
+def name_in(description: Mapping[str, Any]) -> str:
+    """The name of the extractor that a scheme describes."""
+    return str(description["file"] if "file" in description else description["name"])

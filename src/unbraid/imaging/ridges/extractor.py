@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from unbraid.imaging.fingers.settling import SensorHints, settle_on
+from unbraid.imaging.models.extractor import ModelExtractor
 from unbraid.imaging.pictures import Picture, Pictures, as_pictures, grey
 from unbraid.imaging.ridges.presets import Preset
-from unbraid.imaging.ridges.sensor import Sensor, resized
+from unbraid.imaging.ridges.sensor import resized
 from unbraid.imaging.ridges.views import View, view_of
 from unbraid.support.arrays import Singles, with_length
 from unbraid.support.errors import BadCapture
@@ -18,15 +19,12 @@ _ROWS, _COLUMNS = 12, 20
 COARSE_FEATURES = _ROWS * _COLUMNS * 4
 
 
-class FingerExtractor:
+class FingerExtractor(ModelExtractor):
     """The first pictures that it meets settle its `sensor`, as far as `hints` leave that open."""
-
-    persons: tuple[str, ...] = ()
 
     def __init__(self, preset: Preset, hints: str | None = None) -> None:
         self.name = preset.name
         self.hints = SensorHints.parse(hints, preset)
-        self.sensor: Sensor | None = None
 
     def embed(self, pictures: Pictures) -> Singles:
         """A row of features for each of `pictures`. One that shows nothing raises `BadCapture`."""

@@ -4,13 +4,12 @@ import io
 import json
 import warnings
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
-from unbraid.imaging.models.extractor import ModelExtractor
+from unbraid.imaging.models.network_file import NetworkFile
 from unbraid.imaging.models.onnx import METADATA_KEY
 from unbraid.imaging.pixels import Pixels
 from unbraid.networks.devices import pick_device
@@ -22,17 +21,13 @@ from unbraid.support.errors import InputError
 _OPSET = 18
 
 
-class TrainedExtractor(ModelExtractor):
+class TrainedExtractor(NetworkFile):
     kind = "model"
 
-    def __init__(self, path: Path, device: str) -> None:
+    def __init__(self, path: Path, device: str, depth: int | None = None) -> None:
         place, model = pick_device(device), load_model(path)
-        super().__init__(path)
-        self.network, self.persons, self.sensor = (
-            model.extractor.place(place),
-            model.persons,
-            model.sensor,
-        )
+        super().__init__(path, model.training_set, depth)
+        self.network = model.extractor.place(place)
         self.size = self.network.architecture.size
 
     def to_onnx(self) -> bytes:
@@ -60,8 +55,7 @@ class TrainedExtractor(ModelExtractor):
             "channels": "rgb" if channels == 3 else "grey",
             "scaling": "0..1",
             "source": self.sha256,
-            "persons": self.persons,
-            "sensor": self.sensor and asdict(self.sensor),
+            **self.training_set.to_json(),
         }
         exported = onnx.load_from_string(stream.getvalue())
         onnx.helper.set_model_props(exported, {METADATA_KEY: json.dumps(own)})

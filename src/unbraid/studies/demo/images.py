@@ -6,9 +6,9 @@ import numpy as np
 
 from unbraid.data.templates import Templates, as_templates
 from unbraid.imaging.fingers.synthetic import write_veins
+from unbraid.imaging.models.opening import load_extractor
 from unbraid.imaging.sets.finding import find_images
 from unbraid.networks.extractor.recipes import PRESETS
-from unbraid.networks.loading import load_extractor
 from unbraid.studies.train import fit_model
 from unbraid.support.errors import require_extra
 from unbraid.support.files import PathLike, check_target

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.data.loading import load
+from unbraid.imaging.models.opening import load_extractor
 from unbraid.imaging.sets.image_set import ImageSet
 from unbraid.networks.extractor.recipes import Recipe
-from unbraid.networks.loading import load_extractor
 from unbraid.studies.embed import write_embeddings
 from unbraid.studies.train import checkpoint_of, fit_model
 from unbraid.support.errors import InputError
