@@ -1,9 +1,13 @@
 """Lists of pairs to try, as LFW, VoxCeleb and Kaldi write them."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+import re
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import islice
 from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,7 +23,7 @@ from unbraid.data.readers.streams import text_lines
 from unbraid.data.sample_names import AMBIGUOUS, SampleNames
 from unbraid.data.templates import Templates
 from unbraid.support.arrays import Indices
-from unbraid.support.errors import InputError, option, require_file
+from unbraid.support.errors import InputError, UnbraidWarning, option, require_file
 
 MOST_TRIALS = 10_000_000
 
@@ -28,6 +32,7 @@ _VERDICTS = {
     **dict.fromkeys(("0", "-1", "nontarget", "imp", "false", "different", "impostor"), False),
 }
 _HEADING_LINES = 5
+_VERDICT_COLUMN = re.compile(r"(is_?)?(label|target|same|genuine|match|mated)\w*", re.IGNORECASE)
 
 
 class Trial(NamedTuple):
@@ -87,7 +92,7 @@ def as_trial_list(given: Any, templates: Templates) -> TrialList:
         source = str(given)
         require_file(Path(given))
         with formats.reading(Path(given)):
-            trials = list(_read(Path(given)))
+            trials = _read(Path(given), templates)
     else:
         source, trials = option("trials"), _triples(given)
     if len({trial.genuine for trial in trials}) < 2:
@@ -112,38 +117,81 @@ def _triples(given: Any) -> list[Trial]:
         ) from None
 
 
-def _read(path: Path) -> Iterator[Trial]:
-    lines = (line.replace(",", "\t").replace(";", "\t") for line in text_lines(path))
-    count = 0
-    for index, (line, cells) in enumerate(split_rows(lines, " ", str(path))):
-        if (trial := _trial(cells)) is not None:
-            if (count := count + 1) > MOST_TRIALS:
-                raise InputError(f"{path} has over {MOST_TRIALS:,} trials, which is the limit.")
-            yield trial
-        # LFW's counts, a header or a title may come first, but never a trial that was misspelt.
-        elif not cells[0].startswith("#") and (count or index >= _HEADING_LINES):
-            raise InputError(
-                f"Line {line:,} of {path} is no trial. A line is '1 A B' or '0 A B' (VoxCeleb), "
-                "'A B target' or 'A B nontarget' (Kaldi), or 'NAME 1 4' or 'NAME 1 OTHER 2' (LFW)."
-            )
+def _read(path: Path, templates: Templates) -> list[Trial]:
+    text = (line.replace(",", "\t").replace(";", "\t") for line in text_lines(path))
+    rows = (row for row in split_rows(text, " ", str(path)) if not row.cells[0].startswith("#"))
+    lines = list(islice(rows, MOST_TRIALS + _HEADING_LINES + 1))
+    style = _style_of([cells for _, cells in lines], path)
+    trials = [trial for _, cells in lines if (trial := style(cells))]
+    if len(trials) > MOST_TRIALS:
+        raise InputError(f"{path} has over {MOST_TRIALS:,} trials, which is the limit.")
+    if not lines:
+        return []
+    names = _naming_column(trials, templates, str(path))
+
+    # LFW's counts, a header or a title may come first, but never a trial that was misspelt.
+    start = 0
+    for line, cells in lines[:_HEADING_LINES]:
+        are_counts = style is _lfw and len(cells) < 3 and all(map(str.isdecimal, cells))
+        if not (are_counts or _is_header(cells, names)):
+            if style(cells) or _names_a_sample(cells, names) or not trials:
+                break
+            message = f"Line {line} of {path} is no trial, and was taken as a title."
+            warnings.warn(message, UnbraidWarning, stacklevel=2)
+        start += 1
+    if faulty := next((line for line, cells in lines[start:] if not style(cells)), None):
+        raise InputError(
+            f"Line {faulty:,} of {path} is no trial, or not in the style of the others. A line is "
+            "'1 A B' or '0 A B' (VoxCeleb), 'A B target' or 'A B nontarget' (Kaldi), or "
+            "'NAME 1 4' or 'NAME 1 OTHER 2' (LFW). Mend it, or begin it with #."
+        )
+    return trials[len(trials) - len(lines[start:]) :]
 
 
-def _trial(cells: list[str]) -> Trial | None:
-    def picture(person: str, number: str) -> str:
-        return f"{person}/{person}_{int(number):04}"
+def _style_of(lines: list[list[str]], path: Path) -> Callable[[list[str]], Trial | None]:
+    """The style in which there are trials of both kinds, and the most lines are trials."""
+    merits = {}
+    for style in (_verdict_last, _verdict_first, _lfw):
+        verdicts = Counter(trial.genuine for trial in map(style, lines) if trial)
+        merits[style] = len(verdicts), verdicts.total()
+    best = max(merits, key=merits.__getitem__)
+    tied = merits[_verdict_last] == merits[_verdict_first] == merits[best]
+    if tied and merits[best][0] == 2 and not lines[-1][-1].isalpha():
+        raise InputError(
+            f"In {path}, both the first column and the last could say whether two samples match. "
+            "Write that last, as target or nontarget."
+        )
+    return best
 
-    if len(cells) == 4 and cells[1].isdecimal() and cells[3].isdecimal():
-        return Trial(picture(*cells[:2]), picture(*cells[2:]), False)
-    if len(cells) != 3:
+
+def _verdict_first(cells: list[str]) -> Trial | None:
+    verdict = _VERDICTS.get(cells[0].lower()) if len(cells) == 3 else None
+    return None if verdict is None else Trial(cells[1], cells[2], verdict)
+
+
+def _verdict_last(cells: list[str]) -> Trial | None:
+    verdict = _VERDICTS.get(cells[2].lower()) if len(cells) == 3 else None
+    return None if verdict is None else Trial(cells[0], cells[1], verdict)
+
+
+def _lfw(cells: list[str]) -> Trial | None:
+    if len(cells) not in (3, 4) or not (cells[1].isdecimal() and cells[-1].isdecimal()):
         return None
-    first, middle, last = cells
-    if last.isalpha() and last.lower() in _VERDICTS:
-        return Trial(first, middle, _VERDICTS[last.lower()])
-    if first.lower() in _VERDICTS:
-        return Trial(middle, last, _VERDICTS[first.lower()])
-    if middle.isdecimal() and last.isdecimal() and not first.isdecimal():
-        return Trial(picture(first, middle), picture(first, last), True)
-    return Trial(first, middle, _VERDICTS[last]) if last in _VERDICTS else None
+    genuine = len(cells) == 3
+    one, other = cells[0], cells[0 if genuine else 2]
+    return Trial(f"{one}/{one}_{int(cells[1]):04}", f"{other}/{other}_{int(cells[-1]):04}", genuine)
+
+
+def _names_a_sample(cells: list[str], names: SampleNames) -> bool:
+    """A longer line than any trial is prose, in which a number may be a sample's by chance."""
+    as_lfw = [f"{cells[0]}_{int(cell):04}" for cell in cells[1:] if cell.isdecimal()]
+    return len(cells) <= 4 and any(names.row(name) is not None for name in (*cells, *as_lfw))
+
+
+def _is_header(cells: list[str], names: SampleNames) -> bool:
+    has_verdicts = any(_VERDICT_COLUMN.fullmatch(cell) for cell in cells)
+    are_words = all(re.fullmatch(r"[^\W\d]+[12]?", cell) for cell in cells)
+    return len(cells) >= 3 and has_verdicts and are_words and not _names_a_sample(cells, names)
 
 
 def _named_rows(
