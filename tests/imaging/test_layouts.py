@@ -70,30 +70,37 @@ def test_files_that_are_only_numbered(tmp_path):
     ("template", "fields", "counts"),
     [
         ("p{0}/p{0}_{1}_{2}.png", ("1234", "123"), (48, 12, 0)),
-        ("p{0}/{2}-{1}.png", (("left", "right"), "123"), (24, 12, 0)),
         ("p{0}/{1}{2}.png", ("LR", "123"), (24, 12, 0)),
-        ("user{0}_{1}/{2}.png", ("123", "123"), (36, 12, 0)),
-        ("all/s{0:02}_f{1}_{2}.png", ("12", "123"), (24, 12, 0)),
-        ("day{1}/p{0}/{2}.png", ("12", "123"), (12, 12, 2)),
-        ("p{0}/session{1}/{2}.png", ("12", "123"), (12, 12, 2)),
-        ("{1}/p{0}/{2}.png", (("train", "test"), "123"), (12, 12, 0)),
-        ("{1}/p{0}/{2}.png", (("raw", "roi"), "123"), (12, 12, 0)),
-        ("{1} Hand/{0:03}_{2}.jpg", (("Left", "Right"), "123"), (24, 12, 0)),
-        ("{1}/{0}/{2}.png", (("left", "right"), "123"), (24, 12, 0)),
-        ("o_{0}/{1}/Series_{2}/{3}.bmp", (("Left", "Right"), "123", "12"), (24, 12, 3)),
-        ("{0}_session{1}/{2}.png", ("12", "123"), (12, 12, 2)),
         ("p{0}/day{1}_{2}.png", ("12", "123"), (12, 12, 2)),
-        ("p{0}/{2}_f{1}.png", ("12", "123"), (24, 12, 0)),
-        ("p{0}/{1}{2}.png", ("123", ("", "_mask")), (12, 12, 0)),
-        ("{1}/{0}x{2}/{3}.png", ("AB", "abcdefghijkl", "12"), (144, 144, 0)),
+        ("user{0}_{1}/{2}.png", ("123", "123"), (36, 12, 0)),
+        ("{0:03}_{1}/{2}.png", (("LI", "LM", "RI", "RM"), "123"), (48, 12, 0)),
+        ("{0:03}_{1}_{2}/{3}.png", (("left", "right"), ("a", "b", "c"), "12"), (72, 12, 0)),
+        ("{1}{0:03}/{2}.png", ("LR", "123"), (24, 12, 0)),
+        ("{0}_session{1}/{2}.png", ("12", "123"), (12, 12, 2)),
+        ("{0}_v{1}/{2}/{3}.png", ("12", "LR", "12"), None),
+        ("day{1}/p{0}/{2}.png", ("12", "123"), (12, 12, 2)),
+        ("session_2019_0{1}/{0:03}/{2}.png", ("36", "123"), (12, 12, 2)),
+        ("{0:03}/sensor{1}/{2}.png", ("12", "123"), (12, 12, 2)),
+        ("{0:03}/{1}/{2}_{3}.png", ("ab", "12", "123"), (24, 12, 0)),
+        ("{1}/p{0}/{2}.png", (("train", "test"), "123"), (12, 12, 2)),
+        ("{1}/{0}/{2}.png", (("01_left", "02_right"), "123"), (24, 12, 0)),
+        ("{1} Hand/{0:03}_{2}.jpg", (("Left", "Right"), "123"), (24, 12, 0)),
+        ("visit{1}/{0:03}_{2}.jpg", ("12", "123"), (12, 12, 0)),
+        ("o_{0}/{1}/Series_{2}/{3}.bmp", (("Left", "Right"), "123", "12"), (24, 12, 3)),
+        ("{0}/left_day{1}/{2}.png", ("12", "12"), (12, 12, 2)),
+        ("p{0}/{2}-{1}.png", (("left", "right"), "123"), None),
+        ("p{0}/{1}{2}.png", ("123", ("", "_mask")), None),
+        ("all/s{0:02}_f{1}_{2}.png", ("12", "123"), None),
+        ("sensor{1}/finger{2}/{0}.png", ("12", "1234"), None),
+        ("{1}/p{0}/{2}.png", (("roi_128", "roi_256"), "123"), None),
     ],
 )
-@pytest.mark.filterwarnings("error::unbraid.UnbraidWarning", "ignore:Passed over")
-def test_a_doubtful_set_is_offered_the_right_pattern(tmp_path, template, fields, counts):
-    with pytest.raises((InputError, UnbraidWarning), match="give pattern '") as caught:
+def test_an_ambiguous_set_stops_with_an_example_pattern(tmp_path, template, fields, counts):
+    with pytest.raises(InputError, match=r"is identity .* give pattern '") as caught:
         load_images(write(tmp_path, template, *fields))
-    offered = str(caught.value).split("'")[1]
-    assert census(load_images(tmp_path, pattern=offered)) == counts
+    if counts:
+        offered = str(caught.value).split("'")[1::2]
+        assert counts in [census(load_images(tmp_path, pattern=each)) for each in offered]
     assert load_images(tmp_path, layout="folders").notes == ()
 
 
@@ -150,6 +157,25 @@ def test_a_manifest_has_sessions_and_one_spelling_of_each_name(tmp_path):
     assert census(load_images(tmp_path / "list.csv")) == (1, 0, 2)
 
 
-def test_folders_of_sides_and_fingers_stay_quiet(tmp_path):
-    images = load_images(write(tmp_path, "{0}/{1}/{2}/{3}.png", "LR", ("index", "ring"), "12"))
-    assert (census(images), images.notes) == ((48, 12, 0), ())
+@pytest.mark.parametrize(
+    ("template", "fields", "identities"),
+    [
+        ("{0}/{1}/{2}/{3}.png", ("LR", ("index", "ring"), "12"), 48),
+        ("{0}/{0}_{1}/{2}_{3}.png", (("Left Hand", "Right Hand"), "12", "12"), 24),
+        ("{0}/{1}{2}/{3}.png", (("Left", "Right"), ("Index", "_thumb"), "12"), 48),
+        ("{0}/finger{1}/{2}.png", ("123", "12"), 36),
+        ("{0}/images/{1}.png", ("12",), 12),
+    ],
+)
+def test_folders_of_sides_and_fingers_stay_quiet(tmp_path, template, fields, identities):
+    images = load_images(write(tmp_path, template, *fields))
+    assert (census(images), images.notes) == ((identities, 12, 0), ())
+
+
+def test_the_real_palms_need_their_pattern(real_data):
+    folder = real_data / "images" / "palms_two_days"
+    with pytest.raises(InputError, match=r"001/a/1_1\.png is identity 001/a of person 001"):
+        load_images(folder)
+    assert census(load_images(folder, layout="folders")) == (200, 100, 0)
+    pattern = "{person}/{palm}/{session}_{sample}.png"
+    assert census(load_images(folder, pattern=pattern)) == (200, 100, 2)

@@ -32,10 +32,9 @@ def test_an_archives_wrapper_folder_names_nobody(tmp_path):
 
 
 def test_nested_folders_are_persons_then_identities(tmp_path):
-    found = find_images(put(tmp_path, "a/x/1.png", "a/y/1.png", "b/x/1.png"))
+    found = find_images(put(tmp_path, "a/x/1.png", "a/y/1.png", "b/x/1.png"), layout="folders")
     assert found.labels.tolist() == ["a/x", "a/y", "b/x"]
     assert found.groups.tolist() == ["a", "a", "b"]
-    assert "sessions" in found.notes[0]
 
 
 def test_sdumla_identities_are_fingers_and_groups_are_persons(tmp_path):

@@ -9,9 +9,9 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from unbraid.imaging.pictures import SUFFIXES
+from unbraid.imaging.sets.ambiguity import ambiguity_of
 from unbraid.imaging.sets.image_set import ImageSet, check_count, natural_order
 from unbraid.imaging.sets.patterns import LAYOUTS, Pattern, Reading
-from unbraid.imaging.sets.suspicion import suspicion_of
 from unbraid.support.errors import InputError, option, require_file, warn_of
 from unbraid.support.files import PathLike
 from unbraid.support.text import counted, listed
@@ -187,19 +187,14 @@ def _by_folder(root: Path, names: list[str], *, trusted: bool) -> ImageSet:
     wrappers = sum(len({folders[name][:level] for name in kept}) == 1 for level in range(1, depth))
     owners = [folders[name][wrappers:] for name in kept]
     labels = np.array(["/".join(parts) for parts in owners])
-    paths = [(*parts, PurePosixPath(name).stem) for parts, name in zip(owners, kept, strict=True)]
-    if not trusted and (suspicion := suspicion_of(paths)):
-        finding = suspicion.finding or (
-            f"The folders are nested, so {kept[0]} is read as identity {labels[0]} of person "
-            f"{owners[0][0]}. They may mean something else, such as sessions."
-        )
-        advice = (
-            f"{finding} If so, give {option('pattern')} '{suspicion.pattern}' or the like. To take "
-            f"each folder as an identity, give {option('layout')} {FOLDERS}."
-        )
-        if suspicion.certain:
-            raise InputError(advice)
-        notes += (advice,)
+    if depth and not trusted:
+        stems = [PurePosixPath(name).stem for name in kept]
+        if ambiguity := ambiguity_of(owners, stems):
+            raise InputError(
+                f"It is not plain whose images are in {root}. By its folders, {kept[0]} is "
+                f"identity {labels[0]} of person {owners[0][0]}, one of {len(set(labels)):,}. "
+                f"{ambiguity} If each folder is an identity, give {option('layout')} {FOLDERS}."
+            )
     if depth == 0:
         return ImageSet(root, np.array(names), None, None, "unlabelled", notes)
     if depth - wrappers == 1:
