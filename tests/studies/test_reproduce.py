@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from unbraid import load_extractor
 from unbraid.data.synthetic import independent_embeddings
 from unbraid.imaging.fingers.simulator import SimulatedSensor
 from unbraid.imaging.fingers.synthetic import write_veins
@@ -82,6 +83,9 @@ def test_stages_of_other_images_or_settings_are_not_used(cli, veins, tmp_path, m
     assert (tmp_path / "out/tiny/model.safetensors").read_bytes() == model
     assert cli(*command, "--force").status == 130
     assert (tmp_path / "out/tiny/model.safetensors").read_bytes() != model
+    assert "--force" in cli(*command, "--unwrap").err
+    assert cli(*command, "--sensor", "cropped", "--force").status == 130
+    assert load_extractor(tmp_path / "out/tiny/model.safetensors").sensor.cropped
 
 
 def test_an_ica_wider_than_the_embeddings_rank_names_its_own_option(cli, veins, tmp_path):

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from unbraid.cli.options.common import Seed, tell
-from unbraid.cli.options.images import Device, Images, RecipeChanges
+from unbraid.cli.options.images import Device, Images, RecipeChanges, Unwrap, UnwrapSensor
 from unbraid.cli.options.reports import Reports
 from unbraid.support.errors import InputError
 from unbraid.support.files import write_bytes
@@ -26,6 +26,8 @@ def reproduce(
             help="fast (for CPUs), paper (both networks), densenet161, resnext101 or tiny.",
         ),
     ] = "fast",
+    unwrap: Unwrap = False,
+    sensor: UnwrapSensor = None,
     ica_width: Annotated[
         int | None, Option(metavar="N", help="Default: what holds 99% of the variance, up to 256.")
     ] = None,
@@ -51,6 +53,7 @@ def reproduce(
         output,
         preset=preset,
         changes=changes.given(),
+        unwrap=sensor or unwrap,
         ica_width=ica_width,
         exchange=exchange,
         finger_vein=finger_vein,

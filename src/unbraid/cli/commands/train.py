@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from unbraid.cli.options.common import Force, Seed, tell
-from unbraid.cli.options.images import Device, Images, RecipeChanges, Unwrap
+from unbraid.cli.options.images import Device, Images, RecipeChanges, Unwrap, UnwrapSensor
 from unbraid.cli.options.reports import Reports
 from unbraid.cli.outputs import check_outputs
 
@@ -29,9 +29,7 @@ def train(
         Option(metavar="SHARE", help="Share of the persons to train on; the rest measure it."),
     ] = 0.5,
     unwrap: Unwrap = False,
-    sensor: Annotated[
-        str | None, Option(help="Unwrap, and override what is settled, as in `calibrate`.")
-    ] = None,
+    sensor: UnwrapSensor = None,
     device: Device = "auto",
     seed: Seed = 0,
     force: Force = False,

@@ -23,6 +23,9 @@ Device = Annotated[
 Unwrap = Annotated[
     bool, Option("--unwrap", help="Find each finger's outline, and train on its unwrapped surface.")
 ]
+UnwrapSensor = Annotated[
+    str | None, Option("--sensor", help="Unwrap, and override what is settled, as in `calibrate`.")
+]
 Model = Annotated[
     str | None,
     Option("--extractor", metavar="FILE", help="The scheme's model, unless it lies beside it."),

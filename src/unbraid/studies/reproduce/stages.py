@@ -22,8 +22,8 @@ from unbraid.support.progress import track
 class Stages:
     """A stamp names the images, recipe and seed that the files beside it came from."""
 
-    def __init__(self, folder: Path, recipe: Recipe, seed: int) -> None:
-        self.folder, self.recipe, self.seed = folder, recipe, seed
+    def __init__(self, folder: Path, recipe: Recipe, seed: int, unwrap: bool | str) -> None:
+        self.folder, self.recipe, self.seed, self.unwrap = folder, recipe, seed, unwrap
         self.model = folder / "model.safetensors"
         self.embeddings = folder / "embeddings.npz"
         self.methods = folder / "methods"
@@ -31,7 +31,8 @@ class Stages:
     def claim(self, content: str, *, overwrite: bool) -> None:
         """Make the folder this run's. `content` is from `content_digest`."""
         stamp = self.folder / "stamp.json"
-        run = json.dumps({"images": content, "recipe": asdict(self.recipe), "seed": self.seed})
+        settings = {"images": content, "recipe": asdict(self.recipe), "seed": self.seed}
+        run = json.dumps({**settings, "unwrap": self.unwrap} if self.unwrap else settings)
         if stamp.is_file() and stamp.read_bytes() == run.encode():
             return
         stale = [p for p in (self.embeddings, self.model, checkpoint_of(self.model)) if p.exists()]
@@ -58,6 +59,7 @@ class Stages:
                     self.model,
                     device=device,
                     seed=self.seed,
+                    unwrap=self.unwrap,
                     overwrite=False,
                 )
             values = load_extractor(self.model, device=device).embed(images)

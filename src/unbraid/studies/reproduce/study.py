@@ -99,6 +99,7 @@ def reproduce(
     *,
     preset: str = "fast",
     changes: Mapping[str, Any] | None = None,
+    unwrap: bool | str = False,
     ica_width: int | None = None,
     exchange: bool = False,
     finger_vein: bool = True,
@@ -108,7 +109,8 @@ def reproduce(
 ) -> Reproduction:
     """Train on the second half of the persons, and compare the paper's methods on the first.
 
-    `exchange` exchanges the halves, and `finger_vein` adds that extractor's row.
+    `exchange` exchanges the halves, and `finger_vein` adds that extractor's row. `unwrap` is as
+    in `train`.
     The preset "paper" runs both of its networks. `changes` go to `make_recipe`. Finished stages
     are kept under `output`; `overwrite` lets them be lost if they are of another run.
     """
@@ -120,7 +122,9 @@ def reproduce(
     test, training = _halves(images)[:: -1 if exchange else 1]
     fitting = np.isin(images.persons("Reproducing"), training)
     _check_sides(images, fitting)
-    stages = {name: Stages(Path(output) / name, r, random_state) for name, r in recipes.items()}
+    stages = {
+        name: Stages(Path(output) / name, r, random_state, unwrap) for name, r in recipes.items()
+    }
     _check_networks(stages.values(), device)
     survey(images.paths)
 
