@@ -15,8 +15,15 @@ _COUNTS = {
     "grid_step": (2, 8),
     "directions": (4, 8),
 }
-_SCALES = ("line_scale", "shading_scale", "neighbourhood", "smoothing_across", "smoothing_along")
-_SMALLEST_SCALE, _LARGEST_SCALE = 0.5, 32
+_SCALES = {
+    "line_scale": (0.5, 6),
+    "shading_scale": (0.5, 32),
+    "neighbourhood": (0.5, 32),
+    "smoothing_across": (0.5, 8),
+    "smoothing_along": (0.5, 8),
+    "elongation": (1, 3),
+    "saturation": (0, 10),
+}
 
 
 @dataclass(frozen=True)
@@ -27,9 +34,12 @@ class Geometry:
     `column_step`-th column, and tells lines apart by this many `directions`. Features are read on
     `grid_rows`, and at every `grid_step`-th column of the surface.
 
-    The rest are standard deviations of Gaussian filters, in pixels of the surface: for finding a
+    The next five are standard deviations of Gaussian filters, in pixels of the surface: for finding a
     line, for the shading that is taken away, for the neighbourhood in which contrast is evened,
     and for smoothing the finished map.
+
+    The filter for lines is `elongation` times as long as it is wide. With `saturation`, no line
+    counts for more than the local contrast divided by it.
     """
 
     rows: int = 64
@@ -42,6 +52,8 @@ class Geometry:
     neighbourhood: float = 8.0
     smoothing_across: float = 1.2
     smoothing_along: float = 2.0
+    elongation: float = 1.0
+    saturation: float = 0.0
 
     @classmethod
     def stored(cls, given: Mapping[str, Any]) -> "Geometry":
@@ -49,8 +61,8 @@ class Geometry:
         geometry = cls(**given)
         for name, (least, most) in _COUNTS.items():
             whole_number(name, getattr(geometry, name), least, most)
-        for name in _SCALES:
-            real_number(name, getattr(geometry, name), _SMALLEST_SCALE, _LARGEST_SCALE)
+        for name, (smallest, largest) in _SCALES.items():
+            real_number(name, getattr(geometry, name), smallest, largest)
         if geometry.directions % 2 or geometry.grid_step % geometry.column_step:
             raise InputError("its geometry is impossible.")
         return geometry

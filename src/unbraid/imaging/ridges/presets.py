@@ -39,7 +39,13 @@ PALM = Preset(
     part="palm",
     lines="creases",
     geometry=Geometry(
-        rows=128, grid_rows=32, line_scale=2.2, smoothing_across=1.6, smoothing_along=1.6
+        rows=128,
+        grid_rows=32,
+        line_scale=1.3,
+        smoothing_across=1.6,
+        smoothing_along=1.6,
+        elongation=2.0,
+        saturation=1.5,
     ),
     takes_raw_frames=False,
     first_deviations=(4, 2.5, 2.5, 1.0, 1.0, 4, 2.5, 2.5),

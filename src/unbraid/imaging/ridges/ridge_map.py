@@ -1,52 +1,82 @@
-"""Where the veins run, and in which direction."""
+"""Where the dark lines of a surface run, such as veins or creases, and in which direction."""
+
+from functools import lru_cache
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
+from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter1d
 
 from unbraid.imaging.fingers.unwrapping import Surface
 from unbraid.imaging.ridges.geometry import Geometry
 from unbraid.support.arrays import Singles
 
-# How many of its standard deviations the filter for lines reaches.
+# How many of its standard deviations across a line the filter for lines reaches.
 _REACH = 5
-# Of the typical contrast, so that noise is not raised to a vein where there is none.
+# Of the typical contrast, so that noise is not raised to a line where there is none.
 _FLOOR = 0.5
+# The Fourier transform is quickest on lengths with small factors.
+_ROUND_LENGTH = 16
 
 
 def ridge_map(surface: Surface, geometry: Geometry) -> tuple[Singles, Singles]:
     """The map, as (row, column, direction), and each direction's contrast before it was evened."""
-    scale, border = geometry.line_scale, round(_REACH * geometry.line_scale)
-    # Continued along their slope, the borders have no curvature of their own.
-    logs = np.pad(surface.logs - surface.logs.mean(), border, "reflect", reflect_type="odd")
-    orders, inner = ((2, 0), (0, 2), (1, 1)), slice(border, -border)
-    second = np.stack([gaussian_filter(logs, scale, n, radius=border) for n in orders])
-    second = second[:, inner, inner] * scale**2
-    # The finger's own shading curves too, and alike for everybody.
-    second -= _blurred(second, geometry.shading_scale)
-    curvatures = np.tensordot(_steering(geometry.directions), second, 1)
+    curvatures = _curvatures(surface.logs, geometry)
+    # The skin's own shading curves too, and alike for everybody.
+    curvatures -= _blurred(curvatures, geometry.shading_scale)
+
     local = _blurred(curvatures**2 * surface.weights, geometry.neighbourhood)
-    local /= _blurred(surface.weights[None], geometry.neighbourhood) + 1e-3
+    local /= _blurred(surface.weights, geometry.neighbourhood) + 1e-3
     typical = np.median(local[:, ::4, ::4], axis=(1, 2), keepdims=True)
-    veins = np.maximum(curvatures, 0) / np.sqrt(local + _FLOOR**2 * typical + 1e-12)
-    smooth = _blurred(veins, (geometry.smoothing_across, geometry.smoothing_along))
-    smooth = smooth[:, :, :: geometry.column_step]
+    lines = np.maximum(curvatures, 0) / np.sqrt(local + _FLOOR**2 * typical + 1e-12)
+    # A palm's strongest lines are much the same in everybody, so they count no more than fine ones.
+    lines /= np.sqrt(1 + (geometry.saturation * lines) ** 2)
+
+    down = _blurring(lines.shape[1], geometry.smoothing_across)
+    along = _blurring(lines.shape[2], geometry.smoothing_along)[:: geometry.column_step]
+    smooth = down @ (lines @ along.T)
     return np.ascontiguousarray(smooth.transpose(1, 2, 0)), np.sqrt(typical.ravel())
-
-
-def _steering(directions: int) -> Singles:
-    """What turns the three second derivatives into the curvature across lines of each direction.
-
-    Lines along the rows come first, then along the columns, then each slant and its mirror image.
-    """
-    slants = np.pi * np.arange(1, directions // 2) / directions
-    angles = np.concatenate([[0, np.pi / 2], np.column_stack([slants, -slants]).ravel()])
-    weights = np.column_stack([np.cos(angles) ** 2, np.sin(angles) ** 2, np.sin(2 * angles)])
-    return weights.astype(np.float32)
-
-
-def _blurred(maps: Singles, scale: float | tuple[float, float]) -> Singles:
-    return np.asarray(gaussian_filter(maps, scale, axes=(1, 2), truncate=3), np.float32)
 
 
 def vein_contrast(contrasts: Singles) -> float:
     return float(np.mean(contrasts**2) ** 0.5)
+
+
+def _curvatures(logs: Singles, geometry: Geometry) -> Singles:
+    """Of the brightness across lines of each direction, as (direction, row, column)."""
+    reach = round(_REACH * geometry.line_scale)
+    # Continued along their slope, the borders have no curvature of their own.
+    padded = np.pad(logs - logs.mean(), reach, "reflect", reflect_type="odd")
+    shape = tuple(side + -side % _ROUND_LENGTH for side in padded.shape)
+    spectrum = np.fft.rfft2(padded, shape) * _line_filters(geometry, reach, shape)
+    filtered = np.fft.irfft2(spectrum, shape)[
+        :, 2 * reach : len(padded), 2 * reach : padded.shape[1]
+    ]
+    return np.ascontiguousarray(filtered, np.float32)
+
+
+@lru_cache(maxsize=8)
+def _line_filters(geometry: Geometry, reach: int, shape: tuple[int, ...]) -> NDArray[np.complex64]:
+    """The spectra of a Gaussian's second derivative across lines of each direction.
+
+    Lines along the rows come first, then along the columns, then each slant and its mirror image.
+    """
+    slants = np.pi * np.arange(1, geometry.directions // 2) / geometry.directions
+    angles = np.concatenate([[0, np.pi / 2], np.column_stack([slants, -slants]).ravel()])
+    cosines, sines = np.cos(angles)[:, None, None], np.sin(angles)[:, None, None]
+    rows, columns = np.mgrid[-reach : reach + 1, -reach : reach + 1] / geometry.line_scale
+    across = rows * cosines + columns * sines
+    along = (columns * cosines - rows * sines) / geometry.elongation
+    bells = np.exp(-(across**2 + along**2) / 2)
+    filters = (across**2 - 1) * bells / bells.sum(axis=(1, 2), keepdims=True)
+    return np.fft.rfft2(filters, shape).astype(np.complex64)
+
+
+def _blurred(maps: Singles, scale: float) -> Singles:
+    rows, columns = maps.shape[-2:]
+    return _blurring(rows, scale) @ maps @ _blurring(columns, scale).T
+
+
+@lru_cache(maxsize=32)
+def _blurring(length: int, scale: float) -> Singles:
+    """A Gaussian filter as a matrix, since a product is several times quicker than filtering."""
+    return np.asarray(gaussian_filter1d(np.eye(length), scale, axis=0, truncate=3), np.float32)
