@@ -34,9 +34,9 @@ class Geometry:
     `column_step`-th column, and tells lines apart by this many `directions`. Features are read on
     `grid_rows`, and at every `grid_step`-th column of the surface.
 
-    The next five are standard deviations of Gaussian filters, in pixels of the surface: for finding a
-    line, for the shading that is taken away, for the neighbourhood in which contrast is evened,
-    and for smoothing the finished map.
+    The next five are standard deviations of Gaussian filters, in pixels of the surface: for
+    finding a line, for the shading that is taken away, for the neighbourhood in which contrast is
+    evened, and for smoothing the finished map.
 
     The filter for lines is `elongation` times as long as it is wide. With `saturation`, no line
     counts for more than the local contrast divided by it.

@@ -13,7 +13,8 @@ class Preset:
 
     `first_deviations` and `least_deviations` are standard deviations of each term of a pose, in
     pixels of the surface: what is assumed before any pair of captures is seen, and the least that
-    is allowed for afterwards.
+    is allowed for afterwards. On `another_day`, each term varies this many times as much as within
+    one sitting.
     """
 
     name: str
@@ -23,6 +24,7 @@ class Preset:
     takes_raw_frames: bool
     first_deviations: tuple[float, ...]
     least_deviations: tuple[float, ...]
+    another_day: tuple[float, ...]
 
 
 FINGER = Preset(
@@ -33,6 +35,8 @@ FINGER = Preset(
     takes_raw_frames=True,
     first_deviations=(12, 2.0, 1.0, 1.0, 1.0, 7, 2.0, 1.5),
     least_deviations=(6, 0.8, 0.5, 0.5, 0.4, 3, 1.0, 0.7),
+    # Stretch, shift and scale, as measured on FV-USM.
+    another_day=(1, 1, 1.5, 1, 1, 1.5, 1.5, 1),
 )
 PALM = Preset(
     name="palm",
@@ -50,5 +54,6 @@ PALM = Preset(
     takes_raw_frames=False,
     first_deviations=(4, 2.5, 2.5, 1.0, 1.0, 4, 2.5, 2.5),
     least_deviations=(1.5, 0.8, 0.8, 0.4, 0.4, 1.5, 0.8, 0.8),
+    another_day=(1.5,) * 8,
 )
 PRESETS = {preset.name: preset for preset in (FINGER, PALM)}

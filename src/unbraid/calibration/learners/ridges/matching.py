@@ -1,5 +1,6 @@
 """How captures of one finger lie on each other: pairs to learn directions and poses on."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +18,7 @@ from unbraid.imaging.ridges.waves import projection_of
 from unbraid.support.arrays import Indices, Reals, Singles
 from unbraid.support.workers import spread
 
-_FIRST_WIDTH = 600
+_FIRST_WIDTH, _STILL_VIEWS = 600, 600
 _GENUINE_PAIRS, _IMPOSTOR_PAIRS, _SHARPNESS_VIEWS = 900, 100, 40
 # Standard deviations above the mean score of two different fingers.
 _MATCHING = 2.5
@@ -51,24 +52,46 @@ class Pairs:
 
 
 def matched_pairs(
-    views: Sequence[View], identities: Indices, rng: np.random.Generator, preset: Preset
+    views: Sequence[View],
+    identities: Indices,
+    rng: np.random.Generator,
+    preset: Preset,
+    later: NDArray[np.bool_] | None = None,
 ) -> tuple[Pairs, Reals]:
-    """Pairs of each finger's neighbouring captures, aligned; and the covariance of their poses."""
-    still = np.concatenate([view.features() for view in views[:: -(-len(views) // 600)]])
-    fingers = int(identities.max()) + 1
+    """Pairs of captures of one identity, aligned; and the covariance of their poses across days.
+
+    `later` marks the rows from outside their identity's enrolment session.
+    """
+    later = np.zeros(len(views), bool) if later is None else later
+    still = np.concatenate([view.features() for view in _some(views, _STILL_VIEWS)])
     # With no pairs yet, the strongest directions must do.
-    directions = fit_directions(still, still, views[0].geometry, fingers, strongest=_FIRST_WIDTH)
+    count = int(identities.max()) + 1
+    directions = fit_directions(still, still, preset.geometry, count, strongest=_FIRST_WIDTH)
     aligner = aligner_of(directions, views, np.diag(np.square(preset.first_deviations)))
-    rows = np.concatenate(
-        [np.column_stack([own[:-1], own[1:]]) for own in rows_by_code(identities) if len(own) > 1]
-    )
+    rows = np.concatenate([paired(own, later[own]) for own in rows_by_code(identities)])
     pairs = aligned(aligner, views, rng.permutation(rows)[:_GENUINE_PAIRS])
+    return pairs, pose_covariance(pairs, later, preset)
+
+
+def paired(rows: Indices, later: NDArray[np.bool_]) -> Indices:
+    """One identity's `rows` in pairs that span its sessions; with only one, in neighbours."""
+    if later.all() or not later.any():
+        return np.column_stack([rows[:-1], rows[1:]])
+    sessions = rows[~later], rows[later]
+    count = max(map(len, sessions))
+    return np.column_stack([np.resize(session, count) for session in sessions])
+
+
+def pose_covariance(pairs: Pairs, later: NDArray[np.bool_], preset: Preset) -> Reals:
+    """Between two days. The poses of pairs from one sitting are enlarged to stand for that."""
+    one_sitting = later[pairs.rows[:, 0]] == later[pairs.rows[:, 1]]
+    poses = pairs.poses * np.where(one_sitting[:, None], preset.another_day, 1)
     # The worst may be misaligned, or mislabelled.
-    sure = pairs.poses[pairs.scores >= np.quantile(pairs.scores, 0.1)]
+    sure = poses[pairs.scores >= np.quantile(pairs.scores, 0.1)]
     measured = sure.T @ sure / len(sure)
     least = np.square(preset.least_deviations)
-    lacking = np.maximum(least - np.diag(measured), 0.25 * least)
-    return pairs, measured + np.diag(lacking)
+    covariance: Reals = measured + np.diag(np.maximum(least - np.diag(measured), 0.25 * least))
+    return covariance
 
 
 def matching_score(
@@ -90,18 +113,23 @@ def aligned(aligner: Aligner, views: Sequence[View], rows: Indices) -> Pairs:
     return Pairs(rows, np.array(poses), np.array(scores))
 
 
-def aligner_of(directions: WaveDirections, views: Sequence[View], pose_spread: Reals) -> Aligner:
+def aligner_of(directions: WaveDirections, views: Sequence[View], covariance: Reals) -> Aligner:
     geometry = views[0].geometry
     columns = views[0].ridges.shape[1] * geometry.column_step // geometry.grid_step
     projection = projection_of(directions.frequencies, directions.profiles, columns, geometry)
     gains: Singles = directions.correlations.astype(np.float32)
-    blunt = Aligner(projection, gains, Placements(pose_spread, np.eye(len(TERMS))))
+    blunt = Aligner(projection, gains, Placements(covariance, np.eye(len(TERMS))))
     nudges = np.concatenate([np.eye(len(TERMS)), -np.eye(len(TERMS))]) / 2
     slopes = np.hstack(
         [
             np.subtract(*blunt.predicted(view, nudges).reshape(2, len(TERMS), -1))
-            for view in views[:: -(-len(views) // _SHARPNESS_VIEWS)]
+            for view in _some(views, _SHARPNESS_VIEWS)
         ]
     ).astype(np.float64)
     sharpness = slopes @ slopes.T / slopes.shape[1] + 1e-6 * np.eye(len(TERMS))
-    return Aligner(projection, gains, Placements(pose_spread, sharpness))
+    return Aligner(projection, gains, Placements(covariance, sharpness))
+
+
+def _some(views: Sequence[View], most: int) -> Sequence[View]:
+    """At `most` this many, evenly spaced."""
+    return views[:: math.ceil(len(views) / most)]
