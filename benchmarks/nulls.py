@@ -63,7 +63,7 @@ def real_set(name):
     values = standard_split(name)[1][0][:800].astype(np.float64)
     values = values[:, values.std(axis=0) > 0]
     tests, part = pairwise_hsic(values), np.s_[:60, :60]
-    statistic, threshold, _ = naive_hsic.gamma_test(values[:, :60], tests.alpha)
+    statistic, threshold, _ = naive_hsic.gamma_test(values[:, :60], tests.level)
     error = np.abs(tests.statistic[part] - statistic) / np.maximum(statistic, threshold)
     changed = np.triu(tests.adjacency[part] != (statistic < threshold), 1).sum()
     print(f"  against the naive test: error at most {error.max():.2%}, {changed} decisions differ")

@@ -128,15 +128,16 @@ class Contents:
             return
         sample = np.asarray(self.values[:: -(-len(self.values) // _ROWS_TO_JUDGE)])
         whole = _whole_columns(sample)
-        ascending = (sample[1:] >= sample[:-1]).all(axis=0) & (sample[1:] > sample[:-1]).any(axis=0)
-        odd_name = _odd_names(self.names)
         varied = (sample != sample[0]).any(axis=0)
-        rare = whole.mean() <= 0.5
-        stray = whole & (odd_name | varied & rare | ascending & (ascending.mean() < 0.5))
-        outer = np.logical_and.accumulate(stray) | np.logical_and.accumulate(stray[::-1])[::-1]
+        ascending = (sample[1:] >= sample[:-1]).all(axis=0) & varied
+        odd_name = _odd_names(self.names)
+        # Whole or ascending values set a column apart only where most columns are otherwise.
+        rarely_whole, rarely_ascending = whole.mean() <= 0.5, ascending.mean() < 0.5
+        stray = whole & (odd_name | (varied & rarely_whole) | (ascending & rarely_ascending))
+        at_edge = np.logical_and.accumulate(stray) | np.logical_and.accumulate(stray[::-1])[::-1]
         numbered = np.array([name.isdigit() for name in self.names])
-        leaving = stray & (odd_name | outer & numbered) & self.is_table & ~stray.all()
-        unusual = stray | odd_name | whole & varied & _out_of_range(sample)
+        leaving = stray & (odd_name | (at_edge & numbered)) & self.is_table & ~stray.all()
+        unusual = stray | odd_name | (whole & varied & _out_of_range(sample))
         if staying := [self.names[i] for i in np.flatnonzero(unusual & ~leaving)]:
             self.notes.append(
                 f"Used as features, though unlike the other columns of {self.extras.source} in "
@@ -155,15 +156,10 @@ class Contents:
             if name not in used and not (name.startswith("Unnamed") and is_missing(column).all())
         ]
         if unused and not (extras.are_arrays and labelled):
-            hint = (
-                ""
-                if labelled
-                else f" If one holds the identities, name it with {extras.option('label_column')}."
-            )
-            self.notes.append(
-                f"Not used as features or labels: the {extras.noun}{'s' * (len(unused) > 1)} "
-                f"{quoted(unused)} of {extras.source}.{hint}"
-            )
+            names = f"{extras.noun}{'s' if len(unused) > 1 else ''} {quoted(unused)}"
+            note = f"Not used as features or labels: the {names} of {extras.source}."
+            hint = f" If one holds the identities, name it with {extras.option('label_column')}."
+            self.notes.append(note if labelled else note + hint)
 
     def _set_aside(self, places: list[int]) -> None:
         if not places:

@@ -115,14 +115,16 @@ class LabelFile:
         usable = [n for n in dict.fromkeys([*named, first]) if not _is_bare_index(n)]
         if contents.keys is not None:
             stems = np.array([key.rpartition("/")[2] for key in contents.keys.tolist()])
-            for keys in (contents.keys, stems)[: 1 + (len(set(stems)) == len(stems))]:
+            distinct = len(set(stems)) == len(stems)
+            for keys in (contents.keys, stems) if distinct else (contents.keys,):
                 yield from ((name, keys) for name in dict.fromkeys([*usable, *texts]))
         for other, keys in contents.extras.columns.items():
             if keys.shape == (len(contents.values),) and not contents.extras.repeats(other):
                 same = [name for name in usable if plain(name) == plain(other)]
-                yield from ((name, keys) for name in same + texts * (keys.dtype.kind in "UOS"))
+                for name in same + texts if keys.dtype.kind in "UOS" else same:
+                    yield name, keys
         if identities is not None:
-            for name in self.table.with_role(Role.IDENTITY) or [first] * (first in usable):
+            for name in self.table.with_role(Role.IDENTITY) or ([first] if first in usable else []):
                 if not self.table.repeats(name) or self.length != len(identities):
                     yield name, identities
 

@@ -76,8 +76,8 @@ def score_pairs(
         tiles = _cut(np.arange(count), side)
         blocks = _blocks(values, list(combinations_with_replacement(tiles, 2)))
         found = [_take_genuine(block, identities) for block in blocks]
-        scores, owners = zip(*found, strict=True)
-        return PairScores(np.concatenate(scores), np.concatenate(owners), blocks)
+        genuine, owners = map(np.concatenate, zip(*found, strict=True))
+        return PairScores(genuine, owners, blocks)
 
     # In this order, a row's later mates run from the next place to the end of its identity.
     order = np.argsort(identities, kind="stable")

@@ -26,6 +26,7 @@ def write_graphml(result: AuditResult, stream: BinaryIO) -> None:
         ]
     lines.append('<graph edgedefault="undirected">')
     for index, node in enumerate(frame.to_dict("records")):
+        # NaN, which is not equal to itself, is left out.
         cells = "".join(_data(name, value) for name, value in node.items() if value == value)
         lines.append(f'<node id="{index}">{cells}</node>')
     stream.write(("\n".join(lines) + "\n").encode())

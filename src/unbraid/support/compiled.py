@@ -47,7 +47,7 @@ def compiled(**options: Any) -> Callable[[Function], Function]:
                 raise _unwrapped(error) from None
 
         # This lets other compiled functions call it.
-        overload(call, jit_options=options, strict=False)(lambda *_, **__: function)
+        overload(call, jit_options=cast(Any, options), strict=False)(lambda *_, **__: function)
         return cast(Function, call)
 
     return decorate

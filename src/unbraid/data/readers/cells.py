@@ -82,7 +82,9 @@ class _Table:
         """Yield each sample's place and features, and keep its other cells."""
         layout = self.layout
         for row in self._samples(rows):
-            if len(row.cells) < layout.features[-1] + (len(layout.features) == 1):
+            # A row has lost its empty last cells. One such feature is reported as missing.
+            lacking = layout.features[-1] + 1 - len(row.cells)
+            if lacking >= min(2, len(layout.features)):
                 raise ragged(row, len(layout.names), self.source)
             cells = padded(row, len(layout.names), self.source)
             self._latest = self._numbers(cells, row.line)

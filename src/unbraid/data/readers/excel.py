@@ -84,6 +84,7 @@ def _check_size(path: Path) -> None:
             with archive.open(member) as stream:
                 extent = _EXTENT.search(stream.read(2048))
             if extent:
+                # A column's letters are a number in base 26, with A for 1.
                 columns = sum((code - 64) * 26**i for i, code in enumerate(extent[1][::-1]))
                 corner = (extent[1] + extent[2]).decode()
                 size = columns * int(extent[2]) * _BYTES_A_CELL

@@ -87,7 +87,7 @@ def numbers_in(frame: Any, first_row: int, source: str) -> NDArray[Any]:
             f"{source} has no number in row {first_row + row} (counting from 0), column "
             f"{frame.columns[column]}: it is NaN, missing or text. Mend it, or leave out that row."
         )
-    return values
+    return np.asarray(values)
 
 
 def _as_pandas(given: Any) -> Any:

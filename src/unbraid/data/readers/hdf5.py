@@ -160,9 +160,8 @@ def _stored(path: Path, dataset: Any) -> Stored | None:
         return None
     if kind is None:
         return Stored(dataset.shape, dataset.dtype, partial(_read_dataset, path, dataset, 0))
-    return Stored(
-        dataset.shape, dataset.dtype, partial(_read_dataset, path, dataset, -1)
-    ).transposed()
+    by_column = Stored(dataset.shape, dataset.dtype, partial(_read_dataset, path, dataset, -1))
+    return by_column.transposed()
 
 
 def _characters(dataset: Any) -> list[str]:

@@ -102,7 +102,7 @@ def _debiased_share(sums: Reals, noise: Reals, sizes: Reals, rows: int, plug_in:
     """The share of tr(B²) that is left when no unit is multiplied by itself."""
     noised, noise_norm = noise @ sums, 0.0
     for value in noise.flat:
-        noise_norm += value**2
+        noise_norm += float(value) ** 2
     weight = own = own_weight = 0.0
     for unit in range(len(sizes)):
         length = along_noise = 0.0

@@ -31,7 +31,7 @@ _SPARSE_TRACE = 0.35
 
 @dataclass(frozen=True, eq=False)
 class PairTests:
-    """m × m matrices. A constant feature has statistic 0, p-value 1 and no edges."""
+    """m × m matrices. A constant feature is not `active`: its p-values are 1, with no edges."""
 
     statistic: Reals
     threshold: Singles
@@ -40,7 +40,7 @@ class PairTests:
     adjacency: NDArray[np.bool_]
     active: NDArray[np.bool_]
     null: str
-    alpha: float
+    level: float
     permutations: int | None
     caveats: Caveats
     budget: Budget

@@ -1,7 +1,7 @@
 """What an audit found."""
 
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 from unbraid.independence.dimension import Dimension
 from unbraid.independence.graph.clique.search import Clique
 from unbraid.independence.graph.metrics import Ideal, Pair
+from unbraid.independence.hsic.pairwise import PairTests
 from unbraid.recognition.evaluation import Recognition
 from unbraid.studies.result import Result, report_module
+from unbraid.support.arrays import Reals
 from unbraid.support.files import PathLike, atomic_file
 from unbraid.support.text import counted
 
@@ -27,7 +29,7 @@ _OVERWHELMING = 1e-3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AuditResult(Result):
+class AuditResult(PairTests, Result):
     """The matrices are m × m, and features go by column index. docs/audit.md explains each figure.
 
     `ndc` is the descending curve over the features that vary; `degree_centrality` has the same
@@ -46,35 +48,21 @@ class AuditResult(Result):
     constant_features: tuple[int, ...]
     duplicate_rows: int
     too_few_identities: bool
-    null: str
     alpha: float
     fdr: float | None
-    level: float
-    permutations: int | None
     random_state: int
-    statistic: NDArray[np.float64]
-    threshold: NDArray[np.float32]
-    p_values: NDArray[np.float64]
-    effect_size: NDArray[np.float32]
-    adjacency: NDArray[np.bool_]
-    nec: float
     nmcs: float
     clique: Clique
-    ndc: NDArray[np.float64]
-    degree_centrality: NDArray[np.float64]
-    evidence_centrality: NDArray[np.float64]
+    evidence_centrality: Reals
     ideal: Ideal
-    mean_effect_size: float
-    feature_effect_size: NDArray[np.float64]
     worst_pairs: tuple[Pair, ...]
     worst_features: tuple[int, ...]
     effective_dimension: Dimension
     recognition: Recognition | None
     warnings: tuple[str, ...]
-    protocols: dict[str, Recognition] = field(default_factory=dict)
+    protocols: dict[str, Recognition]
     # Some rows of the worst pairs, for the scatter plots: pair × 2 × row.
-    _scatter: NDArray[np.float64] = field(kw_only=True)
-    _repeats_ignored: bool = field(kw_only=True)
+    _scatter: NDArray[np.float64]
 
     def __repr__(self) -> str:
         return f"<AuditResult: {self.verdict}>"
@@ -100,7 +88,7 @@ class AuditResult(Result):
         shares += f"{100 * self.level:.3g}%" if self.fdr is None else "almost none"
         shares += " by chance."
         worst = self.worst_pairs[0]
-        if self._repeats_ignored:
+        if self.null == "gamma" and self.caveats.repeats:
             return (
                 f"Not to be relied on: {failed:.1%} of pairs fail, but the gamma null fails "
                 "independent features too when identities repeat."

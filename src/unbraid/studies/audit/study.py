@@ -140,9 +140,9 @@ def audit(
     clique = best_clique(tests, clique_seconds, seed)
     varying = np.flatnonzero(tests.active)
     pairs = worst_pairs(tests, _LISTED)
-    evidence = evidence_centrality(tests)
-    feature_effects = tests.feature_effect_size
+    worst_first = varying[np.argsort(-tests.feature_effect_size[varying])]
     return AuditResult(
+        **vars(tests),
         n_samples=values.shape[0],
         n_features=values.shape[1],
         n_identities=_count(templates.labels),
@@ -151,34 +151,20 @@ def audit(
         constant_features=tuple(np.flatnonzero(~tests.active).tolist()),
         duplicate_rows=len(duplicates),
         too_few_identities=has_too_few(tests.caveats),
-        null=tests.null,
         alpha=alpha,
         fdr=fdr,
-        level=tests.alpha,
-        permutations=tests.permutations,
         random_state=seed,
-        statistic=tests.statistic,
-        threshold=tests.threshold,
-        p_values=tests.p_values,
-        effect_size=tests.effect_size,
-        adjacency=tests.adjacency,
-        nec=tests.nec,
         nmcs=clique.size / len(varying),
         clique=clique,
-        ndc=tests.ndc,
-        degree_centrality=tests.degree_centrality,
-        evidence_centrality=evidence,
-        ideal=ideal_scores(len(varying), tests.alpha, clique_seconds, seed),
-        mean_effect_size=tests.mean_effect_size,
-        feature_effect_size=feature_effects,
+        evidence_centrality=evidence_centrality(tests),
+        ideal=ideal_scores(len(varying), tests.level, clique_seconds, seed),
         worst_pairs=pairs,
-        worst_features=tuple(varying[np.argsort(-feature_effects[varying])[:_LISTED]].tolist()),
+        worst_features=tuple(worst_first[:_LISTED].tolist()),
         effective_dimension=effective_dimension(values),
         recognition=recognition,
         protocols=evaluate_protocol(templates, protocol, random_state=seed, memory=room),
         warnings=warn_of([*audit_warnings(templates, tests, duplicates, recognition), *notes]),
         _scatter=_scatter(values, pairs[:_SCATTER_PAIRS], seed),
-        _repeats_ignored=tests.null == "gamma" and tests.caveats.repeats,
     )
 
 

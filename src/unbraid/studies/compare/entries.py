@@ -108,7 +108,7 @@ def entries_of(
         entries += [Entry(prefix + name, source, method) for name, method in planned.items()]
     if len({entry.name for entry in entries}) < len(entries):
         raise InputError("Embeddings and a method have the same name; give each its own.")
-    return entries + [Entry(NOISE, sources[0])] * noise
+    return [*entries, Entry(NOISE, sources[0])] if noise else entries
 
 
 def installed_methods(

@@ -20,7 +20,7 @@ from unbraid.independence.joint import joint_test
 from unbraid.recognition.evaluation import Recognition, evaluate
 from unbraid.recognition.protocols import evaluate_protocol
 from unbraid.security.capacity import capacity_curve
-from unbraid.support.arrays import Indices
+from unbraid.support.arrays import Indices, Reals
 from unbraid.support.checks import real_number, whole_number
 from unbraid.support.errors import InputError, UnbraidWarning, kept_warnings
 from unbraid.transforms.base import Transform
@@ -52,7 +52,7 @@ class Independence:
     nmcs: float
     clique_size: int
     clique_proven: bool
-    ndc: NDArray[np.float64]
+    ndc: Reals
     mean_effect_size: float
 
 
