@@ -23,5 +23,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/.everything: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -e ".[deep,cluster,onnx,pkcs11,dev]"
+	$(BIN)/python -m pip install --quiet -e ".[deep,cluster,onnx,pkcs11,postgres,dev]"
 	touch $@ .venv/.core
