@@ -47,6 +47,7 @@ def test_lfws_style_with_a_numbered_person(tmp_path):
         ("2 3 1\n4 5 0\n1 2 3\n6 7 1\n", NUMBERED, "Line 3 "),
         ("Ann 1\nAnn 1 2\nAnn 1 7 1\n", PICTURES, "Line 1 "),
         ("0 4 1\n1 5 0\n", NUMBERED, "both the first column and the last"),
+        ("2 3 1\n#N/A 3 1\n4 5 0\n", NUMBERED, "such as '#N/A'"),
         ("nothing here\n", NUMBERED, "Line 1 "),
     ],
 )

@@ -32,6 +32,8 @@ _VERDICTS = {
     **dict.fromkeys(("0", "-1", "nontarget", "imp", "false", "different", "impostor"), False),
 }
 _HEADING_LINES = 5
+# A spreadsheet's errors, such as #N/A and #REF!, are no comments.
+_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")
 _VERDICT_COLUMN = re.compile(r"(is_?)?(label|target|same|genuine|match|mated)\w*", re.IGNORECASE)
 
 
@@ -119,7 +121,7 @@ def _triples(given: Any) -> list[Trial]:
 
 def _read(path: Path, templates: Templates) -> list[Trial]:
     text = (line.replace(",", "\t").replace(";", "\t") for line in text_lines(path))
-    rows = (row for row in split_rows(text, " ", str(path)) if not row.cells[0].startswith("#"))
+    rows = (row for row in split_rows(text, " ", str(path)) if not _COMMENT.match(row.cells[0]))
     lines = list(islice(rows, MOST_TRIALS + _HEADING_LINES + 1))
     style = _style_of([cells for _, cells in lines], path)
     trials = [trial for _, cells in lines if (trial := style(cells))]
