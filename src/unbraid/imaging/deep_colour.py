@@ -14,7 +14,8 @@ _JPEG2000_START, _JPEG2000_BITS = b"\xff\x4f\xff\x51", 42
 
 def colour_white(image: Any) -> int:
     """White in the file behind a PIL `image`; 255 also if it is grey, or is loaded already."""
-    if image.mode not in ("LA", "RGB", "RGBA") or not getattr(image, "tile", None):
+    unread = getattr(image, "tile", None) and image.fp
+    if image.mode not in ("LA", "RGB", "RGBA") or not unread:
         return 255
     details, bits = image.tile[0].args, 8
     if image.format == "PPM" and not isinstance(details, str):
@@ -40,8 +41,10 @@ def read_deep_colour(image: Any) -> tuple[NDArray[Any], Image.Exif]:
     import imagecodecs
 
     codec = {"PNG": "png_decode", "TIFF": "tiff_decode", "JPEG2000": "jpeg2k_decode"}[image.format]
+    # The caller may have turned to another page.
+    page = {"index": image.tell()} if image.format == "TIFF" else {}
     try:
-        values = getattr(imagecodecs, codec)(content)
+        values = getattr(imagecodecs, codec)(content, **page)
     # Each codec has an error of its own.
     except RuntimeError as error:
         raise ValueError(f"damaged: {error}") from error
