@@ -20,13 +20,13 @@ import numpy as np
 from common import DATA, best_time, machine, opens
 from PIL import Image
 from threadpoolctl import threadpool_limits
+from unbraid.calibration.learners.ridges.reading import Centred
 
 import unbraid
 from unbraid.binding.factors import Factors
 from unbraid.binding.keys import KeySchedule
 from unbraid.binding.recovery import recovered_key
 from unbraid.calibration.learners.ridges.matching import aligned, aligner_of, matched_pairs
-from unbraid.calibration.learners.ridges.reading import Centred
 from unbraid.calibration.learners.ridges.shared import mean_map
 from unbraid.imaging.fingers.outline import find_outline
 from unbraid.imaging.fingers.settling import SensorHints, settle_on

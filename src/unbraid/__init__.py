@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from unbraid.independence.graph.clique.search import Clique, max_clique
     from unbraid.independence.joint import joint_test
     from unbraid.networks.hsic.penalty import HSICPenalty as HSICPenalty
-    from unbraid.studies.assess.study import Assessment, assess
+    from unbraid.studies.assess.result import Assessment
+    from unbraid.studies.assess.study import assess
     from unbraid.studies.audit.result import AuditResult
     from unbraid.studies.audit.study import audit
     from unbraid.studies.compare.result import Comparison
@@ -54,7 +55,7 @@ _HOMES = {
     "max_clique": "independence.graph.clique.search",
     "joint_test": "independence.joint",
     "HSICPenalty": "networks.hsic.penalty",
-    "Assessment": "studies.assess.study",
+    "Assessment": "studies.assess.result",
     "assess": "studies.assess.study",
     "audit": "studies.audit.study",
     "AuditResult": "studies.audit.result",

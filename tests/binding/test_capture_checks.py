@@ -42,12 +42,11 @@ def test_samples_from_another_source_are_refused(faces, fault, count):
             scheme.enroll(fault(own[:count]), device_key=False)
 
 
-@pytest.mark.parametrize("fault", [lambda x: x / 22, lambda x: x + 4, lambda x: 20 * x])
-def test_a_version_1_scheme_refuses_them_too(fault):
+def test_a_version_1_scheme_cannot_judge_the_source_and_so_does_not_enrol():
     folder = Path(__file__).parents[1] / "frozen" / "keys-v1"
     rows = np.array(json.loads((folder / "vectors.json").read_text())["enrolment"])
-    with pytest.raises(BadCapture):
-        Scheme.load(folder / "default.scheme").enroll(fault(rows[:1]), device_key=False)
+    with pytest.raises(InputError, match=r"no longer enrols.*version 1"):
+        Scheme.load(folder / "default.scheme").enroll(rows, device_key=False)
 
 
 def test_a_stranger_among_the_captures_is_named(scheme, people):

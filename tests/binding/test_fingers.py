@@ -2,10 +2,13 @@
 
 import json
 import re
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
+from finger_schemes import CURRENT as SCHEME
+from finger_schemes import OLD
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
@@ -18,21 +21,21 @@ from unbraid.imaging.ridges.poses import STILL
 FROZEN = Path(__file__).parents[1] / "frozen" / "fingers-v2"
 VECTORS = json.loads((FROZEN / "vectors.json").read_text())
 SENSOR = SimulatedSensor((120, 160), roll=15)
-SCHEME, RECORD = Scheme.load(FROZEN / "sensor.scheme"), Record.load(FROZEN / "owner.record")
+RECORD = Record.load(FROZEN / "owner.record")
 OWN = [FROZEN / f"{number}.png" for number in (1, 2, 3, 4)]
 NOISE = np.random.default_rng(0).integers(0, 256, (120, 160), np.uint8)
 
 
 def test_the_frozen_record_opens_for_its_owner_alone():
     for probe in (OWN[3], Image.open(OWN[3]), np.array(Image.open(OWN[3])), OWN[2:]):
-        assert SCHEME.verify(RECORD, probe).hex() == VECTORS["key"]
+        assert OLD.verify(RECORD, probe).hex() == VECTORS["key"]
     with pytest.raises(NoMatch):
-        SCHEME.verify(RECORD, FROZEN / "stranger.png")
+        OLD.verify(RECORD, FROZEN / "stranger.png")
 
 
 def test_the_extractors_arithmetic_has_not_moved():
-    front = SCHEME._parts.front
-    found = front.aligner.predicted(front.view(OWN[3]), STILL)[0, :64]
+    front = OLD._parts.front
+    found = front.aligner.predicted(front.centred(*front.read(OWN[3])), STILL)[0, :64]
     np.testing.assert_allclose(found, VECTORS["directions_of_4"], atol=0.01)
 
 
@@ -40,7 +43,7 @@ def test_a_probe_of_another_size_and_exposure_opens_it():
     dimmer = (
         Image.open(OWN[3]).resize((640, 480), Image.Resampling.BICUBIC).point(lambda x: 0.6 * x)
     )
-    assert SCHEME.verify(RECORD, dimmer).hex() == VECTORS["key"]
+    assert OLD.verify(RECORD, dimmer).hex() == VECTORS["key"]
 
 
 @pytest.mark.usefixtures("seeded_secrets")
@@ -77,9 +80,32 @@ def test_a_bad_capture_is_named_with_its_reason(frame, reason):
 
 def test_a_bad_probe_is_refused_alone_and_passed_over_among_others():
     with pytest.raises(BadCapture):
-        SCHEME.verify(RECORD, 0 * NOISE)
+        OLD.verify(RECORD, 0 * NOISE)
     with pytest.warns(UnbraidWarning, match="left out"):
-        assert SCHEME.verify(RECORD, [0 * NOISE, OWN[3]]).hex() == VECTORS["key"]
+        assert OLD.verify(RECORD, [0 * NOISE, OWN[3]]).hex() == VECTORS["key"]
+
+
+def test_a_version_2_finger_scheme_does_not_enrol():
+    with pytest.raises(InputError, match=r"no longer enrols.*version 2"):
+        OLD.enroll(OWN[:3], device_key=False)
+
+
+def test_one_attempt_is_one_finger():
+    def opens(probe):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return OLD.verify(RECORD, probe).hex() == VECTORS["key"]
+        except NoMatch:
+            return False
+
+    strangers = [next(SENSOR.captures(number, 1)) for number in range(300, 315)]
+    twice = list(SENSOR.captures(300, 2))
+    assert not opens([*strangers[:7], OWN[3], *strangers[7:]])
+    assert not opens([OWN[3], *twice])
+    # A repeated frame is no second capture.
+    assert not opens([strangers[0], OWN[3], OWN[3]])
+    assert opens([OWN[3], *strangers])
+    assert opens([strangers[0], OWN[2], OWN[3]])
 
 
 def test_a_repeated_frame_counts_once():

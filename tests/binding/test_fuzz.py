@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from finger_schemes import CURRENT
 
 from unbraid import DeviceKey, InputError, NoMatch, Record, Scheme
 
@@ -110,7 +111,7 @@ def test_forged_schemes_are_refused_or_work(path):
 
 def test_forged_finger_schemes_are_refused_or_run():
     rng, folder = np.random.default_rng(0), FROZEN / "fingers-v2"
-    stored, enrolled = (folder / "sensor.scheme").read_bytes(), 0
+    stored, enrolled = CURRENT.to_bytes(), 0
     for _ in range(RUNS // 6):
         try:
             scheme = Scheme.from_bytes(forged(stored, rng))

@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from finger_schemes import CURRENT
 
 FROZEN = Path(__file__).parents[1] / "frozen"
 # Every installed package but these is made to look absent, as in the smallest install.
@@ -29,17 +30,18 @@ probe = {"left": rows[:, :12], "right": rows[:, 12:]}
 key, record = scheme.enroll(probe, device_key=False)
 """
 FINGERS = """
-scheme, probe = unbraid.Scheme.load("sensor.scheme"), "4.png"
+scheme, probe = unbraid.Scheme.load(sys.argv[1]), "4.png"
 key, record = scheme.enroll(["1.png", "2.png", "3.png"], device_key=False)
 """
 
 
 @pytest.mark.parametrize(
     ("folder", "more", "script"),
-    [("keys-v1", [], FUSED), ("keys-v2", [], FUSED), ("fingers-v2", ["PIL"], FINGERS)],
-    ids=["version 1", "version 2", "fingers"],
+    [("keys-v2", [], FUSED), ("fingers-v2", ["PIL"], FINGERS)],
+    ids=["embeddings", "fingers"],
 )
-def test_enrolling_and_verifying_need_four_libraries(folder, more, script):
-    command = [sys.executable, "-c", ALONE % (more, script)]
+def test_enrolling_and_verifying_need_four_libraries(folder, more, script, tmp_path):
+    CURRENT.save(tmp_path / "scheme")
+    command = [sys.executable, "-c", ALONE % (more, script), tmp_path / "scheme"]
     done = subprocess.run(command, cwd=FROZEN / folder, capture_output=True, text=True)
     assert done.stdout == "[]\n", done.stderr

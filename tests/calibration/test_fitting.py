@@ -100,10 +100,10 @@ def test_the_rehearsal_catches_records_that_open_with_no_sample():
     assert unwhitened._parts.findings["blind_openings"] > 10
 
 
-def test_the_rehearsal_catches_whitened_faces_at_full_width(real_data):
+def test_a_width_at_which_faces_cannot_enrol_is_refused_for_that(real_data):
     with np.load(real_data / "embeddings" / "faces_insightface.npz") as stored:
         values, labels = stored["embeddings"], stored["labels"]
-    with pytest.warns(UnbraidWarning, match="unsafe"):
+    with pytest.raises(InputError, match="enrolments failed"):
         Scheme.fit(values[labels % 5 < 3], labels[labels % 5 < 3], key_bits=32, width=512)
 
 
@@ -125,13 +125,12 @@ def test_constant_features_do_not_count_towards_a_width(fitting):
 
 def test_a_named_transform_is_fitted_with_the_schemes_seed(fitting):
     seeded = Scheme.fit(fitting, key_bits=24, transform="pca", random_state=5)
-    assert transform_from_bytes(seeded._parts.traits[0].transform.data).random_state == 5
+    assert transform_from_bytes(seeded._parts.front.traits[0].transform.data).random_state == 5
 
 
-def test_a_scheme_keeps_its_transform_and_warns_of_optimism(fitting, people):
+def test_a_scheme_keeps_its_transform(fitting, people):
     unfitted = make_transform("pca", 40)
-    with pytest.warns(UnbraidWarning, match="Since the transform was fitted"):
-        scheme = Scheme.fit(fitting, key_bits=32, transform=unfitted)
+    scheme = Scheme.fit(fitting, key_bits=32, transform=unfitted)
     assert scheme.width == 40
     assert opens(Scheme.from_bytes(scheme.to_bytes()), people[0, :3], people[0, 3])
     with pytest.warns(UnbraidWarning, match="If the transform was fitted"):

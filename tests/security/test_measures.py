@@ -6,12 +6,13 @@ from scipy import stats
 from scipy.integrate import quad
 
 from unbraid import make_transform
+from unbraid.binding.front_ends.base import Enrolment
 from unbraid.calibration.code_design import design_codec
 from unbraid.calibration.key_length import longest_key
 from unbraid.calibration.settings import Settings
 from unbraid.data.synthetic import independent_embeddings
 from unbraid.security.attacks.cost import log2_cost
-from unbraid.security.attacks.covariance import covariance_cost
+from unbraid.security.attacks.covariance import covariance_attack
 from unbraid.security.attacks.gallery import Tail
 from unbraid.security.attacks.rank import log2_rank
 from unbraid.security.attacks.several_records import _finest_level_prior
@@ -19,8 +20,9 @@ from unbraid.security.experiment import EFFORTS, Experiment
 from unbraid.security.intervals import clustered_rate
 from unbraid.security.leakage import uniformity
 from unbraid.security.linkability import d_sys, linkability
+from unbraid.security.plans import Owners
 from unbraid.security.tradeoff import feature_privacy
-from unbraid.security.trials import Owners, Trials, enrol
+from unbraid.security.trials import Trials, enrol
 from unbraid.support.arrays import with_length
 
 
@@ -130,23 +132,29 @@ def test_the_walsh_transform_sums_the_finest_level_as_a_plain_sum_does():
 
 def test_the_tail_of_independent_features_is_the_spheres():
     units = with_length(np.random.default_rng(0).standard_normal((1200, 64)), 1.0)
-    tail = Tail(units[:400] @ units[400:].T, np.arange(1200))
+    tail = Tail(units[:400] @ units[400:].T, np.arange(400), np.arange(400, 1200))
     exact = 2 * stats.beta.isf(1e-8, 31.5, 31.5) - 1
     assert tail.quantiles(np.ones(1200), 10**8)[1][-1] == pytest.approx(exact, abs=0.02)
 
 
 def test_a_known_covariance_saves_more_the_less_even_it_is():
     codec = design_codec(np.full(128, 0.7), 48, 0.2, True)
-    even, uneven = (covariance_cost(codec, e, np.random.default_rng(0), 24) for e in (1.0, 0.5))
+    even, uneven = (
+        covariance_attack(codec, e, 0, np.random.default_rng(0), 24).estimated_bits
+        for e in (1.0, 0.5)
+    )
     assert uneven + 5 < even == pytest.approx(48, abs=3.5)
 
 
 def test_wide_records_with_a_short_finest_level_are_linked_by_guessing_it():
     rng, owners = np.random.default_rng(0), Owners(*[np.arange(64) // 4] * 2)
     vectors = rng.standard_normal((16, 1024)).repeat(4, axis=0)
-    codec = design_codec(np.full(1024, 0.8), 128, 0.2, True, for_poses=True)
-    trials = Trials(vectors, vectors, owners, owners.plan(3, 1))
-    links = linkability(Experiment(codec, trials, [], owners.persons, EFFORTS["quick"], 0, None))
+    codec = design_codec(np.full(1024, 0.8), 128, 0.2, True, symbol_bits=2)
+    enrolments = {row: Enrolment(vector, 3, (), None) for row, vector in enumerate(vectors)}
+    trials = Trials(owners, owners.plan(3, 1), enrolments, {}, [], None, 1024, None)
+    links = linkability(
+        Experiment(codec, trials, [], owners.persons, None, EFFORTS["quick"], 0, None)
+    )
     found = {each.name: each.d_sys for each in links.statistics}
     assert links.linkable
     assert found["reconstruction"] < 0.2 < found["finest_guessed"]

@@ -14,7 +14,7 @@ from unbraid.calibration.testbed import make_testbed
 from unbraid.data.synthetic import entangled_embeddings, independent_embeddings
 from unbraid.report.page import page_of
 from unbraid.security.attacks.several_records import several_records
-from unbraid.security.error_rates import error_rates
+from unbraid.security.error_rates import rejections
 from unbraid.security.experiment import EFFORTS, Experiment
 
 pytestmark = pytest.mark.filterwarnings("ignore::unbraid.UnbraidWarning")
@@ -68,9 +68,7 @@ def test_false_rejections_are_those_of_enroll_and_verify(scheme):
             except (unbraid.NoMatch, unbraid.BadCapture):
                 rejected += 1
     testbed = make_testbed(scheme, others)
-    effort = replace(EFFORTS["standard"], impostor_pairs=100)
-    experiment = Experiment.prepare(testbed.codec, testbed.trials, effort, 0, None)
-    frr = error_rates(experiment, testbed.codec).frr
+    frr = rejections(testbed.trials, testbed.codec, EFFORTS["standard"], 0, None, own=True).frr
     assert (frr.trials, frr.rate > 0.1) == (1980, True)
     assert rejected / 1980 == pytest.approx(frr.rate, abs=0.025)
 
@@ -182,14 +180,14 @@ def test_a_cluster_gives_the_same_result_though_a_worker_is_killed(
     assert found.to_dict() == result.to_dict()
 
 
-@pytest.mark.parametrize("width", [None, 512])
-def test_real_faces_leak_at_full_width_alone(real_data, width):
+@pytest.mark.parametrize("width", [None, 256])
+def test_real_faces_leak_past_the_safe_width_alone(real_data, width):
     faces = unbraid.load(real_data / "embeddings" / "faces_insightface.npz")
     known = faces.labels % 5 < 3
     result = quick(
         unbraid.Scheme.fit(faces.take(known), key_bits=64, width=width), faces.take(~known)
     )
-    assert result.leakage.fires == (width == 512)
+    assert result.leakage.fires == (width == 256)
     assert result.frr < 0.13
 
 

@@ -163,7 +163,7 @@ class Projector:
 def test_a_fitted_transformer_is_kept_and_an_unfitted_one_is_fitted():
     def stored(method):
         scheme = unbraid.Scheme.fit(DATA, key_bits=12, transform=method)
-        return scheme._parts.traits[0].transform.apply(DATA.values)
+        return scheme._parts.front.traits[0].transform.apply(DATA.values)
 
     fitted = Projector().fit(DATA.values[:100])
     np.testing.assert_allclose(stored(fitted), fitted.transform(DATA.values), atol=1e-6)

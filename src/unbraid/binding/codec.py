@@ -31,6 +31,11 @@ class Codec:
     def modem(self) -> Modem:
         return modem(self.gamma)
 
+    @property
+    def edge(self) -> float:
+        """The correlation between a probe and an enrolment at which decoding gives out."""
+        return min(correlation for correlation, _ in self.attempts)
+
     def rotated(self, vectors: Reals, seed: bytes, *, inverse: bool = False) -> Reals:
         """The vectors in the coordinates of the record with this seed."""
         if not self.rotate:

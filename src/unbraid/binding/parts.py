@@ -5,10 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from unbraid.binding.codec import Codec
-from unbraid.binding.front_ends.embeddings import Embeddings
-from unbraid.binding.front_ends.ridges import Ridges
-from unbraid.binding.front_ends.traits import Trait
-from unbraid.imaging.models.extractor import FINGER_VEIN
+from unbraid.binding.front_ends.base import FrontEnd
 
 ROW_DIGEST_BYTES = 8
 
@@ -19,23 +16,14 @@ class Parts:
     absent. `row_digests` recognise the identities that the scheme was calibrated on.
     """
 
-    front: Embeddings | Ridges
+    front: FrontEnd
     codec: Codec
     enroll_samples: int
     findings: Mapping[str, Any]
     row_digests: bytes
     probe_samples: int = 1
-
-    @property
-    def traits(self) -> tuple[Trait, ...]:
-        return self.front.traits if isinstance(self.front, Embeddings) else ()
-
-    @property
-    def extractor(self) -> str | None:
-        """Its name, or its file's, if the scheme takes pictures."""
-        if isinstance(self.front, Ridges):
-            return FINGER_VEIN
-        return None if self.front.extractor is None else str(self.front.extractor["file"])
+    # Why a scheme of this version may no longer enrol.
+    retired: str | None = None
 
     @property
     def expected_frr(self) -> dict[int, float]:

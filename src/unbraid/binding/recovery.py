@@ -11,10 +11,10 @@ from cryptography.exceptions import InvalidTag
 from unbraid.binding.codec import Codec
 from unbraid.binding.factors import Factors
 from unbraid.binding.formats import records
-from unbraid.binding.front_ends.base import Enrolment, Search, poor
+from unbraid.binding.front_ends.base import Enrolment, Search
 from unbraid.binding.keys import KeySchedule
 from unbraid.binding.record import SALT_BYTES, VERSION, Record
-from unbraid.support.errors import BadCapture, NoMatch, WrongDeviceKey
+from unbraid.support.errors import NoMatch, WrongDeviceKey
 
 
 def make_record(
@@ -63,15 +63,11 @@ def try_own_captures(
     codec: Codec, record: Record, keys: KeySchedule, enrolment: Enrolment, *, singly: bool
 ) -> list[str]:
     """Refuse a record that its own captures do not open, and name any one that fails alone."""
-    alone = enrolment.alone if singly and enrolment.count > 1 else {}
-    failed = [index for index, search in alone.items() if not _secret(codec, record, keys, search)]
-    together = _secret(codec, record, keys, enrolment.together)
-    if not together or 2 * len(failed) > len(alone):
-        raise BadCapture(
-            "The record would not open even for its own captures. Take them again.",
-            code="unreliable",
-        )
-    return [poor(index) for index in failed]
+
+    def opens(search: Search) -> bool:
+        return _secret(codec, record, keys, search) is not None
+
+    return enrolment.try_own_captures(codec, opens, singly=singly)
 
 
 def _secret(codec: Codec, record: Record, keys: KeySchedule, search: Search) -> bytes | None:

@@ -3,20 +3,18 @@
 import secrets
 import warnings
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from unbraid.binding.factors import DeviceKeyChoice, Factors
 from unbraid.binding.formats import schemes
 from unbraid.binding.formats.envelope import read_limited
-from unbraid.binding.front_ends.embeddings import Embeddings
+from unbraid.binding.front_ends.base import Probe, all_of, usable_of
 from unbraid.binding.keys import KeySchedule, checked_key
 from unbraid.binding.record import Record
 from unbraid.binding.recovery import make_record, recovered_key, try_own_captures
-from unbraid.imaging.models.extractor import FINGER_VEIN, ModelExtractor
-from unbraid.imaging.pictures import is_pictures
-from unbraid.support.errors import InputError, UnbraidWarning, option, warn_of
+from unbraid.support.errors import BadCapture, InputError, UnbraidWarning, warn_of
 from unbraid.support.files import PathLike, write_bytes
 from unbraid.support.text import counted
 
@@ -27,11 +25,12 @@ class Scheme:
     Make one with `Scheme.fit`, `Scheme.load` or `Scheme.from_bytes`. Threads may share it.
     """
 
-    def __init__(self, data: bytes, name: str = "The data", extractor: Any = None) -> None:
-        self._parts, self._version = schemes.unpack(data, name)
-        self._data, self._given_extractor, self._folder = bytes(data), extractor, Path()
-        if extractor is not None:
-            self._model_extractor  # noqa: B018  The wrong one is refused at once.
+    def __init__(
+        self, data: bytes, name: str = "The data", extractor: Any = None, folder: Path = Path()
+    ) -> None:
+        parts = schemes.unpack(data, name)
+        self._parts = replace(parts, front=parts.front.with_extractor(extractor, folder))
+        self._data = bytes(data)
 
     @classmethod
     def fit(
@@ -41,33 +40,76 @@ class Scheme:
         *,
         key_bits: int | None,
         groups: Any = None,
+        sessions: Any = None,
+        enroll_session: Any = None,
+        split: Any = None,
         transform: Any = None,
         extractor: Any = None,
-        **options: Any,
+        max_frr: float = 0.1,
+        enroll_samples: int = 3,
+        probe_samples: int = 1,
+        hold_out: float = 0.0,
+        gamma: float = 0.2,
+        width: int | None = None,
+        rotate: bool = True,
+        whiten: bool = True,
+        sensor: str | None = None,
+        allow_weak: bool = False,
+        random_state: int = 0,
     ) -> "Scheme":
         """Calibrate on labelled samples of people that the embedding network did not train on.
 
-        `X` has one row a sample, or maps each trait's name to such rows to fuse them. `labels`
-        name each row's identity, and `groups` its person.
-        `key_bits` is the length of the secret; None takes the longest within `max_frr`. Above
-        `max_frr` false rejections there is a warning, and above one half an `InputError`.
-        `transform` is "auto", a method's name, or a transform, fitted or not; the scheme keeps it.
-        With `extractor`, `X` and all later samples are pictures. It is "finger-vein", a model's
-        path, or what `load_extractor` returned.
-
-        The other `options` are those of `unbraid calibrate`. `enroll_samples` is how many captures
-        an enrolment will have, and `probe_samples` a verification. `sensor` overrides what
-        "finger-vein" settles. `sessions`, `enroll_session` and `split` are as in `audit`.
-        `gamma` is the raised cosine's roll-off: more hides more and carries
-        less. `rotate=False, whiten=False` is the paper's plain scheme. `width` overrides the safe
-        number of whitened directions. `hold_out` is a share of persons kept back for `assess`.
-        `random_state` seeds the calibration.
+        Args:
+            X: One row a sample, or each trait's name with such rows to fuse them. With an
+                `extractor`, these and all later samples are pictures.
+            labels: Each sample's identity.
+            key_bits: The length of the secret; None takes the longest within `max_frr`.
+            groups: Each sample's person, where one has several identities.
+            sessions: Each sample's sitting. Rates are then measured across sittings.
+            enroll_session: The session to enrol in; by default each identity's first.
+            split: Says of each sample whether it is for "train" or for "test", as in `audit`.
+            transform: "auto", a method's name, or a transform, fitted or not. The scheme keeps it.
+            extractor: "finger-vein", "palm", a model's path, what `load_extractor` returned, or an
+                object of your own with `name` and `embed(pictures)`.
+            max_frr: Above this share of false rejections there is a warning. Above one half there
+                is an `InputError`.
+            enroll_samples: How many captures an enrolment will have.
+            probe_samples: How many captures a verification will have.
+            hold_out: A share of the persons to keep back for `assess`.
+            gamma: The raised cosine's roll-off: more hides more and carries less.
+            width: Overrides the safe number of whitened directions.
+            rotate: Whether each record has a rotation of its own.
+            whiten: Whether features are whitened. Without either, it is the paper's plain scheme.
+            sensor: Overrides what "finger-vein" settles, in words such as "upright,dark".
+            allow_weak: Go on even if under a quarter of the key's bits are protected.
+            random_state: Seeds the calibration.
         """
         from unbraid.studies.calibration import calibration
 
-        result = calibration(X, labels, groups, transform, extractor, key_bits=key_bits, **options)
+        result = calibration(
+            X,
+            labels,
+            groups=groups,
+            sessions=sessions,
+            enroll_session=enroll_session,
+            split=split,
+            transform=transform,
+            extractor=extractor,
+            key_bits=key_bits,
+            max_frr=max_frr,
+            enroll_samples=enroll_samples,
+            probe_samples=probe_samples,
+            hold_out=hold_out,
+            gamma=gamma,
+            width=width,
+            rotate=rotate,
+            whiten=whiten,
+            sensor=sensor,
+            allow_weak=allow_weak,
+            random_state=random_state,
+        )
         warn_of(result.warnings)
-        return cls(result.scheme.to_bytes(), extractor=result.scheme._given_extractor)
+        return cls(result.scheme.to_bytes(), extractor=result.scheme._parts.front.network)
 
     def enroll(
         self,
@@ -103,14 +145,10 @@ class Scheme:
         nothing raises `BadCapture`, before the device key is used.
         """
         self._check_record(record)
-        factors = Factors.of(passphrase, device_key, context)
-        probe = self._parts.front.probe(
-            self._inputs(samples, probing=True), record.enrolled_samples
+        probe = self._probe(samples)
+        return self._open(
+            record, probe, passphrase=passphrase, device_key=device_key, context=context
         )
-        factors.check_against(record)
-        _warn([*probe.doubts, *_too_few(probe.count, self.probe_samples, "probe")], 3)
-        keys = KeySchedule.start(record.version, self.fingerprint, record.salt, factors)
-        return recovered_key(self._parts.codec, record, keys, probe.search)
 
     def to_bytes(self) -> bytes:
         """The scheme as it is stored."""
@@ -132,9 +170,8 @@ class Scheme:
         A model that it was calibrated with is looked for beside it, unless `extractor` gives the
         model or its path. Any other model is refused.
         """
-        scheme = cls(read_limited(path, schemes.MAX_BYTES), str(path), extractor)
-        scheme._folder = Path(path).absolute().parent
-        return scheme
+        data = read_limited(path, schemes.MAX_BYTES)
+        return cls(data, str(path), extractor, Path(path).absolute().parent)
 
     @property
     def key_bits(self) -> int:
@@ -163,13 +200,13 @@ class Scheme:
 
     @property
     def extractor(self) -> str | None:
-        """If the scheme takes pictures, "finger-vein" or the name of its model's file."""
-        return self._parts.extractor
+        """If the scheme takes pictures, "finger-vein", "palm" or the name of its model."""
+        return self._parts.front.extractor
 
     @property
     def traits(self) -> tuple[str, ...]:
         """The names of the fused traits; empty if the scheme was fitted on one bare array."""
-        return tuple(trait.name for trait in self._parts.traits if trait.name)
+        return tuple(trait.name for trait in self._parts.front.traits if trait.name)
 
     @property
     def expected_frr(self) -> dict[int, float]:
@@ -194,43 +231,58 @@ class Scheme:
         context: str | bytes | None = None,
     ) -> tuple[bytes, Record]:
         """`enroll`, with a source of randomness that test vectors can fix."""
-        codec, factors = self._parts.codec, Factors.of(passphrase, device_key, context)
-        own = None if key is None else checked_key(key)
+        self._check_can_enrol()
+        front, codec = self._parts.front, self._parts.codec
+        factors = Factors.of(passphrase, device_key, context)
         factors.check_for_enrolment(rotated=codec.rotate)
-        enrolment = self._parts.front.enrolment(self._inputs(samples), random_bytes(32), codec)
+        own_key = None if key is None else checked_key(key)
+
+        enrolment = front.enrolment(all_of(front.read(samples)), random_bytes(32))
         key, record, keys = make_record(
-            codec, self.fingerprint, enrolment, own, factors, random_bytes
+            codec, self.fingerprint, enrolment, own_key, factors, random_bytes
         )
-        failed = try_own_captures(codec, record, keys, enrolment, singly=self.probe_samples == 1)
+        weak = try_own_captures(codec, record, keys, enrolment, singly=self.probe_samples == 1)
         lacking = _too_few(enrolment.count, self.enroll_samples, "enrolment")
-        _warn([*enrolment.doubts, *failed, *lacking], 4)
+        _warn([*enrolment.warnings, *weak, *lacking])
         return key, record
 
-    def _inputs(self, samples: Any, *, probing: bool = False) -> Any:
-        """What the front end takes."""
-        if self.extractor is None and is_pictures(samples) and not _may_be_rows(samples):
+    def _check_can_enrol(self) -> None:
+        reason, sensor = self._parts.retired, self._parts.front.sensor
+        if reason is None and sensor is not None and sensor.follows_old_outline:
+            reason = "Its model was trained on the old outline, which can follow a sensor's housing"
+        if reason is not None:
             raise InputError(
-                "This scheme takes embeddings, not pictures. For pictures, calibrate one with "
-                f"{option('extractor')}."
+                f"This scheme no longer enrols, since strangers could open its records. {reason}. "
+                "Calibrate a new scheme. The records of this one still open."
             )
-        model = self._model_extractor
-        return samples if model is None else model.embed_captures(samples, probing=probing)
 
-    @cached_property
-    def _model_extractor(self) -> ModelExtractor | None:
-        front, given = self._parts.front, self._given_extractor
-        if isinstance(front, Embeddings) and front.extractor is not None:
-            from unbraid.imaging.models.opening import reopen
+    def _probe(self, samples: Any) -> Probe:
+        """Read and check the captures of one attempt. No factor is used yet."""
+        front = self._parts.front
+        captures = front.read(samples)
+        faults = [each for each in captures if isinstance(each, BadCapture)]
+        if len(faults) == len(captures):
+            raise faults[0]
+        probe = front.probe(usable_of(captures))
+        left_out = [f"{fault} It was left out." for fault in faults]
+        _warn([*left_out, *_too_few(probe.count, self.probe_samples, "probe")])
+        return probe
 
-            return reopen(front.extractor, given, self._folder)
-        if given is not None and (self.extractor, getattr(given, "name", given)) != 2 * (
-            FINGER_VEIN,
-        ):
-            raise InputError(
-                f"This scheme was calibrated with {self.extractor or 'no extractor'}, and takes no "
-                "other."
-            )
-        return None
+    def _open(
+        self,
+        record: Record,
+        probe: Probe,
+        *,
+        passphrase: str | bytes | None = None,
+        device_key: DeviceKeyChoice = None,
+        context: str | bytes | None = None,
+    ) -> bytes:
+        """The rest of `verify`. One probe may meet several records."""
+        self._check_record(record)
+        factors = Factors.of(passphrase, device_key, context)
+        factors.check_against(record)
+        keys = KeySchedule.start(record.version, self.fingerprint, record.salt, factors)
+        return recovered_key(self._parts.codec, record, keys, probe.search(record.enrolled_samples))
 
     def _check_record(self, record: object) -> None:
         if not isinstance(record, Record):
@@ -244,12 +296,6 @@ class Scheme:
             )
 
 
-def _may_be_rows(samples: Any) -> bool:
-    """Arrays of any shape, which the front end explains better."""
-    first = samples[0] if isinstance(samples, list | tuple) else samples
-    return hasattr(first, "dtype") and getattr(first.dtype, "kind", "f") != "O"
-
-
 def _too_few(count: int, wanted: int, purpose: str) -> list[str]:
     if count >= wanted:
         return []
@@ -259,6 +305,7 @@ def _too_few(count: int, wanted: int, purpose: str) -> list[str]:
     ]
 
 
-def _warn(doubts: Iterable[str], stacklevel: int) -> None:
-    for doubt in doubts:
-        warnings.warn(doubt, UnbraidWarning, stacklevel=stacklevel)
+def _warn(messages: Iterable[str]) -> None:
+    """On behalf of the caller of `enroll` or `verify`."""
+    for message in messages:
+        warnings.warn(message, UnbraidWarning, stacklevel=4)

@@ -4,26 +4,30 @@ Neither learns more than each feature's own distribution and noise. It learns th
 that it is measured on, which favours it a little.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
 
 import numpy as np
 
 from unbraid.binding.codec import MOST_CORRELATION, Codec
+from unbraid.binding.front_ends.base import Enrolment
+from unbraid.binding.front_ends.embeddings import Embeddings
+from unbraid.binding.front_ends.traits import UNNAMED, Trait, Vectors, matrices_of
 from unbraid.binding.limits import MAX_WIDTH
+from unbraid.calibration.code_design import Design, design_for
 from unbraid.calibration.learners.embeddings.whitening import fit_features
-from unbraid.calibration.learners.ridges.fitting import KEY_LENGTHS, PROBES
 from unbraid.calibration.lengths import KeyLengths
-from unbraid.calibration.search import design_for
+from unbraid.calibration.samples import CaptureSet
 from unbraid.calibration.settings import Settings
-from unbraid.calibration.testbed import Testbed
+from unbraid.calibration.testbed import Testbed, trials_for_thieves
 from unbraid.calibration.width import Split
 from unbraid.coding.construction import design_code
 from unbraid.data.splits import person_folds
 from unbraid.security.attacks.guessing import guessing_cost
 from unbraid.security.baselines import SignCodec, sign_modem
 from unbraid.security.experiment import Effort
-from unbraid.security.trials import trials_of
+from unbraid.security.trials import Trials
 from unbraid.support.errors import InputError
 
 _FOLDS = 3
@@ -38,16 +42,24 @@ class Baseline:
     name: str
     description: str
     key_bits: int
-    frr: float | None
-    security_bits: float | None
-    cheapest_attack: str | None
+    frr: float | None = None
+    security_bits: float | None = None
+    security_interval: tuple[float, float] | None = None
+    cheapest_attack: str | None = None
+
+
+class _Unchecked(Embeddings):
+    """The older schemes refuse nothing."""
+
+    def enrolment(self, captures: Sequence[Vectors], seed: bytes) -> Enrolment:
+        vector = self._vector(self._whitened(matrices_of(captures)), seed)
+        return Enrolment(vector, len(captures), (), self.probe(captures).search(len(captures)))
 
 
 def measure_baselines(
     testbed: Testbed, frr: float, gamma: float, effort: Effort, seed: int, gallery: int
 ) -> tuple[Baseline, ...]:
-    owners, plan, rng = testbed.trials.owners, testbed.trials.plan, np.random.default_rng(seed)
-    values = testbed.features.values
+    plan, values = testbed.trials.plan, testbed.features.values
     varying = np.flatnonzero(np.ptp(values, axis=0) > 0)
     values = values[:, varying[:: -(-len(varying) // MAX_WIDTH)]]
     settings = Settings(
@@ -61,51 +73,36 @@ def measure_baselines(
     )
     if values.shape[1] < 4:
         raise InputError("The baselines need at least 4 features that vary.")
+    usable = testbed.data.selection.take(testbed.data.usable)
+    owners = usable.owners
     folds = person_folds(owners.persons, folds=_FOLDS, random_state=seed)
-    model = fit_features(
-        values, Split(owners.identities, owners.persons, folds=folds), settings, rng
-    ).model
-    trials, plain = (
-        trials_of(model, model.whitened(values), owners, plan, rng),
-        design_for(model, settings),
-    )
+    split = Split(owners.identities, owners.persons, folds=folds)
+    model = fit_features(values, split, settings, np.random.default_rng(seed)).model
+    front = _Unchecked((Trait(UNNAMED, values.shape[1], 0),), model)
+    data = CaptureSet(testbed.data.samples, usable, [(row,) for row in values])
+    trials, plain = trials_for_thieves(front, data, settings, seed), design_for(front, settings)
 
     def signs(bits: int) -> Codec | None:
         like = plain(round(_SIGN_LOSS * bits))
         if like is None or bits > 0.9 * model.width:
             return None
-        edge = min(level for level, _ in like.attempts)
-        known = np.minimum(edge * like.strengths, MOST_CORRELATION)
+        known = np.minimum(like.edge * like.strengths, MOST_CORRELATION)
         code = design_code(np.ones(model.width, np.uint8), known, sign_modem(), bits)
         attempts = tuple((level, min(size, 2 ** (bits // 3))) for level, size in like.attempts)
         return SignCodec(gamma, False, code, like.strengths, attempts)
 
-    slow = testbed.trials.work(testbed.codec)[1] > 1
-    options: dict[str, Any] = (
-        {"probes": PROBES, "lengths": KEY_LENGTHS} if slow else {"probes": effort.genuine_probes}
+    def measured(name: str, description: str, design: Design, trials: Trials) -> Baseline:
+        lengths = KeyLengths(design, trials, settings, effort.genuine_probes)
+        if not (bits := lengths.longest()) or (codec := design(bits)) is None:
+            return Baseline(name, description, 0)
+        cost = guessing_cost(codec, trials, effort, seed, gallery)
+        attack = cost.attack.name if cost.attack else None
+        return Baseline(
+            name, description, bits, lengths.frr(bits), cost.bits, cost.interval, attack
+        )
+
+    return (
+        measured("plain", "The paper's plain scheme", plain, trials),
+        measured("fuzzy_commitment", "Fuzzy commitment on sign bits", cache(signs), trials),
+        measured("ours", "This scheme at its longest", testbed.redesign, testbed.trials),
     )
-    found = []
-    for name, description, lengths in (
-        (
-            "plain",
-            "The paper's plain scheme",
-            KeyLengths(plain, trials, settings, probes=effort.genuine_probes),
-        ),
-        (
-            "fuzzy_commitment",
-            "Fuzzy commitment on sign bits",
-            KeyLengths(signs, trials, settings, probes=effort.genuine_probes),
-        ),
-        (
-            "ours",
-            "This scheme at its longest",
-            KeyLengths(testbed.redesign, testbed.trials, settings, **options),
-        ),
-    ):
-        if not (bits := lengths.longest()) or (codec := lengths.codec(bits)) is None:
-            found.append(Baseline(name, description, 0, None, None, None))
-            continue
-        cost, attack, _ = guessing_cost(codec, lengths.trials, effort, seed, gallery)
-        cheapest = attack.name if attack else None
-        found.append(Baseline(name, description, bits, lengths.frr(bits), cost, cheapest))
-    return tuple(found)

@@ -1,10 +1,15 @@
 """Choosing the modulation, the code and the decoder's attempts for a key length."""
 
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
 from scipy.optimize import brentq
 
 from unbraid.binding.codec import MOST_CORRELATION, Codec
-from unbraid.binding.limits import MAX_FINEST_BITS, MIN_FINGER_KEY_BITS
+from unbraid.binding.front_ends.base import FrontEnd
+from unbraid.binding.limits import MAX_FINEST_BITS
+from unbraid.calibration.settings import Settings
 from unbraid.coding.construction import design_code
 from unbraid.coding.information import gaussian_information
 from unbraid.coding.modulation import modem
@@ -18,12 +23,29 @@ _BIT_STEPS = (0.1, 1.4, 2.4)
 _DESIGN_MARGIN, _EDGE_MARGIN = 1.05, 1.25
 
 
+# The codec of each key length, or None where the symbols cannot hold the key.
+Design = Callable[[int], Codec | None]
+
+
+def design_for(front: FrontEnd, settings: Settings) -> Design:
+    correlations = front.model.correlations(settings.enroll_samples, settings.probe_samples)
+
+    def design(key_bits: int) -> Codec | None:
+        if key_bits < front.demands.key_lengths[0]:
+            return None
+        gamma, rotate, symbol_bits = settings.gamma, settings.rotate, front.demands.symbol_bits
+        return design_codec(correlations, key_bits, gamma, rotate, symbol_bits)
+
+    return cache(design)
+
+
 def design_codec(
-    correlations: Reals, key_bits: int, gamma: float, rotate: bool, *, for_poses: bool = False
+    correlations: Reals, key_bits: int, gamma: float, rotate: bool, symbol_bits: int | None = None
 ) -> Codec | None:
     """The codec for directions of these correlations; None if the symbols cannot hold the key.
 
-    A search `for_poses` tries every value of the finest level, so that level is kept short.
+    A search that fixes the `symbol_bits` tries every value of the finest level, so that level then
+    holds no more than its least.
     """
     typical = float(np.sqrt(np.mean(correlations**2)))
     strengths = np.ones(len(correlations)) if rotate else np.maximum(correlations / typical, 1e-3)
@@ -32,11 +54,10 @@ def design_codec(
     capacities = gaussian_information(np.minimum(edge * strengths, MOST_CORRELATION))
     # With two symbols, z gives away enough of a coefficient to link rotated records.
     bits = np.maximum(1 + np.searchsorted(_BIT_STEPS, capacities), 1 + rotate).astype(np.uint8)
-    if for_poses:
-        bits[:] = 2
-    if key_bits > 0.9 * (len(bits) if for_poses else bits.sum()):
-        return None
-    if for_poses and key_bits < MIN_FINGER_KEY_BITS:
+    room = int(bits.sum())
+    if symbol_bits:
+        bits[:], room = symbol_bits, (symbol_bits - 1) * len(bits)
+    if key_bits > 0.9 * room:
         return None
     code = design_code(
         bits,
@@ -45,7 +66,7 @@ def design_codec(
         key_bits,
         # A finest level without secret bits would halve the number of symbols.
         finest_bits=min(MAX_FINEST_BITS, key_bits // 4) if rotate else 0,
-        exactly=for_poses,
+        exactly=symbol_bits is not None,
     )
     # A list must stay a small part of all secrets, or it would open records by chance.
     longest = min(MAX_LIST_SIZE, 2 ** (key_bits // 3))

@@ -3,26 +3,25 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from unbraid.binding.codec import Codec
-from unbraid.calibration.learners.embeddings.rehearsal import Rehearsal
+from unbraid.calibration.learners.base import Rehearsal
 from unbraid.calibration.learners.embeddings.whitening import dependence_bits
 from unbraid.calibration.lengths import KeyLengths, lengths_around
 from unbraid.calibration.settings import Settings
+from unbraid.calibration.strangers import Strangers
 from unbraid.calibration.width import FEW_PERSONS, Width
-from unbraid.security.attacks.covariance import covariance_cost
-from unbraid.security.trials import Owners
+from unbraid.security.error_rates import failure_rates
 from unbraid.support.progress import track
 
 ADVISED_KEY_BITS = 64
 
-_THIEF_RECORDS = 24
+_SHOWN_LENGTHS = 6
 
 
 @dataclass(frozen=True)
 class Findings:
-    """The scheme file keeps it. Its names are released keys of the JSON report.
+    """The scheme file keeps it, so it names no person and no file. Its fields are released keys of
+    the JSON report.
 
     The three `blind_` figures are the rehearsal's, of the attack with no sample.
     """
@@ -36,10 +35,16 @@ class Findings:
     evenness: float
     dependence_bits: float
     known_covariance_bits: float
+    protected_bits: float
+    protected_bits_interval: tuple[float, float]
     max_frr: float
     feasible_key_bits: int
     key_lengths: tuple[int, ...]
     expected_frr: tuple[float, ...]
+    frr_interval: tuple[float, float]
+    failure_to_enrol: float
+    failure_to_acquire: float
+    n_refused: int
     across_sessions: bool
     within_session_frr: float | None
     n_probes: int
@@ -47,7 +52,7 @@ class Findings:
     blind_openings: int
     blind_prediction_excess: float
     rehearsal_conclusive: bool
-    n_reserved_samples: int = 0
+    n_reserved_samples: int
     warnings: tuple[str, ...] = ()
 
 
@@ -56,12 +61,20 @@ def findings_of(
     codec: Codec,
     width: Width,
     check: Rehearsal,
-    owners: Owners,
+    strangers: Strangers,
+    reserved: int,
     settings: Settings,
 ) -> Findings:
+    owners = strangers.data.selection.owners
     bits, persons = codec.code.secret_bits, int(owners.persons.max()) + 1
-    shown = lengths_around(bits, lengths.longest(), count=6, span=lengths.lengths)
-    rng = np.random.default_rng(settings.random_state)
+    measured = [bits, lengths.longest()]
+    shown = lengths_around(measured, _SHOWN_LENGTHS, lengths.lengths)
+    rates = [
+        lengths.frr(length) if length in measured else lengths.rough_frr(length)
+        for length in track(shown, "Trying key lengths")
+    ]
+    protection, covariance_bits = strangers.protection(codec, width.evenness, settings.random_state)
+    to_enrol, to_acquire = failure_rates(lengths.trials)
     findings = Findings(
         n_samples=len(owners.persons),
         n_identities=int(owners.identities.max()) + 1,
@@ -71,20 +84,25 @@ def findings_of(
         width_limit=width.limit,
         evenness=width.evenness,
         dependence_bits=dependence_bits(len(codec.strengths), width.evenness),
-        known_covariance_bits=min(
-            covariance_cost(codec, width.evenness, rng, _THIEF_RECORDS), bits
-        ),
+        known_covariance_bits=covariance_bits,
+        protected_bits=protection.bits,
+        protected_bits_interval=protection.interval,
         max_frr=settings.max_frr,
         feasible_key_bits=lengths.longest(),
         key_lengths=tuple(shown),
-        expected_frr=tuple(lengths.frr(length) for length in track(shown, "Trying key lengths")),
+        expected_frr=tuple(rates),
+        frr_interval=lengths.promised_frr(bits).interval,
+        failure_to_enrol=to_enrol.rate,
+        failure_to_acquire=to_acquire.rate,
+        n_refused=len(strangers.data.faults),
         across_sessions=lengths.trials.spans_sessions,
-        within_session_frr=lengths.within_session_frr(bits),
-        n_probes=lengths.n_probes,
+        within_session_frr=lengths.within_session_frr(codec),
+        n_probes=len(lengths.rows),
         blind_records=check.records,
         blind_openings=check.openings,
         blind_prediction_excess=check.excess,
         rehearsal_conclusive=check.records > 0 and (persons >= FEW_PERSONS or not check.passed),
+        n_reserved_samples=reserved,
     )
     return replace(findings, warnings=tuple(_warnings(findings, lengths, codec, check, settings)))
 
@@ -102,9 +120,8 @@ def _warnings(
         )
     if width > findings.safe_width:
         yield (
-            f"The width {width} is past the safe width of {findings.safe_width}. It may "
-            f"reject fewer "
-            "genuine probes, and protect less."
+            f"The width {width} is past the safe width of {findings.safe_width}. It may reject "
+            "fewer genuine probes, and protect less."
         )
     if frr > settings.max_frr:
         advice = lengths.advice()
@@ -112,13 +129,13 @@ def _warnings(
     if bits < ADVISED_KEY_BITS:
         yield (
             f"The {bits}-bit key is below {ADVISED_KEY_BITS} bits, so whoever steals a record can "
-            "try every secret. Add a device key or a passphrase, or fuse traits."
+            "try every secret. Keep the device key apart from the records, or fuse traits."
         )
     if findings.known_covariance_bits < bits / 2:
         yield (
             "Whitening leaves so much dependence that a thief with many people's samples may need "
             f"only 2^{findings.known_covariance_bits:.0f} key checks. Calibrate on more "
-            "identities, or add a device key."
+            "identities."
         )
     if not settings.rotate:
         yield "Without the rotation, two records of one person are easy to link."
@@ -130,13 +147,12 @@ def _warnings(
     if (plan.samples, plan.probe_samples) != (settings.enroll_samples, settings.probe_samples):
         lack = lengths.trials.owners.lack(settings.enroll_samples, settings.probe_samples)
         yield (
-            f"Too few identities have {lack}, so the rates are for enrolment from "
-            f"{plan.samples} and probes of "
-            f"{plan.probe_samples}, and pessimistic."
+            f"Too few identities have {lack}, so the rates are for enrolment from {plan.samples} "
+            f"and probes of {plan.probe_samples}, and pessimistic."
         )
     if findings.n_persons < FEW_PERSONS:
         yield (
             f"With only {findings.n_persons} persons, the expected rates are rough, and no "
             "rehearsal can show that records are safe. The width was chosen cautiously. Assess "
-            "the scheme on other people, and use a device key."
+            "the scheme on other people."
         )

@@ -6,18 +6,23 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from unbraid.binding.front_ends.traits import UNNAMED
-from unbraid.calibration.fitting import prepare
+from unbraid.binding.front_ends.base import FrontEnd
+from unbraid.binding.front_ends.traits import UNNAMED, as_doubles
+from unbraid.calibration.code_design import design_for
+from unbraid.calibration.embeddings import LabelledEmbeddings
+from unbraid.calibration.learners.embeddings.fitting import Prepared
+from unbraid.calibration.learners.embeddings.learner import FOLDS
 from unbraid.calibration.learners.embeddings.whitening import fit_features
 from unbraid.calibration.lengths import KeyLengths
-from unbraid.calibration.search import design_for
+from unbraid.calibration.samples import CaptureSet
 from unbraid.calibration.selection import Selection
 from unbraid.calibration.settings import Settings
+from unbraid.calibration.testbed import trials_for_thieves
 from unbraid.data.protocols import Protocol
 from unbraid.data.templates import Templates
 from unbraid.security.attacks.guessing import guessing_cost
 from unbraid.security.experiment import GLANCE, LEAST_PERSONS
-from unbraid.security.trials import trials_of
+from unbraid.security.trials import make_trials
 from unbraid.support.errors import InputError, UnbraidWarning
 
 if TYPE_CHECKING:
@@ -47,19 +52,6 @@ def longest_key(
     Both sides are embeddings as they were before the fitted `transform`. `protocol` is of
     `measuring`. There is no key if there are too few identities to tell.
     """
-    (count, features), seed = measuring.values.shape, settings.random_state
-    chosen = Selection.of(measuring, protocol or Protocol(), np.arange(count), features, seed, "It")
-    chosen, rng = chosen.distinct_in([measuring]), np.random.default_rng(seed)
-    plan = (owners := chosen.owners).plan(settings.enroll_samples, settings.probe_samples)
-    if not plan.members:
-        return Key()
-    if owners.later is not None and plan.samples < settings.enroll_samples:
-        warnings.warn(
-            f"The enrolment session is short, so key lengths are for enrolment from "
-            f"{plan.samples}.",
-            UnbraidWarning,
-            stacklevel=2,
-        )
     if transform is not None:
         try:
             transform = transform.storable()
@@ -70,18 +62,44 @@ def longest_key(
             )
             transform = None
     try:
-        data = prepare({UNNAMED: fitting}, {UNNAMED: transform}, Protocol(), settings)
-        model = fit_features(data.values, data.split, settings, rng).model
+        front = _fitted_front(fitting, transform, settings)
     except InputError:
         return Key()
-    values = data.traits[0].features(measuring.values[chosen.rows])
-    trials = trials_of(model, data.scaling.before(model).whitened(values), owners, plan, rng)
-    lengths = KeyLengths(design_for(model, settings), trials, settings)
+
+    samples, rows = LabelledEmbeddings({UNNAMED: measuring}), np.arange(len(measuring.values))
+    seed = settings.random_state
+    data = CaptureSet.read(front, samples, protocol or Protocol(), rows, seed, "It")
+    owners = data.selection.owners
+    plan = owners.plan(settings.enroll_samples, settings.probe_samples)
+    if not plan.members:
+        return Key()
+    if owners.later is not None and plan.samples < settings.enroll_samples:
+        warnings.warn(
+            f"The enrolment session is short, so key lengths are for enrolment from "
+            f"{plan.samples}.",
+            UnbraidWarning,
+            stacklevel=2,
+        )
+    if attack:
+        trials = trials_for_thieves(front, data, settings, seed)
+    else:
+        trials = make_trials([front] * len(data.captures), data.captures, owners, plan, seed)
+    lengths = KeyLengths(design_for(front, settings), trials, settings)
     codec = lengths.codec(bits) if (bits := lengths.longest()) else None
-    if (
-        not attack
-        or codec is None
-        or len(np.unique(trials.persons[trials.records])) < LEAST_PERSONS
-    ):
+    enrolled_persons = len(np.unique(trials.persons[trials.records]))
+    if not attack or codec is None or enrolled_persons < LEAST_PERSONS:
         return Key(bits)
-    return Key(bits, guessing_cost(codec, trials, GLANCE, seed)[0])
+    return Key(bits, guessing_cost(codec, trials, GLANCE, seed).bits)
+
+
+def _fitted_front(
+    fitting: Templates, transform: "Transform | None", settings: Settings
+) -> FrontEnd:
+    """As calibration fits it, but without the trials that would judge it."""
+    (count, features), seed = fitting.values.shape, settings.random_state
+    chosen = Selection.of(fitting, Protocol(), np.arange(count), features, seed, "Calibration")
+    values = as_doubles(fitting.values[chosen.rows])
+    chosen = chosen.take(*chosen.distinct([values], np.arange(len(values))))
+    split = chosen.split(features, seed, FOLDS)
+    data = Prepared.of({UNNAMED: fitting.take(chosen.rows)}, {UNNAMED: transform}, split, settings)
+    return data.front(fit_features(data.values, split, settings, np.random.default_rng(seed)).model)

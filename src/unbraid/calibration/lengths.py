@@ -1,25 +1,24 @@
 """The key lengths that a set of genuine probes can carry, by the real decoder."""
 
 from bisect import bisect
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unbraid.binding.codec import Codec
-from unbraid.binding.limits import MAX_KEY_BITS, MIN_KEY_BITS
+from unbraid.calibration.code_design import Design
 from unbraid.calibration.settings import Settings
-from unbraid.security.intervals import person_weights
-from unbraid.security.trials import Trials, run_pairs
-from unbraid.support.arrays import Indices
+from unbraid.coding.information import gaussian_information
+from unbraid.security.intervals import Rate, clustered_rate, person_weights
+from unbraid.security.trials import Trials
+from unbraid.support.arrays import Indices, Reals
 from unbraid.support.errors import InputError
-from unbraid.support.workers import spread
 
-Design = Callable[[int], Codec | None]
-
-_PROBES = 600
-_ALL_LENGTHS = range(MIN_KEY_BITS, MAX_KEY_BITS + 1, 2)
+PROBES = 600
+# However slow they are, the chosen length gets this many probes, and a glance at another these.
+_LEAST_PROBES, _LEAST_AT_A_GLANCE = 400, 100
 _REFUSED_FRR = 0.5
 _SHOWN_LENGTHS = (16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
 
@@ -27,38 +26,45 @@ _SHOWN_LENGTHS = (16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
 class KeyLengths:
     """Codecs for any key length, and their false rejections on up to `probes` of `trials`.
 
-    The longest key is sought among `lengths`.
+    A refused enrolment or probe counts as a rejection.
     """
 
     def __init__(
-        self,
-        design: Design,
-        trials: Trials,
-        settings: Settings,
-        *,
-        probes: int = _PROBES,
-        lengths: range = _ALL_LENGTHS,
+        self, design: Design, trials: Trials, settings: Settings, probes: int = PROBES
     ) -> None:
-        self.trials, self.lengths, self._settings = trials, lengths, settings
-        # Of a slow probe: the longest key that it gave back, and the shortest that it did not.
-        self._bounds: dict[int, list[float]] = defaultdict(lambda: [0, np.inf])
-        self._pairs, self._same_session = (
-            trials.genuine_pairs(
-                probes, np.random.default_rng(settings.random_state), within_session=w
-            )
-            for w in (False, True)
-        )
-        self.n_probes = len(self._pairs[0])
-        if not self.n_probes:
+        self.codec, self.trials, self._settings = design, trials, settings
+        self.lengths = trials.demands.key_lengths
+        self._most = trials.demands.affordable(probes, least=_LEAST_PROBES)
+        self.records, self.rows = self._pairs(within_session=False)
+        if not len(self.rows):
             raise InputError("No identity has a sample to spare after enrolment.")
-        self.codec, self.longest = cache(design), cache(self._longest)
-        self.frr = cache(lambda bits: self._frr(bits, *self._pairs))
+        self.correlations = trials.correlations(self.records, self.rows)
+        # Evenly from the hardest pair to the easiest, so that few stand for all.
+        step = max(len(self.rows) // trials.demands.affordable(probes, _LEAST_AT_A_GLANCE), 1)
+        self._glanced = np.argsort(self.correlations, kind="stable")[step // 2 :: step]
+        self._outcomes: dict[int, dict[int, bool]] = {}
+        self.longest = cache(self._longest)
 
-    def within_session_frr(self, bits: int) -> float | None:
+    def frr(self, bits: int) -> float:
+        """From all the probes."""
+        return self._share_rejected(bits, np.arange(len(self.rows)))
+
+    def rough_frr(self, bits: int) -> float:
+        """From fewer probes, where they are slow."""
+        return self._share_rejected(bits, self._glanced)
+
+    def promised_frr(self, bits: int) -> Rate:
+        """With an interval for what as many other people will meet."""
+        rejected = self._rejected(bits, np.arange(len(self.rows)))
+        return clustered_rate(rejected, self.trials.persons[self.rows], for_another_run=True)
+
+    def within_session_frr(self, codec: Codec) -> float | None:
         """None unless `frr` is across sessions, and the enrolment session has probes to spare."""
-        if not (self.trials.spans_sessions and len(self._same_session[0])):
+        records, rows = self._pairs(within_session=True)
+        if not (self.trials.spans_sessions and len(rows)):
             return None
-        return self._frr(bits, *self._same_session)
+        weights = person_weights(self.trials.persons[rows])
+        return float(np.average(~self._opened(codec, records, rows), weights=weights))
 
     def chosen(self, why_so_narrow: str | None) -> Codec:
         """The codec for the settings' key length, or else the longest feasible one."""
@@ -67,13 +73,13 @@ class KeyLengths:
             return codec
         asked = "a key"
         if bits:
-            asked += (
-                f" of {bits} bits: about {self.frr(bits):.0%} of genuine probes would be rejected"
-            )
+            rejected = f"about {self.frr(bits):.0%} of genuine probes would be rejected"
+            asked = f"a key of {bits} bits: {rejected}"
         reason = f", as {why_so_narrow}" if why_so_narrow else ""
         raise InputError(
-            f"This data cannot carry {asked}. Its width is {self.trials.enrolled.shape[1]}"
-            f"{reason}. {self.advice()}"
+            f"This data cannot carry {asked}. "
+            + (self._blame_on_refusals() or f"Its width is {self.trials.width}{reason}.")
+            + f" {self.advice()}"
         )
 
     def advice(self) -> str:
@@ -87,42 +93,59 @@ class KeyLengths:
             f"No length of {self.lengths[0]} bits or more is feasible {within}. To get one, {more}."
         )
 
+    def _blame_on_refusals(self) -> str:
+        refused = len(self.trials.refusals) / len(self.trials.applicants)
+        return self.trials.refusal_note if refused > self._settings.max_frr else ""
+
     def _longest(self) -> int:
         """Within the settings' `max_frr`, by bisection; or 0."""
-        frr = self._settings.max_frr
-        # No code carries much more than the probes share with their records.
-        shared = float(np.quantile(self.trials.information(*self._pairs), frr))
-        passed, failed = -1, bisect(self.lengths, 1.1 * shared + 10)
+        most = self._settings.max_frr
+        reach = float(np.quantile(most_bits(self.correlations, self.trials.width), most))
+        passed, failed = -1, bisect(self.lengths, reach)
         while failed - passed > 1:
             middle = (passed + failed + 1) // 2
-            passed, failed = (
-                (middle, failed) if self.frr(self.lengths[middle]) <= frr else (passed, middle)
-            )
+            if self.rough_frr(self.lengths[middle]) <= most:
+                passed = middle
+            else:
+                failed = middle
+        while passed >= 0 and self.frr(self.lengths[passed]) > most:
+            passed -= 1
         return self.lengths[passed] if passed >= 0 else 0
 
-    def _frr(self, bits: int, records: Indices, rows: Indices) -> float:
-        if (codec := self.codec(bits)) is None:
-            return 1.0
+    def _pairs(self, *, within_session: bool) -> tuple[Indices, Indices]:
+        rng = np.random.default_rng(self._settings.random_state)
+        return self.trials.genuine_pairs(self._most, rng, within_session=within_session)
+
+    def _share_rejected(self, bits: int, places: Indices) -> float:
+        weights = person_weights(self.trials.persons[self.rows])[places]
+        return round(float(np.average(self._rejected(bits, places), weights=weights)), 9)
+
+    def _rejected(self, bits: int, places: Indices) -> NDArray[np.bool_]:
+        """Of the pairs at `places`. Each is run once, and a hopeless one not at all."""
+        opened = self._outcomes.setdefault(bits, {})
+        hopeful = places[most_bits(self.correlations[places], self.trials.width) >= bits]
+        new = np.setdiff1d(hopeful, list(opened))
+        if len(new) and (codec := self.codec(bits)):
+            outcomes = self._opened(codec, self.records[new], self.rows[new])
+            opened.update(zip(new.tolist(), outcomes.tolist(), strict=True))
+        return np.array([not opened.get(place) for place in places.tolist()])
+
+    def _opened(self, codec: Codec, records: Indices, rows: Indices) -> NDArray[np.bool_]:
         seed = [self._settings.random_state]
-        if self.trials.work(codec)[1] == 1:
-            opened = run_pairs(codec, self.trials, records, rows, seed)
-        else:
-
-            def opens(_: None, place: int) -> bool:
-                bounds, one = self._bounds[int(rows[place])], slice(place, place + 1)
-                if bounds[0] < bits < bounds[1]:
-                    bounds[not run_pairs(codec, self.trials, records[one], rows[one], seed)[0]] = (
-                        bits
-                    )
-                return bits <= bounds[0]
-
-            opened = list(spread(opens, None, range(len(rows)), f"Trying {bits} bits"))
-        weights = person_weights(self.trials.persons[rows])
-        return round(float(np.average(~np.array(opened), weights=weights)), 9)
+        return self.trials.opened(codec, records, rows, seed, "Verifying owners")
 
 
-def lengths_around(*centres: int, count: int = 5, span: range = _ALL_LENGTHS) -> list[int]:
-    """The given key lengths, and the customary ones nearest to the first."""
+def most_bits(correlations: Reals, width: int) -> Reals:
+    """The longest key that a probe of each correlation could give back.
+
+    No code carries more than the probe shares with its record. A list adds eight bits, and luck a
+    few more. A test holds this bound against the decoder.
+    """
+    return 1.1 * width * gaussian_information(np.maximum(correlations, 0)) + 16
+
+
+def lengths_around(centres: Sequence[int], count: int, span: range) -> list[int]:
+    """The key lengths in `centres`, and the customary ones within `span` nearest to the first."""
     nearest = sorted(_SHOWN_LENGTHS, key=lambda bits: abs(np.log(bits / centres[0])))
     others = [bits for bits in nearest if span[0] <= bits <= span[-1]]
     return sorted(list(dict.fromkeys(filter(None, [*centres, *others])))[:count])

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from unbraid.calibration.row_digests import Digests, picture_digest
 from unbraid.data.templates import Templates, as_templates
@@ -60,35 +59,18 @@ class LabelledPictures:
             else f"picture {row + 1}"
         )
 
-    def refusals(self, faults: dict[int, str], outcome: str) -> list[str]:
-        """A note on the pictures at these rows, with the first one's fault."""
-        return note_refusals({self.name(row): why for row, why in faults.items()}, outcome)
+    def take(self, rows: Indices) -> list[Picture]:
+        return [self.pictures[row] for row in rows]
 
-    def repeats(self, rows: Indices) -> NDArray[np.bool_]:
-        """Marks those of `rows` that are an earlier one again."""
-        repeats = np.ones(len(rows), bool)
-        repeats[np.unique(self.digests[rows], return_index=True)[1]] = False
-        # Blank frames are all equal, and are refused for that.
-        return repeats & ~np.isin(rows, list(self.faults))
-
-    def embedded(self, extractor: ModelExtractor) -> tuple[Templates, Digests]:
-        """The embeddings and digests of those that show something."""
-        rows = np.delete(np.arange(len(self.pictures)), list(self.faults))
-        notes = self.refusals(self.faults, "left out")
-        if len(rows) < 2:
-            raise InputError(notes[0])
-        kept = self.labelled.take(rows)
-        persons = kept.require_labels("It") if kept.groups is None else kept.groups
-        if known := int(extractor.trained_on(self.digests[rows], persons).sum()):
+    def notes(self, network: ModelExtractor | None) -> list[str]:
+        labelled, notes = self.labelled, list(self.labelled.notes)
+        persons = labelled.require_labels("It") if labelled.groups is None else labelled.groups
+        if network and (known := int(network.trained_on(self.digests, persons).sum())):
             notes.append(
                 f"The model was trained on the persons in {counted(known, 'image')} here. "
                 "Those flatter error rates and key lengths."
             )
-        values = extractor.embed([self.pictures[row] for row in rows])
-        embedded = Templates(
-            values, kept.labels, kept.groups, (), (*kept.notes, *notes), kept.sessions
-        )
-        return as_templates(embedded), self.digests[rows]
+        return notes
 
 
 def examine(

@@ -1,6 +1,5 @@
 """Which rows a calibration or an assessment uses, so that all persons count alike."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,14 +12,14 @@ from unbraid.data.identities import rows_by_code
 from unbraid.data.protocols import Protocol
 from unbraid.data.splits import person_folds, split_by_person
 from unbraid.data.templates import Templates, encode
-from unbraid.security.trials import Owners
+from unbraid.security.plans import Owners
 from unbraid.support.arrays import Indices, Reals
 from unbraid.support.errors import InputError, option
 from unbraid.support.text import counted
 
 MIN_PERSONS = 10
 
-_FOLDS, _FOLDS_WHEN_LARGE, _LARGE_CELLS = 10, 5, 2**21
+_FOLDS_WHEN_LARGE, _LARGE_CELLS = 5, 2**21
 _MOST_ROWS, _MOST_CELLS = 40_000, 2**25
 _MOST_ROWS_AN_IDENTITY, _EXAMINED_ROWS_AN_IDENTITY = 50, 200
 # A row repeats another within these shares of the usual squared distance: between identities, and
@@ -68,24 +67,26 @@ class Selection:
             encode(labels[self.rows]), encode(persons_of(self.labelled)[self.rows]), later
         )
 
-    def distinct(self, repeats: NDArray[np.bool_]) -> "Selection":
-        """Without the rows that `repeats` marks, and without too many of one identity."""
-        notes = self.notes
-        if repeats.any():
-            notes += (
-                f"Left out: {counted(int(repeats.sum()), 'sample')} that all but repeat another of "
-                "their identity, and would flatter every rate.",
-            )
+    def take(self, places: Indices, notes: tuple[str, ...] = ()) -> "Selection":
+        return Selection(self.labelled, self.protocol, self.rows[places], (*self.notes, *notes))
+
+    def distinct(self, traits: list[Reals], usable: Indices) -> tuple[Indices, tuple[str, ...]]:
+        """The places of the rows to keep, and a note: no repeats, and not too many of one identity.
+
+        `traits` have the features of the rows at the `usable` places.
+        """
+        identities, repeats = self.owners.identities, np.zeros(len(self.rows), bool)
+        for values in traits:
+            repeats[usable] |= _repeats(values, encode(identities[usable]))
         kept = np.flatnonzero(~repeats)
-        kept = kept[_thinned(encode(self.owners.identities[kept]), _MOST_ROWS_AN_IDENTITY)]
-        return Selection(self.labelled, self.protocol, self.rows[kept], notes)
+        kept = kept[_thinned(encode(identities[kept]), _MOST_ROWS_AN_IDENTITY)]
+        note = (
+            f"Left out: {counted(int(repeats.sum()), 'sample')} that all but repeat another of "
+            "their identity, and would flatter every rate."
+        )
+        return kept, (note,) if repeats.any() else ()
 
-    def distinct_in(self, traits: Sequence[Templates]) -> "Selection":
-        identities = self.owners.identities
-        found = [_repeats(trait.values[self.rows], identities) for trait in traits]
-        return self.distinct(np.any(found, axis=0))
-
-    def split(self, features: int, seed: int, folds: int = _FOLDS) -> Split:
+    def split(self, features: int, seed: int, folds: int) -> Split:
         """Up to this many `folds` of persons for cross-fitting, if there are enough persons."""
         owners = self.owners
         identities, persons = owners.identities, owners.persons

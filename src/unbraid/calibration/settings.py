@@ -30,6 +30,7 @@ class Settings:
     sensor: str | None = _option(
         None, "Overrides what finger-vein settles, in words such as upright,dark,0.1-0.8."
     )
+    allow_weak: bool = _option(False, "Go on even if under a quarter of the key is protected.")
     random_state: int = 0
 
     def __post_init__(self) -> None:

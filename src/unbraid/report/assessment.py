@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from unbraid.report.charts import Curve
+from unbraid.report.intervals import bits_within, rate_within, share_within
 from unbraid.report.latex import latex_tables
 from unbraid.report.page import Chart, Fact, Page, Section, Table
 from unbraid.support.text import counted
@@ -14,21 +15,21 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from unbraid.security.attacks.cost import Attack
-    from unbraid.security.intervals import Rate
-    from unbraid.studies.assess.study import Assessment
+    from unbraid.studies.assess.result import Assessment
 
 
 def page(result: "Assessment") -> Page:
-    sections = [
-        _guessing,
-        _theft,
-        _error_rates,
-        _baselines,
-        _leakage,
-        _linkability,
-        _tradeoff,
-        _setting,
-    ]
+    sections = [_error_rates, _setting]
+    if result.attacks:
+        sections[:1] = [
+            _guessing,
+            _theft,
+            _error_rates,
+            _baselines,
+            _leakage,
+            _linkability,
+            _tradeoff,
+        ]
     return Page("Assessment", verdict(result), [each(result) for each in sections], result.warnings)
 
 
@@ -44,28 +45,33 @@ def latex(result: "Assessment") -> str:
 def csv(result: "Assessment") -> str:
     import pandas as pd
 
-    rates = result.to_frame().reset_index().to_dict("records")
     own = ("key_bits", "frr", "far", "security_bits", "cheapest_attack", "extrapolated")
     tables = {
         "scheme": [{name: getattr(result, name) for name in own}],
-        "error_rates": [
-            {**line, "frr_within_session": row.within_session_frr and row.within_session_frr.rate}
-            for line, row in zip(rates, result.error_rates, strict=True)
-        ],
+        "error_rates": result.to_frame().reset_index().to_dict("records"),
         "attacks": [
             vars(each) | dict(zip(("low", "high"), each.interval or (), strict=False))
             for each in result.attacks
         ],
-        "several_records": list(map(vars, result.several_records.holdings)),
+        "several_records": list(map(vars, getattr(result.several_records, "holdings", ()))),
         "baselines": list(map(vars, result.baselines)),
     }
     frame = pd.DataFrame({"table": name, **line} for name, each in tables.items() for line in each)
     return str(
-        frame.drop(columns="interval").to_csv(index=False, float_format="%.6g", lineterminator="\n")
+        frame.drop(columns="interval", errors="ignore").to_csv(
+            index=False, float_format="%.6g", lineterminator="\n"
+        )
     )
 
 
 def verdict(result: "Assessment") -> str:
+    rejected = (
+        f"Verification rejects {share_within(result.frr, result.frr_interval)} of genuine probes"
+        f"{' from another session' * result.across_sessions}, refusals included."
+    )
+    if result.several_records is None:
+        return f"Too few could enrol for anything to be said of the key's security. {rejected}"
+    protected = bits_within(result.security_bits, result.security_interval, " bits")
     found = "No attack tried was cheaper than checking every secret."
     if attack := _cheapest(result):
         means = "uses other people's samples" if attack.uses_samples else "needs no sample"
@@ -77,9 +83,8 @@ def verdict(result: "Assessment") -> str:
     if least := result.several_records.least_records:
         found += f" Without a device key, {least} records of one person opened with no sample."
     return (
-        f"The {result.key_bits}-bit key protects at most {result.security_bits:.1f} bits, an "
-        f"upper bound on security. {found} Verification rejects {result.frr:.1%} of genuine probes"
-        f"{' from another session' * result.across_sessions}."
+        f"The {result.key_bits}-bit key protects at most {protected}, an upper bound on security. "
+        f"{found} {rejected}"
     )
 
 
@@ -127,7 +132,11 @@ def _guessing(result: "Assessment") -> Section:
     return Section(
         "Guessing cost",
         [
-            Fact("Security", f"≤ {result.security_bits:.1f} bits", source),
+            Fact(
+                "Security",
+                f"≤ {bits_within(result.security_bits, result.security_interval, ' bits')}",
+                source,
+            ),
             Fact("Key length", f"{result.key_bits} bits"),
             Fact("Observed", observed, "the least cost at which a record really opened"),
             Fact(
@@ -154,6 +163,7 @@ def _guessing(result: "Assessment") -> Section:
 
 def _theft(result: "Assessment") -> Section:
     found = result.several_records
+    assert found is not None
     rows = [
         [str(h.records), f"{h.opened_same} of {h.people}", f"{h.opened_fresh} of {h.people}"]
         for h in found.holdings
@@ -183,11 +193,16 @@ def _baselines(result: "Assessment") -> Section:
             "This scheme",
             f"{result.key_bits} bits",
             f"{result.frr:.1%}",
-            f"{result.security_bits:.1f}",
+            bits_within(result.security_bits, result.security_interval),
         ]
     ]
     rows += [
-        [each.description, f"{each.key_bits} bits", f"{each.frr:.1%}", f"{each.security_bits:.1f}"]
+        [
+            each.description,
+            f"{each.key_bits} bits",
+            f"{each.frr:.1%}",
+            bits_within(each.security_bits, each.security_interval),
+        ]
         if each.key_bits
         else [each.description, "none", "–", "–"]
         for each in result.baselines
@@ -200,24 +215,14 @@ def _baselines(result: "Assessment") -> Section:
     )
 
 
-def _percent(share: float) -> str:
-    return f"{100 * share:.3g}%" if share >= 1e-6 or share == 0 else "<0.0001%"
-
-
-def _rate(rate: "Rate") -> str:
-    return f"{_percent(rate.rate)} ({_percent(rate.interval[0])} to {_percent(rate.interval[1])})"
-
-
 def _error_rates(result: "Assessment") -> Section:
     rows = [
         [
             f"{row.key_bits} bits{' (this scheme)' * (row.key_bits == result.key_bits)}",
-            *([_rate(row.within_session_frr)] if row.within_session_frr else []),
-            _rate(row.frr),
-            _rate(row.far),
-            f"{row.far.events:,} of {'all ' * row.all_impostor_pairs}{row.far.trials:,}"
-            + f", the closest {row.impostor_pairs_run:,} run"
-            * (row.impostor_pairs_run < row.far.trials),
+            bits_within(row.security_bits, row.security_interval),
+            *([rate_within(row.within_session_frr)] if row.within_session_frr else []),
+            rate_within(row.frr),
+            rate_within(row.far),
         ]
         for row in result.error_rates
     ]
@@ -238,7 +243,13 @@ def _error_rates(result: "Assessment") -> Section:
 
     return Section(
         "Error rates",
-        tables=[Table("", ["Key", *frrs, "FAR", "False accepts"], rows)],
+        [
+            Fact("Failure to enrol", rate_within(result.failure_to_enrol), "counted in the FRR"),
+            Fact(
+                "Failure to acquire", rate_within(result.failure_to_acquire), "counted in the FRR"
+            ),
+        ],
+        tables=[Table("", ["Key", "Protected bits", *frrs, "FAR"], rows)],
         charts=[Chart("error-rates", "Error rates of the real decoder, with 95% intervals.", draw)],
         text=f"{counted(probes, 'genuine probe')} of {counted(result.probe_samples, 'sample')}, "
         "after enrolment from "
@@ -248,6 +259,7 @@ def _error_rates(result: "Assessment") -> Section:
 
 def _leakage(result: "Assessment") -> Section:
     leaks = result.leakage
+    assert leaks is not None
     rows = [
         [
             f"Symbols, {each.description}",
@@ -272,6 +284,7 @@ def _leakage(result: "Assessment") -> Section:
 
 def _linkability(result: "Assessment") -> Section:
     links = result.linkability
+    assert links is not None
     rows = [[s.description, f"{s.d_sys:.3f}", f"{s.shuffled:.3f}"] for s in links.statistics]
     note = f"{'LINKABLE; ' * links.linkable}{links.shuffled:.3f} with owners shuffled"
     return Section(
@@ -285,6 +298,7 @@ def _linkability(result: "Assessment") -> Section:
 
 def _tradeoff(result: "Assessment") -> Section:
     curves = result.tradeoff
+    assert curves is not None
     capacities = {"features as given": curves.capacity, "whitened": curves.capacity_whitened}
     privacies = {
         "paper's, of t(f)": curves.privacy,

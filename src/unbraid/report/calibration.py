@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
-from unbraid.binding.front_ends.ridges import Ridges
+from unbraid.report.intervals import bits_within, percent, share_within
 from unbraid.report.page import Chart, Fact, Page, Section, Table
 from unbraid.report.sensor import sensor_section
 from unbraid.support.text import counted
@@ -15,23 +15,28 @@ if TYPE_CHECKING:
 
 
 def page(result: "Calibration") -> Page:
-    scheme = result.scheme
-    verdict = (
-        f"The {scheme.key_bits}-bit key is expected to reject "
-        f"{scheme.expected_frr[scheme.key_bits]:.1%} of genuine probes. Key length is not "
-        "security: run `unbraid assess` on other people."
-    )
-    sections = [_lengths(result), _scheme(result)]
-    if isinstance(front := result.parts.front, Ridges) and result.examples:
-        sections.append(sensor_section(front.sensor, result.examples))
+    sections, verdict = [], f"Calibration failed. {result.failure}"
+    if (parts := result.seen.parts) is not None:
+        found, scheme = SimpleNamespace(**parts.findings), result.scheme
+        sections += [_lengths(result, found), _strangers(result), _scheme(result, found)]
+        if result.failure is None:
+            protected = bits_within(found.protected_bits, found.protected_bits_interval, " bits")
+            frr = share_within(scheme.expected_frr[scheme.key_bits], found.frr_interval)
+            verdict = (
+                f"The {scheme.key_bits}-bit key protects an estimated {protected}, and is expected "
+                f"to reject {frr} of genuine probes. Next, run `unbraid assess` on other people."
+            )
+    if result.sensor is not None and (examples := result.examples) is not None:
+        sections.append(sensor_section(result.sensor, examples))
     return Page("Calibration", verdict, sections, result.warnings)
 
 
-def _lengths(result: "Calibration") -> Section:
-    found, scheme = SimpleNamespace(**result.parts.findings), result.scheme
+def _lengths(result: "Calibration", found: SimpleNamespace) -> Section:
+    scheme = result.scheme
     remarks = {found.feasible_key_bits: "longest feasible", scheme.key_bits: "this scheme"}
+    protected = {n: bits_within(each.bits, each.interval) for n, each in result.protections.items()}
     rows = [
-        [f"{bits} bits", f"{frr:.1%}", remarks.get(bits, "")]
+        [f"{bits} bits", protected.get(bits, "–"), f"{frr:.1%}", remarks.get(bits, "")]
         for bits, frr in scheme.expected_frr.items()
     ]
 
@@ -58,19 +63,36 @@ def _lengths(result: "Calibration") -> Section:
                 "as in the table",
             )
         )
-    shortcut = " Where the alignment leaves no doubt of the outcome, it is not run."
+    facts += [
+        Fact("Failure to enrol", percent(found.failure_to_enrol), "counted in the FRR"),
+        Fact("Failure to acquire", percent(found.failure_to_acquire), "counted in the FRR"),
+    ]
     return Section(
         "Key length",
         facts,
-        [Table("", ["Key", "Expected FRR", ""], rows)],
+        [Table("", ["Key", "Protected bits", "Expected FRR", ""], rows)],
         [Chart("key-length", "Expected false rejections by key length.", draw)],
-        f"From the real decoder on {counted(found.n_probes, 'genuine probe')}, each under a model "
-        f"fitted without its person.{shortcut * (result.examples is not None)}",
+        f"From real enrolment and verification of {counted(found.n_probes, 'genuine probe')}, each "
+        "under a model fitted without its person. Protected bits are extrapolated from how alike "
+        "strangers are, and are an upper bound.",
     )
 
 
-def _scheme(result: "Calibration") -> Section:
-    found, figures = SimpleNamespace(**result.parts.findings), result.to_dict()
+def _strangers(result: "Calibration") -> Section:
+    rows = [
+        [pair.identity, pair.stranger, pair.sample, f"{pair.correlation:.2f}"]
+        for pair in result.seen.closest
+    ]
+    assert result.seen.parts is not None
+    return Section(
+        "Closest strangers",
+        tables=[Table("", ["Record of", "Stranger", "Sample", "Correlation"], rows)],
+        text=f"A record opens from a correlation of about {result.seen.parts.codec.edge:.2f}.",
+    )
+
+
+def _scheme(result: "Calibration", found: SimpleNamespace) -> Section:
+    figures = result.to_dict()
     width_note = (
         found.width_limit if figures["width"] <= found.safe_width else f"{found.safe_width} is safe"
     )
@@ -91,8 +113,9 @@ def _scheme(result: "Calibration") -> Section:
         ),
         Fact("Enrol from", counted(figures["enroll_samples"], "sample")),
         Fact("Verify with", counted(figures["probe_samples"], "sample")),
-        Fact("Fingerprint", figures["fingerprint"][:12]),
     ]
+    if figures["fingerprint"]:
+        facts.append(Fact("Fingerprint", figures["fingerprint"][:12]))
     if figures["extractor"]:
         facts.append(Fact("Extractor", figures["extractor"]))
     if figures["traits"]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from unbraid.report import compare
+from unbraid.report.intervals import bits_within
 from unbraid.report.latex import latex_tables
 from unbraid.report.page import Fact, Page, Section, Table
 from unbraid.studies.reproduce.fingers import FRR
@@ -47,6 +48,9 @@ def _fingers(result: Reproduction) -> list[Table]:
         "EER (%)": f"{100 * row.eer:.3f}",
         "Without the search": f"{100 * row.eer_without_search:.3f}",
         f"Key at {FRR:.0%} FRR": compare.bits_text(row.key_bits),
+        "Guessing cost": bits_within(
+            row.guessing_bits, (row.guessing_low or 0, row.guessing_high or 0)
+        ),
     }
     return [Table("Ridge maps with the pose search", list(cells), [list(cells.values())])]
 

@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from unbraid.calibration.learners.ridges.examples import Example, Examples
+from unbraid.calibration.examples import Example, Examples
+from unbraid.imaging.fingers.unwrapping import unwrapped
+from unbraid.imaging.pictures import grey
 from unbraid.imaging.ridges.sensor import Sensor
 from unbraid.report.charts import literal
 from unbraid.report.page import Chart, Fact, Section
@@ -50,24 +52,12 @@ def _chart(name: str, caption: str, examples: list[Example], sensor: Sensor) -> 
             figure.subfigures(len(examples), squeeze=False)[:, 0], examples, strict=True
         ):
             row.suptitle(literal(f"{example.name}: {example.remark}"[:120]), fontsize="small")
-            frame, surface, veins = row.subplots(1, 3)
-            frame.imshow(example.frame, cmap="gray")
-            if (outline := example.surface.outline) is not None:
+            axes, frame = row.subplots(), sensor.frame(grey(example.picture))
+            axes.imshow(frame, cmap="gray")
+            if (outline := unwrapped(frame, sensor).outline) is not None:
                 used = np.arange(*(round(end * len(outline.top)) for end in sensor.span))
                 for edge in (outline.top, outline.bottom):
-                    frame.plot(used, edge[used], "-", color="orange", linewidth=1)
-            surface.imshow(example.surface.logs, cmap="gray")
-            if example.overlay is not None:
-                one, other = (
-                    x.reshape(-1, sensor.grid_columns, sensor.geometry.directions).max(axis=2)
-                    for x in example.overlay
-                )
-                one, other = (
-                    (x / max(np.quantile(x, 0.97), 1e-6)).clip(0, 1) for x in (one, other)
-                )
-                extent = (0, sensor.map_columns, sensor.geometry.rows, 0)
-                veins.imshow(np.dstack([one, other, one]), extent=extent, interpolation="bilinear")
-            for axes in (frame, surface, veins):
-                axes.set_axis_off()
+                    axes.plot(used, edge[used], "-", color="orange", linewidth=1)
+            axes.set_axis_off()
 
     return Chart(name, caption, draw, (8.0, 1.7 * len(examples)))

@@ -1,89 +1,122 @@
-"""False rejections and false accepts of the real enrolment and decoding, by key length."""
+"""False rejections and false accepts of the real enrolment and verification, by key length."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from unbraid.binding.codec import Codec
-from unbraid.security.experiment import Experiment, Stream
+from unbraid.security.experiment import Effort, Experiment, Stream
 from unbraid.security.intervals import Rate, clustered_rate
-from unbraid.security.trials import run_pairs
-from unbraid.support.arrays import Indices
+from unbraid.security.trials import Trials
+from unbraid.support.arrays import Indices, Reals
 
-_PAIRS_A_PIECE, _SLOW_PAIRS_A_PIECE = 256, 8
-# A pose search takes about as long as this many verifications of an embedding.
-_SLOWER, _MOST_SLOW, _MOST_SCREENED = 80, 3000, 10**7
+# However slow they are, this many genuine probes are run at another key length, and this many
+# strangers from each band of ranks.
+_LEAST_PROBES, _LEAST_FROM_A_BAND = 100, 8
+# Of the impostor pairs that may be run, each band of ranks gets this share.
+_BAND_SHARE = 1 / 16
+# Strangers have clearly stopped opening after this many bands in a row without one that did.
+_QUIET_BANDS = 2
 
-Pairs = tuple[Indices, Indices]
 
+class Rejections(NamedTuple):
+    """`frr` counts failures to enrol and to acquire as rejections, and `fnmr` leaves them out.
 
-@dataclass(frozen=True)
-class ErrorRates:
-    """Where there are sessions, `frr` is across them. Of the impostor pairs, the closest
-    `impostor_pairs_run` went through verification; with embeddings that is all of them.
+    Where there are sessions, both are across them.
     """
 
-    key_bits: int
     frr: Rate
-    far: Rate
-    all_impostor_pairs: bool
-    attacked_identities: int
-    impostor_pairs_run: int
+    fnmr: Rate | None
     within_session_frr: Rate | None
 
 
-def error_rates(experiment: Experiment, codec: Codec) -> ErrorRates:
-    trials, effort, own = experiment.trials, experiment.effort, codec is experiment.codec
-    slow, persons = trials.work(codec)[1] > 1, trials.persons[trials.records]
-    most = effort.genuine_probes if own or not slow else effort.genuine_probes // 8
+@dataclass(frozen=True)
+class FalseAccepts:
+    """Among the impostor pairs that were screened, of which `pairs_run` went through verification.
 
-    def rejections(*, within_session: bool) -> Rate | None:
-        rng = experiment.rng(Stream.GENUINE)
-        records, rows = trials.genuine_pairs(most, rng, within_session=within_session)
-        opened = _run(experiment, codec, records, rows, "Verifying owners")
-        return clustered_rate(~opened, persons[records]) if len(rows) else None
+    The events of `far` are those that opened, and its rate also estimates the pairs not run.
+    """
 
-    frr = rejections(within_session=False)
-    assert frr is not None
-    pairs = effort.impostor_pairs if own else effort.impostor_pairs_elsewhere
-    (records, rows), complete = _impostor_pairs(experiment, _MOST_SCREENED if slow else pairs)
-    run = trials.worth_running(trials.records[records], rows, min(pairs // _SLOWER, _MOST_SLOW))
-    accepted = np.zeros(len(rows), bool)
-    accepted[run] = _run(experiment, codec, records[run], rows[run], "Verifying impostors")
-    return ErrorRates(
-        key_bits=codec.code.secret_bits,
-        frr=frr,
-        far=clustered_rate(accepted, persons[records], trials.persons[rows]),
-        all_impostor_pairs=complete,
-        attacked_identities=len(np.unique(records)),
-        impostor_pairs_run=int(run.sum()),
-        within_session_frr=rejections(within_session=True) if trials.spans_sessions else None,
+    far: Rate
+    pairs_run: int
+
+
+def failure_rates(trials: Trials) -> tuple[Rate, Rate]:
+    """The rates of failure to enrol, and of failure to acquire a probe."""
+    refused = ~np.isin(trials.applicants, trials.records)
+    spare = np.concatenate([rows[trials.plan.samples :] for rows in trials.plan.members])
+    return (
+        clustered_rate(refused, trials.persons[trials.applicants]),
+        clustered_rate(~trials.acquired[spare], trials.persons[spare]),
     )
 
 
-def _impostor_pairs(experiment: Experiment, most: int) -> tuple[Pairs, bool]:
-    """Records with other identities' samples: all such pairs, or about `most` at random."""
-    trials = experiment.trials
-    total = len(trials.records) * len(trials.identities)
-    chosen = experiment.rng(Stream.IMPOSTOR).choice(total, min(most, total), replace=False)
-    records, rows = np.divmod(np.sort(chosen), len(trials.identities))
-    foreign = trials.identities[trials.records[records]] != trials.identities[rows]
-    return (records[foreign], rows[foreign]), total <= most
+def rejections(
+    trials: Trials, codec: Codec, effort: Effort, seed: int, scheduler: str | None, *, own: bool
+) -> Rejections:
+    """A length other than the scheme's `own` gets fewer probes, where those are slow."""
+    most = effort.genuine_probes
+    if not own:
+        most = trials.demands.affordable(most, least=max(_LEAST_PROBES, most // 8))
+
+    def rates(*, within_session: bool) -> tuple[Rate | None, Rate | None]:
+        rng = np.random.default_rng([seed, Stream.GENUINE])
+        records, rows = trials.genuine_pairs(most, rng, within_session=within_session)
+        seeds = [seed, Stream.RECORDS]
+        rejected = ~trials.opened(codec, records, rows, seeds, "Verifying owners", scheduler)
+        persons, compared = trials.persons[rows], np.isin(records, trials.records)
+        compared &= trials.acquired[rows]
+        return (
+            clustered_rate(rejected, persons) if len(rows) else None,
+            clustered_rate(rejected[compared], persons[compared]) if compared.any() else None,
+        )
+
+    frr, fnmr = rates(within_session=False)
+    assert frr is not None
+    return Rejections(frr, fnmr, rates(within_session=True)[0] if trials.spans_sessions else None)
 
 
-def _run(
-    experiment: Experiment, codec: Codec, records: Indices, rows: Indices, task: str
-) -> NDArray[np.bool_]:
-    step = _SLOW_PAIRS_A_PIECE if experiment.trials.work(codec)[1] > 1 else _PAIRS_A_PIECE
-    pieces = [
-        (codec, records[start : start + step], rows[start : start + step])
-        for start in range(0, len(rows), step)
-    ]
-    outcomes = experiment.run(_try_pairs, pieces, f"{task} at {codec.code.secret_bits} bits")
-    return np.array([opened for piece in outcomes for opened in piece], bool)
+def false_accepts(experiment: Experiment, codec: Codec) -> FalseAccepts:
+    """Run the closest pairs of strangers until they clearly stop opening, and estimate the rest.
+
+    The pairs are ranked by likeness and cut into bands that double in size. A random sample of
+    each band is run and stands for it. Once bands stay quiet, all that is left is one last band.
+    """
+    trials, effort, screening = experiment.trials, experiment.effort, experiment.screening
+    closest_first = np.argsort(-screening.cosines[screening.foreign], kind="stable")
+    places, columns = (each[closest_first] for each in np.nonzero(screening.foreign))
+    records, rows = screening.records[places], screening.pool[columns]
+
+    wanted = effort.impostor_pairs if codec is experiment.codec else effort.impostor_pairs_elsewhere
+    budget = trials.demands.affordable(wanted, least=1)
+    sample_size = max(round(_BAND_SHARE * budget), _LEAST_FROM_A_BAND)
+    if budget >= len(rows):
+        sample_size = len(rows)
+    rng, seeds = experiment.rng(Stream.IMPOSTOR), [experiment.seed, Stream.RECORDS]
+
+    chances = np.zeros(len(rows))
+    start = run = opened = quiet = 0
+    sampling_variance = 0.0
+    while start < len(rows):
+        stop, size = min(start + max(start, sample_size), len(rows)), sample_size
+        if quiet == _QUIET_BANDS:
+            stop, size = len(rows), max(budget - run, sample_size)
+        chosen = start + rng.choice(stop - start, min(size, stop - start), replace=False)
+        opens = trials.opened(
+            codec, records[chosen], rows[chosen], seeds, "Verifying strangers", experiment.scheduler
+        )
+        chances[start:stop] = opens.mean()
+        chances[chosen] = opens
+        sampling_variance += _variance_of_total(opens * 1.0, stop - start) / len(rows) ** 2
+        start, run, opened = stop, run + len(chosen), opened + int(opens.sum())
+        quiet = 0 if opens.any() else quiet + 1
+
+    owners: Indices = trials.persons[records]
+    far = clustered_rate(chances, owners, trials.persons[rows], added_variance=sampling_variance)
+    return FalseAccepts(Rate(far.rate, far.interval, opened, len(rows)), run)
 
 
-def _try_pairs(experiment: Experiment, piece: tuple[Codec, Indices, Indices]) -> list[bool]:
-    codec, records, rows = piece
-    return run_pairs(codec, experiment.trials, records, rows, [experiment.seed, Stream.RECORDS])
+def _variance_of_total(sample: Reals, size: int) -> float:
+    """Of a band's estimated count, from a `sample` of its `size` pairs drawn without return."""
+    return float(size * (size - len(sample)) * sample.var() / max(len(sample) - 1, 1))

@@ -6,66 +6,93 @@ from enum import IntEnum
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unbraid.binding.codec import Codec
 from unbraid.security.attacks.population import Population, populations
-from unbraid.security.trials import Trials, enrol, opens
-from unbraid.support.arrays import Indices
+from unbraid.security.trials import Trials
+from unbraid.support.arrays import Indices, Reals
 from unbraid.support.workers import spread
 
 # Fewer cannot be each other's impostors and the thief's data too.
 LEAST_PERSONS = 3
+# Pairs of a record and a probe. Their intervals take a second at this many.
+_MOST_SCREENED = 4_000_000
 
 Piece = TypeVar("Piece")
 Outcome = TypeVar("Outcome")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Effort:
-    """The most of each kind of trial.
+    """The most of each kind of trial, for embeddings. A slower front end runs fewer pairs."""
 
-    `impostor_pairs` is for the scheme's own key length; `impostor_pairs_elsewhere` for each other.
-    A record meets `samples` of other people and `draws` from a model; for `victims` records, the
-    `closest` of each are examined. For `owners_of_several` people, the thief holds each of
-    `record_counts` records.
-    """
-
-    key_lengths: int
-    genuine_probes: int
-    impostor_pairs: int
-    impostor_pairs_elsewhere: int
-    victims: int
+    # Error rates: at how many key lengths, and with how many pairs at the scheme's own.
+    key_lengths: int = 1
+    genuine_probes: int = 0
+    impostor_pairs: int = 0
+    impostor_pairs_elsewhere: int = 0
+    # A record meets this many samples of other people, and draws from a model of them.
     samples: int
     draws: int
+    # For this many records, the closest of those go to the decoder with each of the list sizes.
+    victims: int
     closest: int
     list_sizes: tuple[int, ...]
     no_sample_records: int
+    # Of this many people, the thief holds each of these numbers of records.
     owners_of_several: int = 0
     record_counts: tuple[int, ...] = ()
 
 
 EFFORTS = {
-    "quick": Effort(3, 300, 600, 150, 40, 4000, 1000, 8, (8, 128), 60, 4, (2, 3, 10)),
+    "quick": Effort(
+        key_lengths=3,
+        genuine_probes=300,
+        impostor_pairs=600,
+        impostor_pairs_elsewhere=150,
+        samples=4000,
+        draws=1000,
+        victims=40,
+        closest=8,
+        list_sizes=(8, 128),
+        no_sample_records=60,
+        owners_of_several=4,
+        record_counts=(2, 3, 10),
+    ),
     "standard": Effort(
-        5, 2000, 8000, 1500, 150, 10_000, 2000, 24, (8, 256), 240, 20, (2, 3, 5, 10, 20)
+        key_lengths=5,
+        genuine_probes=2000,
+        impostor_pairs=8000,
+        impostor_pairs_elsewhere=1500,
+        samples=10_000,
+        draws=2000,
+        victims=150,
+        closest=24,
+        list_sizes=(8, 256),
+        no_sample_records=240,
+        owners_of_several=20,
+        record_counts=(2, 3, 5, 10, 20),
     ),
     "full": Effort(
-        5,
-        20_000,
-        1_000_000,
-        5000,
-        1000,
-        40_000,
-        10_000,
-        48,
-        (8, 128, 1024),
-        600,
-        60,
-        (2, 3, 4, 5, 7, 10, 14, 20),
+        key_lengths=5,
+        genuine_probes=20_000,
+        impostor_pairs=1_000_000,
+        impostor_pairs_elsewhere=5000,
+        samples=40_000,
+        draws=10_000,
+        victims=1000,
+        closest=48,
+        list_sizes=(8, 128, 1024),
+        no_sample_records=600,
+        owners_of_several=60,
+        record_counts=(2, 3, 4, 5, 7, 10, 14, 20),
     ),
 }
 # Enough for one figure in a table of many.
-GLANCE = Effort(1, 0, 0, 0, 16, 4000, 200, 4, (8,), 16)
+GLANCE = Effort(
+    samples=4000, draws=200, victims=16, closest=4, list_sizes=(8,), no_sample_records=16
+)
 
 
 class Stream(IntEnum):
@@ -76,6 +103,18 @@ class Stream(IntEnum):
 
 
 @dataclass(frozen=True, eq=False)
+class Screening:
+    """The `cosines` of the `records` (rows) with the probes of the `pool`, as the front end ranks
+    them. `foreign` marks the pairs of different identities.
+    """
+
+    records: Indices
+    pool: Indices
+    cosines: Reals
+    foreign: NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
 class Experiment:
     """`models[folds[row]]` is a thief's population model that never saw that row's person."""
 
@@ -83,6 +122,7 @@ class Experiment:
     trials: Trials
     models: list[Population]
     folds: Indices
+    screening: Screening
     effort: Effort
     seed: int
     scheduler: str | None
@@ -91,12 +131,18 @@ class Experiment:
     def prepare(
         cls, codec: Codec, trials: Trials, effort: Effort, seed: int, scheduler: str | None
     ) -> "Experiment":
-        # The first use compiles the decoder, which Ctrl-C can stop only on this thread.
-        opens(
-            codec, enrol(codec, trials.enrolled[0], np.random.default_rng(0)), trials.predicted[:1]
+        models, folds_of_runs = populations(
+            trials.enrolled(trials.runs), trials.persons[trials.runs]
         )
-        models, folds = populations(trials.enrolled, trials.persons)
-        return cls(codec, trials, models, folds, effort, seed, scheduler)
+        folds = np.full(len(trials.persons), -1)
+        folds[trials.runs] = folds_of_runs
+
+        rng = np.random.default_rng([seed, Stream.POOL])
+        pool = np.sort(rng.permutation(np.flatnonzero(trials.acquired))[: effort.samples])
+        records = np.sort(rng.permutation(trials.records)[: _MOST_SCREENED // len(pool)])
+        foreign = trials.identities[records, None] != trials.identities[pool]
+        screening = Screening(records, pool, trials.cosines(records, pool), foreign)
+        return cls(codec, trials, models, folds, screening, effort, seed, scheduler)
 
     @property
     def victims(self) -> Indices:

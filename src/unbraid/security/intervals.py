@@ -23,12 +23,19 @@ class Rate:
 
 
 def clustered_rate(
-    events: NDArray[np.bool_], persons: Indices, others: Indices | None = None
+    events: NDArray[np.bool_] | Reals,
+    persons: Indices,
+    others: Indices | None = None,
+    *,
+    added_variance: float = 0.0,
+    for_another_run: bool = False,
 ) -> Rate:
     """Clopper and Pearson's interval on the effective number of trials (Korn and Graubard).
 
     Each trial involves one of `persons`, or also one of `others`. With no events, or nothing
     else, the trials cannot show how alike they are, so each person or pair counts once.
+    An event may be a chance that was estimated, with this `added_variance` in the rate. An interval
+    `for_another_run` also allows for the luck of as many new people.
     """
     weights = person_weights(persons)
     if others is not None:
@@ -48,6 +55,9 @@ def clustered_rate(
     if 0 < rate < 1:
         effective = count * min(count * rate * (1 - rate) / max(squares, 1e-12), 1)
         effective *= (stdtrit(max(count - 1, 1), _TAIL) / _t_quantile(persons)) ** 2
+        effective = 1 / (1 / effective + added_variance / (rate * (1 - rate)))
+    if for_another_run:
+        effective /= 2
     hits = rate * effective
     low = betaincinv(hits, effective - hits + 1, _TAIL) if rate > 0 else 0
     high = betaincinv(hits + 1, effective - hits, 1 - _TAIL) if rate < 1 else 1

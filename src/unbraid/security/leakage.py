@@ -72,7 +72,7 @@ def leakage(experiment: Experiment, no_sample: Sequence[NoSampleTrial]) -> Leaka
     p_value = uniformity(helpers, experiment.codec.code.used_bits)
     uniform = p_value >= _UNIFORMITY_LEVEL
     saved = [
-        model.saved_bits(experiment.trials.enrolled[experiment.folds == fold])
+        model.saved_bits(experiment.trials.enrolled(np.flatnonzero(experiment.folds == fold)))
         for fold, model in enumerate(experiment.models)
     ]
     return Leakage(

@@ -95,9 +95,9 @@ def _shares(ordered: Reals, edges: Reals) -> Reals:
 
 def _records(experiment: Experiment, row: int) -> Iterator[TrialRecord]:
     trials, rng = experiment.trials, experiment.rng(Stream.LINKING, 1, row)
-    own = np.flatnonzero(trials.identities == trials.identities[row])
+    own = trials.runs_of(row)
     for start in np.arange(_RECORDS_EACH) * len(own) // _RECORDS_EACH:
-        yield enrol(experiment.codec, trials.enrolled[own[start]], rng)
+        yield enrol(experiment.codec, trials.enrolments[own[start]].vector, rng)
 
 
 def _traces(experiment: Experiment, row: int) -> tuple[Reals, Reals]:

@@ -34,8 +34,8 @@ class Scatter:
 
     def factor(self, noise_weight: float) -> Reals:
         """Rows whose Gram matrix is the centres' covariance plus this much of the noise's."""
-        spread = (self.centres - self.mean) * np.sqrt(self.weights)[:, None]
-        return np.concatenate([spread, self.noise * np.sqrt(noise_weight)])
+        centred = (self.centres - self.mean) * np.sqrt(self.weights)[:, None]
+        return np.concatenate([centred, self.noise * np.sqrt(noise_weight)])
 
     def variances(self) -> tuple[Reals, Reals]:
         """Each column's variance between identities, about zero, and within them."""

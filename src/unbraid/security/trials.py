@@ -1,21 +1,37 @@
-"""Enrolling and probing whole data sets, with seeded secrets in place of the system's."""
+"""Enrolling and probing whole data sets through a front end's own methods.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+Only two things differ from a deployment: the secrets are seeded, and a candidate is compared with
+the secret itself and not through the MAC.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.binding.codec import Codec
-from unbraid.binding.features import FeatureModel
-from unbraid.coding.information import gaussian_information
-from unbraid.data.identities import rows_by_code, run_means
-from unbraid.data.labels import encode
+from unbraid.binding.front_ends.base import (
+    Capture,
+    Demands,
+    Enrolment,
+    FrontEnd,
+    Probe,
+    Search,
+    all_of,
+    usable_of,
+)
+from unbraid.data.identities import rows_by_code
+from unbraid.security.plans import Owners, Plan
 from unbraid.support.arrays import Bytes, Indices, Reals, with_length
-from unbraid.support.workers import checkpoint
+from unbraid.support.errors import BadCapture
+from unbraid.support.text import counted
+from unbraid.support.workers import checkpoint, spread
 
-_PROBES_AT_ONCE = 64
+# Of embeddings, in one piece of work.
+_PAIRS_A_PIECE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +48,11 @@ class TrialRecord:
         matches = (candidates == self.secret).all(axis=1)
         return int(matches.argmax()) + 1 if matches.any() else 0
 
+    def opens_for(self, codec: Codec, search: Search) -> bool:
+        """Whether verification would come upon the secret."""
+        checkpoint()
+        return any(self.place_in(found) for found in search(codec, self.helper, self.seed))
+
 
 def enrol(codec: Codec, enrolled: Reals, rng: np.random.Generator) -> TrialRecord:
     seed = rng.bytes(32)
@@ -40,85 +61,23 @@ def enrol(codec: Codec, enrolled: Reals, rng: np.random.Generator) -> TrialRecor
     return TrialRecord(seed, np.packbits(secret), symbols, codec.hide(enrolled, symbols, seed))
 
 
-def opens(codec: Codec, record: TrialRecord, predictions: Reals) -> list[bool]:
-    """For each probe, whether verification would come upon the secret."""
-    return [
-        any(record.place_in(found) for found in codec.candidates(record.helper, prediction))
-        for prediction in codec.rotated(predictions, record.seed)
-    ]
-
-
-@dataclass(frozen=True, eq=False)
-class Owners:
-    """Each row's identity and person, numbered from 0.
-
-    `later` marks rows from outside their identity's enrolment session, which follow its others.
-    """
-
-    identities: Indices
-    persons: Indices
-    later: NDArray[np.bool_] | None = None
-
-    def plan(self, samples: int, probe_samples: int) -> "Plan":
-        """Enrol from `samples` and probe with `probe_samples`; or fewer, where there
-        are too few.
-        """
-        sizes = np.bincount(self.identities)
-        if self.later is not None:
-            samples = min(
-                samples, max(int(np.median(np.bincount(self.identities, ~self.later))), 1)
-            )
-        ordered = np.sort(sizes[sizes > 1])[::-1]
-        # Some identities must have what is asked for: a tenth, and five if there are as many.
-        size = (
-            int(ordered[min(max(len(ordered) // 10, 5), len(ordered)) - 1]) if len(ordered) else 2
-        )
-        samples = min(samples, size - 1)
-        probe_samples = min(probe_samples, size - samples)
-        members = [
-            rows
-            for rows in rows_by_code(self.identities)
-            if len(rows) >= samples + probe_samples
-            and (self.later is None or not self.later[rows[:samples]].any())
-        ]
-        return Plan(samples, probe_samples, members)
-
-    def lack(self, samples: int, probe_samples: int) -> str:
-        """What an identity needs for such a plan, in words."""
-        total = f"more than {samples + probe_samples - 1} samples"
-        return (
-            total if self.later is None else f"{total}, with {samples} in their enrolment session"
-        )
-
-    def runs(self, plan: "Plan") -> Indices:
-        """A code for the rows that may be joined in a probe: no enrolled one, and one session."""
-        spare = np.zeros(len(self.identities), np.intp)
-        for rows in plan.members:
-            spare[rows[plan.samples :]] = 1
-        return encode(4 * self.identities + 2 * spare + (0 if self.later is None else self.later))
-
-
-@dataclass(frozen=True, eq=False)
-class Plan:
-    """Each of `members` lists an identity's rows: the first `samples` enrol, and the rest probe."""
-
-    samples: int
-    probe_samples: int
-    members: list[Indices]
-
-
 @dataclass(frozen=True, eq=False)
 class Trials:
-    """Row i of `enrolled` binds sample i and its identity's next ones; `predicted` probes with it.
+    """The `enrolments` and the `probes` of a set, each by the row of its first capture.
 
-    Record r is enrolled from the row `records[r]` and probed with the rows `probes[r]`. A kind of
-    scheme that does more than decode a prediction overrides the last five methods.
+    Each member of the `plan` is enrolled from its first rows, unless `refusals` say why not. Other
+    runs of rows may be enrolled too, for the thief's sake. A probe is None if none of its captures
+    could be read. `likeness` is the front end's.
     """
 
-    enrolled: Reals
-    predicted: Reals
     owners: Owners
     plan: Plan
+    enrolments: dict[int, Enrolment]
+    refusals: dict[int, str]
+    probes: Sequence[Probe | None]
+    demands: Demands
+    width: int
+    likeness: Callable[[Reals, Sequence[Probe], int], Reals]
 
     @property
     def identities(self) -> Indices:
@@ -129,27 +88,65 @@ class Trials:
         return self.owners.persons
 
     @cached_property
-    def records(self) -> Indices:
+    def applicants(self) -> Indices:
+        """The first row of each identity that tried to enrol."""
         return np.array([rows[0] for rows in self.plan.members], np.intp)
 
     @cached_property
-    def probes(self) -> list[Indices]:
-        return [rows[self.plan.samples :] for rows in self.plan.members]
+    def records(self) -> Indices:
+        """Those of the `applicants` who got a record."""
+        return self.applicants[np.isin(self.applicants, self.runs)]
+
+    @cached_property
+    def runs(self) -> Indices:
+        """All rows from which something was enrolled."""
+        return np.array(sorted(self.enrolments), np.intp)
+
+    @cached_property
+    def acquired(self) -> NDArray[np.bool_]:
+        """Marks the rows that have a probe."""
+        return np.array([probe is not None for probe in self.probes])
 
     @cached_property
     def spans_sessions(self) -> bool:
         later = self.owners.later
-        return later is not None and any(later[rows].any() for rows in self.probes)
+        return later is not None and any(later[rows].any() for rows in self.plan.members)
+
+    def enrolled(self, rows: Indices | Sequence[int]) -> Reals:
+        """The vectors that were enrolled from `rows`."""
+        return np.array([self.enrolments[row].vector for row in rows]).reshape(-1, self.width)
+
+    def runs_of(self, row: int) -> Indices:
+        """The `runs` of this row's identity."""
+        own: Indices = self.runs[self.identities[self.runs] == self.identities[row]]
+        return own
+
+    def without(self, refusals: dict[int, str]) -> "Trials":
+        """With these further enrolments refused."""
+        kept = {row: each for row, each in self.enrolments.items() if row not in refusals}
+        return replace(self, enrolments=kept, refusals=self.refusals | refusals)
+
+    @property
+    def refusal_note(self) -> str:
+        """How many enrolments were refused and why, in words; empty if none was."""
+        if not self.refusals:
+            return ""
+        reason = Counter(self.refusals.values()).most_common(1)[0][0]
+        return (
+            f"{len(self.refusals):,} of {counted(len(self.applicants), 'enrolment')} failed, which "
+            f"counts as rejecting their probes. The commonest reason: {reason}"
+        )
 
     def genuine_pairs(
         self, most: int, rng: np.random.Generator, *, within_session: bool = False
     ) -> tuple[Indices, Indices]:
-        """Numbers of records and their probes' rows: all, or `most` drawn evenly from the persons.
+        """The rows of applicants and of their probes: all, or `most` drawn evenly from the persons.
 
         Where there are sessions, the probes are from another unless `within_session`.
         """
-        records = np.repeat(np.arange(len(self.records)), [len(rows) for rows in self.probes])
-        rows = np.concatenate([np.zeros(0, np.intp), *self.probes])
+        spare = [rows[self.plan.samples :] for rows in self.plan.members]
+        applicants = np.repeat(self.applicants, [len(rows) for rows in spare])
+        rows = np.concatenate([np.zeros(0, np.intp), *spare])
         order = rng.permutation(len(rows))
         if self.owners.later is not None and self.spans_sessions:
             order = order[self.owners.later[rows[order]] != within_session]
@@ -157,72 +154,144 @@ class Trials:
         for own in rows_by_code(self.persons[rows[order]]):
             turns[own] = np.arange(len(own))
         chosen = np.sort(order[np.argsort(turns, kind="stable")[:most]])
-        return records[chosen], rows[chosen]
+        return applicants[chosen], rows[chosen]
 
-    def information(self, records: Indices, rows: Indices) -> Reals:
-        """The bits that each probe shares with its record, judging by their angle."""
-        enrolled, width = self.enrolled[self.records[records]], self.enrolled.shape[1]
-        cosines = (enrolled * self.predicted[rows]).sum(axis=1) / np.linalg.norm(enrolled, axis=1)
-        bits: Reals = width * gaussian_information(np.maximum(cosines / np.sqrt(width), 0))
-        return bits
+    def predicted(self, record: int, row: int) -> Reals:
+        """The prediction of the probe of `row`, in the pose that best suits `record`."""
+        probe = self.probes[row]
+        assert probe is not None
+        return probe.predicted(self.plan.samples, self.enrolments[record].vector)
 
-    def opens(self, codec: Codec, record: TrialRecord, row: int, probes: Indices) -> list[bool]:
-        """Whether each of the rows `probes` opens the `record` of this `row`."""
-        return opens(codec, record, self.predicted[probes])
+    def correlations(self, records: Indices, rows: Indices) -> Reals:
+        """Of each pair in its best pose; 0 where the record or the probe is missing."""
 
-    def cosines(self, rows: Indices, probes: Indices) -> Reals:
-        """Between the records of `rows` and other identities' `probes`, in their best poses."""
-        cosines: Reals = with_length(self.enrolled[rows], 1.0) @ self.predicted[probes].T
-        return np.asarray(cosines / self.enrolled.shape[1] ** 0.5)
+        def correlation(record: int, row: int) -> float:
+            if record not in self.enrolments or not self.acquired[row]:
+                return 0.0
+            enrolled = with_length(self.enrolments[record].vector, 1.0)
+            return float(enrolled @ self.predicted(record, row) / self.width**0.5)
 
-    def toward(self, row: int, probes: Indices) -> Reals:
-        """The predictions of `probes`, in the poses that best suit the record of `row`."""
-        return self.predicted[probes]
+        def of_piece(_: None, piece: slice) -> list[float]:
+            return list(map(correlation, records[piece].tolist(), rows[piece].tolist()))
 
-    def worth_running(self, rows: Indices, probes: Indices, most: int) -> NDArray[np.bool_]:
-        """The impostor pairs to run. Where running is slow, it is the `most` that are closest."""
-        return np.ones(len(rows), bool)
+        found = spread(of_piece, None, self._pieces(len(rows)), "Posing probes")
+        return np.concatenate([np.zeros(0), *found])
 
-    def work(self, codec: Codec) -> tuple[int, int]:
-        """The secrets that a rejection checks, and the poses in which a thief tries a sample."""
-        return sum(size for _, size in codec.attempts), 1
+    def cosines(self, records: Indices, rows: Indices) -> Reals:
+        """The front end's cheap `likeness` of every record with the probe of every row."""
+        probes = [probe for row in rows if (probe := self.probes[row]) is not None]
+        return screened(self.likeness, self.enrolled(records), probes, self.plan.samples)
+
+    def opened(
+        self,
+        codec: Codec,
+        records: Indices,
+        rows: Indices,
+        seed: Sequence[int],
+        task: str,
+        scheduler: str | None = None,
+    ) -> NDArray[np.bool_]:
+        """Whether the probe of each row opens its record. A missing one of either opens nothing."""
+        # Each record is made once for all of its probes.
+        order = np.argsort(records, kind="stable")
+        pieces = [
+            (codec, records[order[piece]], rows[order[piece]], seed)
+            for piece in self._pieces(len(rows))
+        ]
+        task = f"{task} at {codec.code.secret_bits} bits"
+        outcomes = np.zeros(len(rows), bool)
+        found = spread(_opened, self, pieces, task, scheduler=scheduler)
+        outcomes[order] = [opens for piece in found for opens in piece]
+        return outcomes
+
+    def record(self, codec: Codec, row: int, seed: Sequence[int]) -> TrialRecord:
+        return enrol(codec, self.enrolments[row].vector, np.random.default_rng([*seed, row]))
+
+    def _pieces(self, count: int) -> list[slice]:
+        step = self.demands.affordable(_PAIRS_A_PIECE, least=4)
+        return [slice(start, start + step) for start in range(0, count, step)]
+
+
+def _opened(trials: Trials, piece: tuple[Codec, Indices, Indices, Sequence[int]]) -> list[bool]:
+    codec, records, rows, seed = piece
+    made = {
+        row: trials.record(codec, row, seed)
+        for row in set(records.tolist())
+        if row in trials.enrolments
+    }
+    return [
+        record in made
+        and (probe := trials.probes[row]) is not None
+        and made[record].opens_for(codec, probe.search(trials.enrolments[record].count))
+        for record, row in zip(records.tolist(), rows.tolist(), strict=True)
+    ]
+
+
+def screened(
+    likeness: Callable[[Reals, Sequence[Probe], int], Reals],
+    vectors: Reals,
+    probes: Sequence[Probe],
+    enrolled_samples: int,
+) -> Reals:
+    """A front end's `likeness`, on all cores."""
+
+    def of_piece(_: None, start: int) -> Reals:
+        return likeness(vectors, probes[start : start + _PAIRS_A_PIECE // 2], enrolled_samples)
+
+    starts = range(0, len(probes), _PAIRS_A_PIECE // 2)
+    return np.hstack(list(spread(of_piece, None, starts, "Comparing strangers")))
 
 
 def make_trials(
-    model: FeatureModel,
-    dithered: Reals,
-    probing: Reals,
+    fronts: Sequence[FrontEnd],
+    captures: Sequence[Capture | BadCapture],
     owners: Owners,
     plan: Plan,
-    rng: np.random.Generator,
+    seed: int,
+    runs: int = 1,
 ) -> Trials:
-    """From each sample's coordinates as enrolment and as verification see them."""
-    means = run_means(dithered, owners.identities, plan.samples)
-    if plan.probe_samples > 1:
-        probing = run_means(probing, owners.runs(plan), plan.probe_samples)
-    enrolled = model.enrolled(means, plan.samples, rng.standard_normal(means.shape))
+    """Enrol and probe each row's capture with that row's front end.
+
+    Each identity is enrolled from up to this many `runs` of its rows.
+    """
+    applicants = {int(rows[0]) for rows in plan.members}
+    probe_rows = owners.probe_rows(plan)
+    enrolments: dict[int, Enrolment] = {}
+    refusals: dict[int, str] = {}
+    probes: list[Probe | None] = [None] * len(captures)
+
+    def try_identity(rows: Indices) -> None:
+        checkpoint()
+        front = fronts[rows[0]]
+        for start in np.unique(np.arange(runs) * len(rows) // runs).tolist():
+            first, run = int(rows[start]), np.roll(rows, -start)[: plan.samples]
+            if runs == 1 and first not in applicants:
+                continue
+            noise = np.random.default_rng([seed, first]).bytes(32)
+            try:
+                enrolments[first] = front.enrolment(all_of([captures[row] for row in run]), noise)
+            except BadCapture as fault:
+                if first in applicants:
+                    refusals[first] = fault.reason
+        for row in rows.tolist():
+            if usable := usable_of([captures[each] for each in probe_rows[row]]):
+                probes[row] = front.probe(usable)
+
+    def try_identities(_: None, piece: list[Indices]) -> None:
+        for rows in piece:
+            try_identity(rows)
+
+    first, members = fronts[0], rows_by_code(owners.identities)
+    step = first.demands.affordable(_PAIRS_A_PIECE // runs, least=1)
+    pieces = [members[start : start + step] for start in range(0, len(members), step)]
+    list(spread(try_identities, None, pieces, "Enrolling"))
     return Trials(
-        enrolled, model.predicted(probing, plan.probe_samples, plan.samples), owners, plan
+        owners,
+        plan,
+        enrolments,
+        dict(sorted(refusals.items())),
+        probes,
+        first.demands,
+        first.model.width,
+        first.likeness,
     )
-
-
-def trials_of(
-    model: FeatureModel, whitened: Reals, owners: Owners, plan: Plan, rng: np.random.Generator
-) -> Trials:
-    """For whitened samples of people that the model never saw."""
-    dithered = model.coordinates(whitened, rng.standard_normal(whitened.shape))
-    return make_trials(model, dithered, model.coordinates(whitened), owners, plan, rng)
-
-
-def run_pairs(
-    codec: Codec, trials: Trials, records: Indices, rows: Indices, seed: Sequence[int]
-) -> list[bool]:
-    """Whether each probe opens its record. `records` must be sorted."""
-    outcomes: list[bool] = []
-    for record in np.unique(records).tolist():
-        row, probes = trials.records[record], rows[records == record]
-        stored = enrol(codec, trials.enrolled[row], np.random.default_rng([*seed, record]))
-        for start in range(0, len(probes), _PROBES_AT_ONCE):
-            checkpoint()
-            outcomes += trials.opens(codec, stored, row, probes[start : start + _PROBES_AT_ONCE])
-    return outcomes

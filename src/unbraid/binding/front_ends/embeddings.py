@@ -1,8 +1,9 @@
-"""The front end for embeddings: one trait, or several that are fused."""
+"""The front end for embeddings: one trait, several that are fused, or a network's pictures."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,61 +11,148 @@ import numpy as np
 from unbraid.binding.codec import Codec
 from unbraid.binding.features import FeatureModel
 from unbraid.binding.front_ends import embedding_checks as checks
-from unbraid.binding.front_ends.base import Enrolment, Probe, Search, repeated
+from unbraid.binding.front_ends.base import Demands, Enrolment, Probe, Search, repeated
 from unbraid.binding.front_ends.profile import Profile
-from unbraid.binding.front_ends.traits import Trait, captures, fused
+from unbraid.binding.front_ends.traits import Trait, Vectors, fused, matrices_of, read_vectors
+from unbraid.binding.limits import MAX_KEY_BITS, MAX_SAMPLES, MIN_KEY_BITS
 from unbraid.binding.rotation import normals
-from unbraid.support.arrays import Bytes, Reals
+from unbraid.imaging.models.extractor import ModelExtractor, name_in
+from unbraid.imaging.pictures import as_pictures, grey
+from unbraid.imaging.quality import fault_of
+from unbraid.imaging.ridges.sensor import Sensor
+from unbraid.support.arrays import Bytes, Reals, with_length
 from unbraid.support.errors import BadCapture, InputError
 
 # Of a profile's margin.
 _STRANGE = 0.8
 
 
+def _checks(codec: Codec) -> int:
+    return sum(list_size for _, list_size in codec.attempts)
+
+
+DEMANDS = Demands(
+    most_captures=MAX_SAMPLES,
+    key_lengths=range(MIN_KEY_BITS, MAX_KEY_BITS + 1, 2),
+    symbol_bits=None,
+    checks=_checks,
+    poses=1,
+    slowness=1,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class EmbeddingProbe:
+    """The `mean` of the coordinates of `count` captures."""
+
+    model: FeatureModel
+    mean: Reals
+    count: int
+
+    def predicted(self, enrolled_samples: int, toward: Reals | None = None) -> Reals:
+        return self.model.predicted(self.mean, self.count, enrolled_samples)
+
+    def search(self, enrolled_samples: int) -> Search:
+        def candidates(codec: Codec, helper: Bytes, seed: bytes) -> Iterator[Bytes]:
+            return codec.candidates(helper, codec.rotated(self.predicted(enrolled_samples), seed))
+
+        return candidates
+
+
 @dataclass(frozen=True, eq=False)
 class Embeddings:
-    """`extractor` describes the model that turns pictures into the one trait, if there is one."""
+    """If an extractor turns pictures into the one trait, the scheme holds its `description`.
+
+    The extractor itself is the one `given`, or is looked for in `folder` when first needed.
+    """
 
     traits: tuple[Trait, ...]
     model: FeatureModel
-    extractor: Mapping[str, Any] | None = None
+    description: Mapping[str, Any] | None = None
+    given: Any = None
+    folder: Path = Path()
 
-    def probe(self, samples: Any, enrolled_samples: int) -> Probe:
-        coordinates = self.model.coordinates(self._whitened(captures(self.traits, samples)))
+    @property
+    def demands(self) -> Demands:
+        return DEMANDS
+
+    @property
+    def capture_size(self) -> int:
+        return sum(trait.n_features for trait in self.traits)
+
+    @property
+    def extractor(self) -> str | None:
+        return None if self.description is None else name_in(self.description)
+
+    @property
+    def sensor(self) -> Sensor | None:
+        return None if self.network is None else self.network.sensor
+
+    def with_extractor(self, given: Any, folder: Path) -> "Embeddings":
+        front = replace(self, given=given, folder=folder)
+        if given is not None and front.network is None:
+            raise InputError("This scheme was calibrated with no extractor, and takes none.")
+        return front
+
+    def read(self, samples: Any) -> list[Vectors | BadCapture]:
+        if self.network is None:
+            return list(read_vectors(self.traits, samples))
+        return read_pictures(self.network, samples)
+
+    def features(self, captures: Sequence[Vectors]) -> list[Reals]:
+        pairs = zip(self.traits, matrices_of(captures), strict=True)
+        return [trait.features(rows) for trait, rows in pairs]
+
+    def probe(self, captures: Sequence[Vectors]) -> EmbeddingProbe:
+        coordinates = self.model.coordinates(self._whitened(matrices_of(captures)))
         if len(coordinates) > 1:
             firsts = checks.first_copies(self.model, coordinates)
             coordinates = coordinates[firsts == np.arange(len(firsts))]
-        return Probe(len(coordinates), self._search(coordinates, enrolled_samples))
+        return self._probe_at(coordinates)
 
-    def enrolment(self, samples: Any, seed: bytes, codec: Codec) -> Enrolment:
-        model, matrices = self.model, captures(self.traits, samples)
+    def enrolment(self, captures: Sequence[Vectors], seed: bytes) -> Enrolment:
+        model, matrices = self.model, matrices_of(captures)
         whitened = self._whitened(matrices)
         checks.check_each(matrices, whitened)
-        doubts = self._check_source(matrices)
+        warnings = self._check_source(matrices)
+
         coordinates = model.coordinates(whitened)
-        firsts = checks.first_copies(model, coordinates)
-        doubts += [repeated(*pair) for pair in enumerate(firsts.tolist()) if pair[0] != pair[1]]
-        distinct = np.flatnonzero(firsts == np.arange(len(firsts)))
-        checks.check_one_identity(model, coordinates[distinct], distinct)
+        firsts = checks.first_copies(model, coordinates).tolist()
+        distinct = [index for index, first in enumerate(firsts) if index == first]
+        warnings += [repeated(index, first) for index, first in enumerate(firsts) if index != first]
+        checks.check_one_identity(model, coordinates[distinct], np.array(distinct))
+
         count = len(distinct)
-        noise = normals(seed, (count + 1) * model.width).reshape(count + 1, -1)
-        dithered = model.coordinates(whitened[distinct], noise[1:])
         return Enrolment(
-            model.enrolled(dithered.mean(axis=0), count, noise[0]),
+            self._vector(whitened[distinct], seed),
             count,
-            tuple(doubts),
-            together=self._search(coordinates[distinct], count),
-            alone={row: self._search(coordinates[[row]], count) for row in distinct.tolist()},
+            tuple(warnings),
+            together=self._probe_at(coordinates[distinct]).search(count),
+            alone={row: self._probe_at(coordinates[[row]]).search(count) for row in distinct},
         )
 
-    def _search(self, coordinates: Reals, enrolled_samples: int) -> Search:
-        mean, count = coordinates.mean(axis=0), len(coordinates)
+    @staticmethod
+    def likeness(vectors: Reals, probes: Sequence[Probe], enrolled_samples: int) -> Reals:
+        predictions = np.array([probe.predicted(enrolled_samples, None) for probe in probes])
+        cosines: Reals = with_length(vectors, 1.0) @ with_length(predictions, 1.0).T
+        return cosines
 
-        def search(codec: Codec, helper: Bytes, seed: bytes) -> Iterator[Bytes]:
-            predicted = self.model.predicted(mean, count, enrolled_samples)
-            return codec.candidates(helper, codec.rotated(predicted, seed))
+    def _vector(self, whitened: Reals, seed: bytes) -> Reals:
+        # The first row of noise gives the vector its length, and the others dither the captures.
+        noise = normals(seed, whitened.size + self.model.width).reshape(-1, self.model.width)
+        dithered = self.model.coordinates(whitened, noise[1:])
+        return self.model.enrolled(dithered.mean(axis=0), len(whitened), noise[0])
 
-        return search
+    def _probe_at(self, coordinates: Reals) -> EmbeddingProbe:
+        return EmbeddingProbe(self.model, coordinates.mean(axis=0), len(coordinates))
+
+    @cached_property
+    def network(self) -> ModelExtractor | None:
+        if self.description is None:
+            return None
+        from unbraid.imaging.models.opening import reopen
+
+        return reopen(self.description, self.given, self.folder)
 
     def _whitened(self, matrices: list[Reals]) -> Reals:
         whitened = self.model.whitened(fused(self.traits, matrices))
@@ -102,3 +190,16 @@ class Embeddings:
         """It sees the directions that are bound, and is all that a version 1 scheme has."""
         first, *others = self.traits
         return Profile.implied_by(self.model, 0 if others or first.transform else first.length)
+
+
+def read_pictures(extractor: ModelExtractor, samples: Any) -> list[Vectors | BadCapture]:
+    """Each picture's embedding. A blank one is refused, since it is alike for everybody."""
+    pictures = as_pictures(samples)
+    if len(pictures) > MAX_SAMPLES:
+        raise InputError(f"Give up to {MAX_SAMPLES} captures, not {len(pictures):,}.")
+    faults = [fault_of(grey(picture)) for picture in pictures]
+    shown = [picture for picture, fault in zip(pictures, faults, strict=True) if not fault]
+    rows = iter(extractor.embed(shown) if shown else ())
+    return [
+        BadCapture(fault, index) if fault else (next(rows),) for index, fault in enumerate(faults)
+    ]

@@ -1,33 +1,95 @@
-"""The front end for finger images: enrolment aligns its captures, and verification tries poses."""
+"""The front end for pictures of lines. Enrolment aligns captures, and verification tries poses."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property
+from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 
 from unbraid.binding.codec import Codec
 from unbraid.binding.features import Directions
-from unbraid.binding.front_ends.base import DIFFERENT, STRANGER, Enrolment, Probe, poor, repeated
-from unbraid.binding.front_ends.pose_search import search_poses
-from unbraid.binding.limits import MAX_FINGER_SAMPLES
+from unbraid.binding.front_ends.base import (
+    DIFFERENT,
+    STRANGER,
+    Demands,
+    Enrolment,
+    Probe,
+    Search,
+    repeated,
+)
+from unbraid.binding.front_ends.pose_search import most_checks, search_poses
+from unbraid.binding.front_ends.traits import Trait
+from unbraid.binding.limits import MAX_FINGER_SAMPLES, MIN_FINGER_KEY_BITS
 from unbraid.binding.rotation import normals
-from unbraid.imaging.pictures import Picture, as_pictures, grey
-from unbraid.imaging.ridges.alignment import Aligner, bundled
-from unbraid.imaging.ridges.poses import Placements
+from unbraid.imaging.pictures import as_pictures, grey
+from unbraid.imaging.ridges.alignment import Aligner, bundled, scores_of
+from unbraid.imaging.ridges.extractor import coarse_features
+from unbraid.imaging.ridges.poses import STILL, Placements
 from unbraid.imaging.ridges.sensor import Sensor
 from unbraid.imaging.ridges.views import View, view_of
 from unbraid.imaging.ridges.waves import projection_of
 from unbraid.support.arrays import Bytes, Indices, Reals, Singles, with_length
 from unbraid.support.errors import BadCapture, InputError
+from unbraid.support.workers import checkpoint
 
 # A repeat lies within this share of the distance that two captures of a finger typically have.
 _REPEAT = 0.1
+# Among a probe's 16 pictures, two strangers often reach the matching score by chance. They very
+# seldom reach this multiple of it.
+_SURE_MATCH = 1.3
 _FOREIGN = (
     "The captures carry a pattern that is no finger's, so the record might open for others. Clean "
     "the sensor and take them again. Another sensor needs a scheme of its own."
 )
+
+
+DEMANDS = Demands(
+    most_captures=MAX_FINGER_SAMPLES,
+    # A fresh key has 256 bits, so a longer secret would add nothing.
+    key_lengths=range(MIN_FINGER_KEY_BITS, 257, 16),
+    symbol_bits=2,
+    checks=most_checks,
+    # The likeliest ones. A stranger gains little from the others.
+    poses=400,
+    slowness=60,
+)
+# A ridge map takes about as much room as this many features of an embedding.
+VIEW_SIZE = 8192
+
+
+@dataclass(frozen=True, eq=False)
+class RidgeProbe:
+    """The `members` of one finger or palm. If there are several, they are also `joined`."""
+
+    front: "Ridges"
+    members: Sequence[View]
+    joined: View | None = None
+
+    @property
+    def count(self) -> int:
+        return len(self.members)
+
+    def views(self) -> Iterator[View]:
+        """The captures joined, which has least noise, and then each alone."""
+        if self.joined is not None:
+            yield self.joined
+        yield from map(self.front.centred, self.members)
+
+    def search(self, enrolled_samples: int) -> Search:
+        def candidates(codec: Codec, helper: Bytes, seed: bytes) -> Iterator[Bytes]:
+            for view in self.views():
+                yield from search_poses(self.front.aligner, view, codec, helper, seed)
+
+        return candidates
+
+    def predicted(self, enrolled_samples: int, toward: Reals | None) -> Reals:
+        aligner, view, pose = self.front.aligner, next(self.views()), STILL[0]
+        if toward is not None:
+            peaks = aligner.fits(view, aligner.templates(toward[None]))
+            pose = max(next(peaks), next(peaks), key=lambda peak: peak.merit).pose
+        return np.asarray(aligner.predicted(view, pose[None])[0], np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,59 +121,88 @@ class Ridges:
         projection = projection_of(self.frequencies, self.profiles, columns, self.sensor.geometry)
         return Aligner(projection, self.correlations.astype(np.float32), self.placements)
 
-    def view(self, picture: Picture, index: int | None = None) -> View:
-        return view_of(grey(picture), self.sensor, self.pattern, index).centred(self.mean)
+    @property
+    def demands(self) -> Demands:
+        return DEMANDS
 
-    def probe(self, samples: Any, enrolled_samples: int) -> Probe:
-        views, faults = [], []
-        for index, picture in enumerate(_pictures(samples)):
-            try:
-                views.append(self.view(picture, index))
-            except BadCapture as fault:
-                faults.append(fault)
-        if not views:
-            raise faults[0]
+    @property
+    def capture_size(self) -> int:
+        return VIEW_SIZE
 
-        views = [views[index] for index in sorted(set(self._first_copies(views)))]
-        search = partial(self._search, lambda: self.probing_views(views))
-        return Probe(len(views), search, tuple(f"{fault} It was left out." for fault in faults))
+    @property
+    def extractor(self) -> str:
+        return self.sensor.extractor
 
-    def _search(
-        self, views: Callable[[], Iterable[View]], codec: Codec, helper: Bytes, seed: bytes
-    ) -> Iterator[Bytes]:
-        for view in views():
-            yield from search_poses(self.aligner, view, codec, helper, seed)
+    @property
+    def traits(self) -> tuple[Trait, ...]:
+        return ()
 
-    def probing_views(self, views: Sequence[View]) -> Iterator[View]:
-        """The captures joined, which has least noise, and then each alone."""
-        if len(views) > 1:
-            bundle, members = bundled(views, self.aligner, self.matching_score)
-            if len(members) > 1:
-                yield bundle.view()
-        yield from views
+    @property
+    def network(self) -> None:
+        return None
 
-    def enrolment(self, samples: Any, seed: bytes, codec: Codec) -> Enrolment:
-        views = [self.view(picture, index) for index, picture in enumerate(_pictures(samples))]
-        features, scores, doubts = self.joined(views)
-        width, edge = self.model.width, min(level for level, _ in codec.attempts)
-        doubts += [poor(index) for index, score in scores.items() if score < edge * width**0.5]
-        directions = (features @ self.aligner.projection).astype(np.float64)
-        vector = self.model.enrolled(directions, len(scores), normals(seed, width))
-        return Enrolment(vector, len(scores), tuple(doubts), partial(self._search, lambda: views))
+    def with_extractor(self, given: Any, folder: Path) -> "Ridges":
+        if given is not None and getattr(given, "name", given) != self.extractor:
+            raise InputError(
+                f"This scheme was calibrated with {self.extractor}, and takes no other."
+            )
+        return self
 
-    def joined(self, views: Sequence[View]) -> tuple[Singles, dict[int, float], list[str]]:
-        """The features to enrol, each distinct capture's score against the others, and doubts."""
+    def read(self, samples: Any) -> list[View | BadCapture]:
+        return read_views(samples, self.sensor, self.pattern)
+
+    def features(self, captures: Sequence[View]) -> list[Reals]:
+        return plain_features(captures)
+
+    def centred(self, view: View) -> View:
+        return view.centred(self.mean)
+
+    def probe(self, captures: Sequence[View]) -> RidgeProbe:
+        """One attempt is one finger: the largest group that match, or else the first capture."""
+        if len(captures) == 1:
+            return RidgeProbe(self, captures)
+        views = list(map(self.centred, captures))
+        distinct = sorted(set(self._first_copies(views)))
+        least = _SURE_MATCH * self.matching_score
+        bundle, places = bundled([views[index] for index in distinct], self.aligner, least)
+        members = [captures[distinct[place]] for place in places]
+        return RidgeProbe(self, members, bundle.view() if len(members) > 1 else None)
+
+    def enrolment(self, captures: Sequence[View], seed: bytes) -> Enrolment:
+        views = list(map(self.centred, captures))
         if (np.median([view.texture for view in views], axis=0) > self.texture_limits).all():
             raise BadCapture(_FOREIGN, 0 if len(views) == 1 else None)
         firsts = self._first_copies(views)
         distinct = [index for index, first in enumerate(firsts) if index == first]
-        doubts = [repeated(index, first) for index, first in enumerate(firsts) if index != first]
+        warnings = [repeated(index, first) for index, first in enumerate(firsts) if index != first]
+
         bundle, scores = bundled([views[i] for i in distinct], self.aligner, self.matching_score)
         if others := [index for place, index in enumerate(distinct) if place not in scores]:
             if len(scores) > len(others):
-                raise BadCapture(STRANGER.format("finger"), others[0])
-            raise BadCapture(DIFFERENT.format("finger"))
-        return bundle.features(), {distinct[place]: x for place, x in scores.items()}, doubts
+                raise BadCapture(STRANGER.format(self.sensor.preset.part), others[0])
+            raise BadCapture(DIFFERENT.format(self.sensor.preset.part))
+
+        width, count = self.model.width, len(distinct)
+        directions = (bundle.features() @ self.aligner.projection).astype(np.float64)
+        return Enrolment(
+            self.model.enrolled(directions, count, normals(seed, width)),
+            count,
+            tuple(warnings),
+            together=RidgeProbe(self, captures).search(count),
+            agreements={distinct[place]: score / width**0.5 for place, score in scores.items()},
+        )
+
+    def likeness(self, vectors: Reals, probes: Sequence[Probe], enrolled_samples: int) -> Reals:
+        templates, poses = self.aligner.templates(vectors), self.placements.coarse[: DEMANDS.poses]
+        best = []
+        for probe in probes:
+            checkpoint()
+            view = next(cast(RidgeProbe, probe).views())
+            best.append(
+                scores_of(view, poses, templates).max(axis=0) * self.aligner.score_scale(view)
+            )
+        cosines: Reals = np.minimum(np.array(best, np.float64).T / self.model.width**0.5, 1)
+        return cosines
 
     def _first_copies(self, views: Sequence[View]) -> list[int]:
         """For each capture, the first one that it all but equals: itself, unless it is a repeat."""
@@ -121,9 +212,21 @@ class Ridges:
         return list((alike | np.eye(len(views), dtype=bool)).argmax(axis=1).tolist())
 
 
-def _pictures(samples: Any) -> list[Picture]:
+def read_views(samples: Any, sensor: Sensor, pattern: Singles | None) -> list[View | BadCapture]:
+    """Each picture as a ridge map, or why it has none."""
     if len(pictures := as_pictures(samples)) > MAX_FINGER_SAMPLES:
         raise InputError(
-            f"Give up to {MAX_FINGER_SAMPLES} captures of one finger, not {len(pictures):,}."
+            f"Give up to {MAX_FINGER_SAMPLES} captures of one {sensor.preset.part}, not "
+            f"{len(pictures):,}."
         )
-    return pictures
+    views: list[View | BadCapture] = []
+    for index, picture in enumerate(pictures):
+        try:
+            views.append(view_of(grey(picture), sensor, pattern, index))
+        except BadCapture as fault:
+            views.append(fault)
+    return views
+
+
+def plain_features(views: Sequence[View]) -> list[Reals]:
+    return [np.array([coarse_features(view) for view in views], np.float64)]

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unbraid.binding.front_ends.profile import Profile
 from unbraid.binding.limits import MAX_SAMPLES
 from unbraid.data.templates import Templates, as_templates
+from unbraid.imaging.pictures import is_pictures
 from unbraid.support.arrays import Reals, with_length
 from unbraid.support.errors import InputError, option
 from unbraid.support.text import listed
@@ -16,6 +18,9 @@ from unbraid.transforms.stored import StoredTransform
 
 # The name of the trait of a scheme that was fitted on a bare array.
 UNNAMED = ""
+
+# One capture: a vector of each trait, in the scheme's order.
+Vectors = tuple[NDArray[Any], ...]
 
 _LARGEST_VALUE = 1e30
 
@@ -83,12 +88,16 @@ def by_trait(traits: Sequence[Trait], given: Any) -> list[Any]:
 
 def fused(traits: Sequence[Trait], matrices: Sequence[Reals]) -> Reals:
     """The traits' features side by side."""
-    require_equal_rows(matrices)
     return np.hstack([trait.features(rows) for trait, rows in zip(traits, matrices, strict=True)])
 
 
-def captures(traits: Sequence[Trait], samples: Any) -> list[Reals]:
-    """One person's captures of each trait, as rows; a single vector is one capture."""
+def read_vectors(traits: Sequence[Trait], samples: Any) -> list[Vectors]:
+    """One identity's captures. Each trait is given as rows, or as a single vector."""
+    if is_pictures(samples) and not _is_numeric(samples):
+        raise InputError(
+            "This scheme takes embeddings, not pictures. For pictures, calibrate one with "
+            f"{option('extractor')}."
+        )
     matrices = []
     for trait, given in zip(traits, by_trait(traits, samples), strict=True):
         if _is_vector(given):
@@ -100,7 +109,19 @@ def captures(traits: Sequence[Trait], samples: Any) -> list[Reals]:
             raise InputError(
                 f"Give up to {MAX_SAMPLES} captures of one identity, not {len(matrices[-1]):,}."
             )
-    return matrices
+    require_equal_rows(matrices)
+    return list(zip(*matrices, strict=True))
+
+
+def matrices_of(captures: Sequence[Vectors]) -> list[Reals]:
+    """For each trait, one row a capture."""
+    return [np.array(rows) for rows in zip(*captures, strict=True)]
+
+
+def _is_numeric(samples: Any) -> bool:
+    """Arrays of any shape, whose fault is explained better when they are read as rows."""
+    first = samples[0] if isinstance(samples, list | tuple) else samples
+    return hasattr(first, "dtype") and getattr(first.dtype, "kind", "f") != "O"
 
 
 def _is_plain(given: Any) -> bool:

@@ -53,7 +53,7 @@ def calibrate(
     force: Force = False,
 ) -> None:
     """Learn a key-binding scheme from labelled embeddings or images."""
-    from unbraid.studies.calibration import calibration
+    from unbraid.studies.calibration import CalibrationFailed, calibration
 
     asked = dict(map(named, transform or ()))
     if len(asked) < len(transform or ()):
@@ -62,16 +62,19 @@ def calibrate(
     check_outputs([output], inputs, reports, overwrite=force)
     transforms = {name: _transform(text) for name, text in asked.items()}
     opened, data = onnx.open(extractor), traits.load(images=extractor is not None)
-    result = calibration(
-        data,
-        None,
-        None,
-        transforms,
-        opened,
-        **asdict(options),
-        **protocols.keywords,
-        random_state=seed,
-    )
+    try:
+        result = calibration(
+            data,
+            transform=transforms,
+            extractor=opened,
+            **asdict(options),
+            **protocols.keywords,
+            random_state=seed,
+        )
+    except CalibrationFailed as failure:
+        if failure.result is not None:
+            reports.emit(failure.result)
+        raise
     result.scheme.save(output, overwrite=force)
     reports.emit(result)
     tell(f"Wrote {output}. Keep it: no record opens without its scheme.")

@@ -11,7 +11,7 @@ from unbraid.support.errors import InputError
 from unbraid.support.files import check_folder, check_target, write_bytes
 
 if TYPE_CHECKING:
-    from unbraid.studies.assess.study import Assessment
+    from unbraid.studies.assess.result import Assessment
     from unbraid.studies.compare.result import Comparison
     from unbraid.studies.result import Result
 

@@ -77,6 +77,10 @@ class Sensor:
     def grid_columns(self) -> int:
         return self.map_columns // self.geometry.grid_step
 
+    @property
+    def follows_old_outline(self) -> bool:
+        return not self.cropped and self.outline != NEWEST_OUTLINE
+
     def frame(self, pixels: Singles) -> Singles:
         """Grey `pixels` at the working size, with the finger lying."""
         lying = pixels.T if self.upright else pixels

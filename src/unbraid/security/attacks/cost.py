@@ -10,10 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from unbraid.binding.limits import MAX_KEY_BITS
 from unbraid.support.arrays import Reals
 
 # One lucky rank says little of how often such luck comes.
 LEAST_RANKS = 3
+_RESAMPLES = 200
 
 
 @dataclass(frozen=True)
@@ -25,50 +27,60 @@ class Attack:
     None without one. `estimated_bits` is the same for an ideal list of any length, from ranks.
     `guessed_bits` of the secret are found by trying all values; both costs include that.
     Neither is capped at the key length. An `extrapolated` attack was not run on anybody: its
-    estimate comes from a model of the people tested, perhaps with a 95% `interval` over them.
+    estimate comes from a model of the people tested. `interval` is the lesser cost's, at 95%.
     """
 
     name: str
     description: str
     uses_samples: bool
     identities: int
-    attempts: int
-    decoded: int
-    successes: int
-    bits: float | None
-    list_size: int | None
-    assumed_correlation: float | None
-    estimated_bits: float | None
-    guessed_bits: int
+    attempts: int = 0
+    decoded: int = 0
+    successes: int = 0
+    bits: float | None = None
+    list_size: int | None = None
+    assumed_correlation: float | None = None
+    estimated_bits: float | None = None
+    guessed_bits: int = 0
     extrapolated: bool = False
     interval: tuple[float, float] | None = None
 
 
-def extrapolated_attack(
-    name: str,
-    description: str,
-    identities: int,
-    bits: float,
-    *,
-    uses_samples: bool,
-    interval: tuple[float, float] | None = None,
-) -> Attack:
-    nothing_run = 0, 0, 0, None, None, None
-    return Attack(
-        name, description, uses_samples, identities, *nothing_run, bits, 0, True, interval
-    )
+@dataclass(frozen=True)
+class Protection:
+    """The least cost of some attacks, at most the key length, with its 95% interval.
 
-
-def cheapest(tried: Sequence[Attack], key_bits: int) -> tuple[float, Attack | None, bool]:
-    """The least cost, the attack unless it is to try every secret, and whether it is
-    an estimate.
+    `attack` is None if the cheapest way is to try every secret. An `estimated` cost was not seen.
     """
+
+    bits: float
+    interval: tuple[float, float]
+    attack: Attack | None
+    estimated: bool
+
+
+def cheapest(tried: Sequence[Attack], key_bits: int) -> Protection:
+    """Any attack may be the cheapest in truth, so each end of the interval is the least of all."""
     costs: list[tuple[float, Attack | None, bool]] = [(float(key_bits), None, False)]
     for attack in tried:
         for bits, estimated in ((attack.bits, False), (attack.estimated_bits, True)):
             if bits is not None:
                 costs.append((bits, attack, estimated))
-    return min(costs, key=lambda cost: cost[0])
+    bits, cheapest_attack, estimated = min(costs, key=lambda cost: cost[0])
+    intervals = [attack.interval for attack in tried if attack.interval]
+    low, high = np.min([(key_bits, key_bits), *intervals], axis=0).tolist()
+    return Protection(bits, (min(low, bits), max(high, bits)), cheapest_attack, estimated)
+
+
+def cost_interval(log2_places: Reals, attempts: int, *, least: int = 1) -> Reals:
+    """The 95% interval of `log2_cost`, by drawing each attempt a Poisson number of times."""
+    rng, costs = np.random.default_rng(0), []
+    for times in rng.poisson(size=(_RESAMPLES, len(log2_places))):
+        failures = attempts - len(log2_places)
+        cost = log2_cost(np.repeat(log2_places, times), failures + times.sum(), least=least)
+        costs.append(MAX_KEY_BITS if cost is None else cost)
+    interval: Reals = np.quantile(costs, [0.025, 0.975])
+    return interval
 
 
 def log2_cost(log2_places: Reals, attempts: int, *, least: int = 1) -> float | None:

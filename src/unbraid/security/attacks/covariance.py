@@ -8,37 +8,28 @@ import numpy as np
 from scipy.special import ndtri
 
 from unbraid.binding.codec import Codec
-from unbraid.security.attacks.cost import LEAST_RANKS, Attack, extrapolated_attack, log2_cost
+from unbraid.security.attacks.cost import LEAST_RANKS, Attack, cost_interval, log2_cost
 from unbraid.security.attacks.population import Population
 from unbraid.security.attacks.predictors import PREDICTORS, rotated_likelihoods
 from unbraid.security.attacks.rank import log2_rank
-from unbraid.security.experiment import Experiment, Stream
 from unbraid.security.scatter import evenness_of, stranger_squares
-from unbraid.security.trials import TrialRecord
+from unbraid.security.trials import TrialRecord, Trials
 from unbraid.support.arrays import with_length
 from unbraid.support.workers import checkpoint
 
-_RECORDS, _PAIRED_ROWS = 48, 1500
+_MOST_RECORDS, _PAIRED_ROWS = 48, 1500
 
 
-def covariance_attack(experiment: Experiment) -> Attack:
-    trials = experiment.trials
-    width = trials.enrolled.shape[1]
-    evenness = evenness_of(stranger_squares(trials.enrolled, trials.persons, _PAIRED_ROWS), width)
-    count = min(_RECORDS, experiment.effort.no_sample_records)
-    return extrapolated_attack(
-        "known_covariance",
-        f"No sample, and the covariance known: {evenness * width:.0f} effective directions",
-        len(trials.records),
-        covariance_cost(experiment.codec, evenness, experiment.rng(Stream.COVARIANCE), count),
-        uses_samples=False,
-    )
+def evenness_of_runs(trials: Trials) -> float:
+    vectors, persons = trials.enrolled(trials.runs), trials.persons[trials.runs]
+    return evenness_of(stranger_squares(vectors, persons, _PAIRED_ROWS), trials.width)
 
 
-def covariance_cost(
-    codec: Codec, evenness: float, rng: np.random.Generator, records: int = _RECORDS
-) -> float:
-    """log₂ of the key checks, where the variances of the population's axes are log-normal."""
+def covariance_attack(
+    codec: Codec, evenness: float, identities: int, rng: np.random.Generator, records: int
+) -> Attack:
+    """On up to this many `records`, where the variances of the population's axes are log-normal."""
+    records = min(records, _MOST_RECORDS)
     code, width = codec.code, len(codec.strengths)
     variances = np.exp(np.sqrt(-np.log(evenness)) * ndtri((np.arange(width) + 0.5) / width))
     # A record's rotation is uniformly random, so one set of random axes stands for all.
@@ -53,5 +44,16 @@ def covariance_cost(
         record = TrialRecord(b"", secret, symbols, codec.modem.hide(vector, symbols, code.order))
         guesses = zip(rotated_likelihoods(codec, population, record), guessed, strict=True)
         ranks.append([log2_rank(each, symbols, code.secret_bits - bits) for each, bits in guesses])
-    costs = [log2_cost(column, records, least=LEAST_RANKS) for column in np.array(ranks).T]
-    return float((np.array(costs, float) + guessed).min())
+    columns = np.array(ranks).T
+    costs = np.array([log2_cost(each, records, least=LEAST_RANKS) for each in columns], float)
+    best = int((costs + guessed).argmin())
+    low, high = cost_interval(columns[best], records, least=LEAST_RANKS) + guessed[best]
+    return Attack(
+        "known_covariance",
+        f"No sample, and the covariance known: {evenness * width:.0f} effective directions",
+        uses_samples=False,
+        identities=identities,
+        estimated_bits=float(costs[best] + guessed[best]),
+        extrapolated=True,
+        interval=(float(low), float(high)),
+    )

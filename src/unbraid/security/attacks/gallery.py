@@ -9,16 +9,14 @@ from scipy.special import betaincinv
 
 from unbraid.binding.codec import Codec
 from unbraid.data.labels import encode
-from unbraid.security.attacks.cost import Attack, extrapolated_attack
+from unbraid.security.attacks.cost import Attack
 from unbraid.security.attacks.rank import log2_rank
-from unbraid.security.experiment import Experiment, Stream
 from unbraid.security.intervals import person_weights
 from unbraid.support.arrays import Indices, Reals, with_length
 from unbraid.support.workers import checkpoint
 
 DEFAULT_GALLERY = 1_000_000
 
-_MOST_RECORDS, _MOST_SAMPLES = 1500, 4000
 _TAIL_SHARE, _LEAST_TAIL = 0.01, 30
 _RESAMPLES, _QUANTILES = 200, 40
 _COSINES = np.linspace(0.02, 0.98, 25)
@@ -28,37 +26,31 @@ _DRAWS = 16
 _LIGHT, _HEAVY = 1.1, 1.3
 
 
-def gallery_attack(experiment: Experiment, gallery: int) -> Attack:
-    trials, rng = experiment.trials, experiment.rng(Stream.GALLERY)
-    rows = rng.permutation(trials.records)[:_MOST_RECORDS]
-    pool = rng.permutation(len(trials.persons))[:_MOST_SAMPLES]
-    tail = Tail(trials.cosines(rows, pool), encode(trials.persons[np.concatenate([rows, pool])]))
-    ranks = _simulated_ranks(experiment.codec, rng)
+def gallery_attack(codec: Codec, tail: "Tail", gallery: int, rng: np.random.Generator) -> Attack:
+    ranks = _simulated_ranks(codec, rng)
     count = int(tail.persons.max()) + 1
     resamples = rng.multinomial(count, np.full(count, 1 / count), _RESAMPLES)
     bits, *others = (
         _cost(*tail.quantiles(times, gallery), ranks) for times in (np.ones(count), *resamples)
     )
-    low, high = np.minimum(np.quantile(others, [0.025, 0.975]), experiment.codec.code.secret_bits)
-    return extrapolated_attack(
+    low, high = np.minimum(np.quantile(others, [0.025, 0.975]), codec.code.secret_bits)
+    return Attack(
         "large_gallery",
         f"A gallery of {gallery:,} other people's samples",
-        len(rows),
-        bits,
         uses_samples=True,
+        identities=tail.n_records,
+        estimated_bits=bits,
+        extrapolated=True,
         interval=(float(low), float(high)),
     )
 
 
 class Tail:
-    """Of the `cosines` of records (rows) and samples.
+    """Of the `cosines` of records (rows) and samples, whose persons are `owners` and `others`."""
 
-    `persons` are the rows', then the columns'.
-    """
-
-    def __init__(self, cosines: Reals, persons: Indices) -> None:
-        self.persons = persons
-        self._owners, self._others = np.split(persons, [len(cosines)])
+    def __init__(self, cosines: Reals, owners: Indices, others: Indices) -> None:
+        self.persons, self.n_records = encode(np.concatenate([owners, others])), len(owners)
+        self._owners, self._others = np.split(self.persons, [len(owners)])
         foreign = self._owners[:, None] != self._others
         found = cosines[foreign]
         self._start = float(

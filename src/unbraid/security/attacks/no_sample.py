@@ -40,7 +40,8 @@ def no_sample_trials(experiment: Experiment) -> list[NoSampleTrial]:
 def _attack(experiment: Experiment, piece: tuple[int, int]) -> NoSampleTrial:
     number, row = piece
     codec, code = experiment.codec, experiment.codec.code
-    record = enrol(codec, experiment.trials.enrolled[row], experiment.rng(Stream.NO_SAMPLE, number))
+    vector = experiment.trials.enrolments[row].vector
+    record = enrol(codec, vector, experiment.rng(Stream.NO_SAMPLE, number))
     guesses = no_sample_likelihoods(codec, experiment.models[experiment.folds[row]], record)
     places = [
         [record.place_in(code.decode(guess, size)) for size in experiment.effort.list_sizes]

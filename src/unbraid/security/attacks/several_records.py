@@ -68,9 +68,9 @@ def several_records(experiment: Experiment) -> SeveralRecords:
 def _attack(experiment: Experiment, piece: tuple[int, int, int]) -> bool:
     count, row, fresh = piece
     trials, rng = experiment.trials, experiment.rng(Stream.SEVERAL, *piece)
-    own = np.flatnonzero(trials.identities == trials.identities[row]) if fresh else np.array([row])
+    own = trials.runs_of(row) if fresh else np.array([row])
     # Starts that lie far apart share the fewest captures.
-    vectors = trials.enrolled[own[np.arange(count) * len(own) // count]]
+    vectors = trials.enrolled(own[np.arange(count) * len(own) // count])
     dither, lengths = rng.standard_normal((2, *vectors.shape))
     vectors = vectors + dither * DITHER / trials.plan.samples**0.5
     vectors = with_length(vectors, np.linalg.norm(lengths, axis=1, keepdims=True))
@@ -111,8 +111,8 @@ def opens_any(codec: Codec, records: Sequence[TrialRecord], noise: float) -> boo
         chances *= _finest_level_prior(code, symbols)[..., None] + 1e-30
         chances /= chances.sum(axis=(2, 3), keepdims=True)
         posterior = (chances * values).sum(axis=(2, 3))
-        spread = ((chances * values**2).sum(axis=(2, 3)) - posterior**2).mean(axis=1, keepdims=True)
-        gained = np.maximum(1 / np.maximum(spread, 1e-4) - 1 / variances, _LEAST_PRECISION)
+        unsure = ((chances * values**2).sum(axis=(2, 3)) - posterior**2).mean(axis=1, keepdims=True)
+        gained = np.maximum(1 / np.maximum(unsure, 1e-4) - 1 / variances, _LEAST_PRECISION)
         shift = rotated(posterior * (gained + 1 / variances) - means / variances, inverse=True)
         precisions += _DAMPING * (gained / (1 + noise * gained) - precisions)
         shifts += _DAMPING * (shift / (1 + noise * gained) - shifts)

@@ -1,126 +1,38 @@
 """What a scheme really does for people that it was not calibrated on."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from unbraid.binding.codec import Codec
 from unbraid.binding.limits import MAX_KEY_BITS, MIN_KEY_BITS
 from unbraid.binding.scheme import Scheme
-from unbraid.calibration.baselines import Baseline, measure_baselines
+from unbraid.calibration.baselines import measure_baselines
 from unbraid.calibration.lengths import lengths_around
 from unbraid.calibration.testbed import Testbed, make_testbed
-from unbraid.security.attacks.cost import Attack, cheapest
+from unbraid.security.attacks.cost import Attack, Protection, cheapest
 from unbraid.security.attacks.gallery import DEFAULT_GALLERY
-from unbraid.security.attacks.guessing import attacks
+from unbraid.security.attacks.guessing import attacks, extrapolated_attacks, plain_verification
 from unbraid.security.attacks.no_sample import no_sample_trials
-from unbraid.security.attacks.several_records import SeveralRecords, several_records
-from unbraid.security.error_rates import ErrorRates, error_rates
+from unbraid.security.attacks.several_records import several_records
+from unbraid.security.error_rates import failure_rates, false_accepts, rejections
 from unbraid.security.experiment import EFFORTS, LEAST_PERSONS, Experiment
-from unbraid.security.leakage import Leakage, leakage
-from unbraid.security.linkability import Linkability, linkability
-from unbraid.security.tradeoff import Tradeoff, tradeoff
+from unbraid.security.leakage import leakage
+from unbraid.security.linkability import linkability
+from unbraid.security.tradeoff import tradeoff
+from unbraid.studies.assess.result import Assessment, ErrorRates
 from unbraid.studies.audit.warnings import MIN_TRUSTED_IDENTITIES
-from unbraid.studies.result import Result, report_module
 from unbraid.support.checks import as_seed, whole_number
 from unbraid.support.errors import InputError, option, warn_of
 from unbraid.support.text import counted
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _MOST_KEY_LENGTHS = 16
 
 
 class TooFewIdentities(InputError):
     """There is not enough data to assess at all."""
-
-
-@dataclass(frozen=True, eq=False)
-class Assessment(Result):
-    """`security_bits` is log₂ of the key checks that the cheapest attack found takes, capped at
-    the key length. It is an upper bound on security. `cheapest_attack` names that attack, if one
-    beat trying every secret, and `estimated` tells that the figure comes from ranks or is
-    `extrapolated` from a model. `observed_bits` is the least cost at which a record really opened,
-    if one did. The people tested could never show more than `showable_bits`.
-
-    `frr` and `far` are at the scheme's own key length. No figure assumes a device key.
-    """
-
-    kind: ClassVar[str] = "assessment"
-
-    security_bits: float
-    cheapest_attack: str | None
-    estimated: bool
-    key_bits: int
-    frr: float
-    far: float
-    error_rates: tuple[ErrorRates, ...]
-    attacks: tuple[Attack, ...]
-    leakage: Leakage
-    linkability: Linkability
-    tradeoff: Tradeoff
-    fingerprint: str
-    width: int
-    gamma: float
-    rotate: bool
-    enroll_samples: int
-    n_samples: int
-    n_identities: int
-    n_persons: int
-    n_enrolled_persons: int
-    on_calibration_data: bool
-    effort: str
-    random_state: int
-    warnings: tuple[str, ...]
-    extrapolated: bool
-    observed_bits: float | None
-    showable_bits: float
-    several_records: SeveralRecords
-    baselines: tuple[Baseline, ...]
-    probe_samples: int
-    across_sessions: bool
-
-    def gate_failures(self, min_bits: float) -> list[str]:
-        """Why this assessment does not show `min_bits` of security; empty if nothing says so."""
-        failures = []
-        if not self.security_bits >= min_bits:
-            failures.append(
-                f"the cheapest attack takes 2^{self.security_bits:.2f} key checks, fewer than "
-                f"2^{min_bits:g}."
-            )
-        if self.n_enrolled_persons < MIN_TRUSTED_IDENTITIES:
-            failures.append(
-                f"{counted(self.n_enrolled_persons, 'person')} could be enrolled, and a gate needs "
-                f"{MIN_TRUSTED_IDENTITIES}."
-            )
-        if self.on_calibration_data:
-            failures.append("the scheme was calibrated on this very data.")
-        return failures
-
-    def to_csv(self) -> str:
-        """Error rates, attacks and baselines, one a line under a first column `table`."""
-        return str(report_module("assessment").csv(self))
-
-    def to_latex(self) -> str:
-        """The report's tables, as LaTeX that needs no package."""
-        return str(report_module("assessment").latex(self))
-
-    def _figures(self) -> dict[str, Any]:
-        return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "warnings"}
-
-    def to_frame(self) -> "pd.DataFrame":
-        """One row a key length."""
-        import pandas as pd
-
-        rows = [
-            (row.key_bits, row.frr.rate, *row.frr.interval, row.far.rate, *row.far.interval)
-            for row in self.error_rates
-        ]
-        columns = ["key_bits", "frr", "frr_low", "frr_high", "far", "far_low", "far_high"]
-        return pd.DataFrame(rows, columns=columns).set_index("key_bits")
 
 
 def assess(
@@ -168,63 +80,107 @@ def assess(
         seed=seed,
     )
     codecs, notes = _codecs(testbed, key_lengths, EFFORTS[effort].key_lengths)
-    trials, seen = testbed.trials, testbed.on_calibration_data
-    identities, persons, plan = trials.identities, trials.persons, trials.plan
-    enrolled_persons = len(np.unique(persons[trials.records]))
-    if enrolled_persons < LEAST_PERSONS:
+    trials, work = testbed.trials, EFFORTS[effort]
+    if (persons := len(np.unique(trials.persons[trials.applicants]))) < LEAST_PERSONS:
         raise TooFewIdentities(
             f"Assessment needs at least {LEAST_PERSONS} new persons with a sample to spare after "
-            f"enrolment, and better hundreds; it has {enrolled_persons}."
+            f"enrolment, and better hundreds; it has {persons}."
         )
-    experiment = Experiment.prepare(testbed.codec, trials, EFFORTS[effort], seed, scheduler)
-    rates = [error_rates(experiment, codec) for codec in codecs]
-    own = next(row for row in rates if row.key_bits == scheme.key_bits)
-    no_sample = no_sample_trials(experiment)
-    tried = attacks(experiment, no_sample, own, gallery)
-    bits, attack, estimated = cheapest(tried, scheme.key_bits)
-    leaks, links = leakage(experiment, no_sample), linkability(experiment)
-    others: tuple[Baseline, ...] = ()
-    if baselines:
-        others = measure_baselines(
-            testbed, own.frr.rate, scheme.gamma, EFFORTS[effort], seed, gallery
-        )
-    wanted = scheme.enroll_samples, probe_samples or scheme.probe_samples
-    notes += [*testbed.notes, *_doubts(testbed, enrolled_persons, wanted, leaks, links)]
-    impostor_pairs = int(
-        (len(identities) - np.bincount(identities)[identities[trials.records]]).sum()
-    )
-    return Assessment(
-        security_bits=bits,
-        cheapest_attack=None if attack is None else attack.name,
-        extrapolated=bool(attack and attack.extrapolated),
-        observed_bits=min((each.bits for each in tried if each.bits is not None), default=None),
-        showable_bits=float(np.log2(impostor_pairs)),
-        several_records=several_records(experiment),
-        baselines=others,
-        probe_samples=plan.probe_samples,
-        across_sessions=trials.spans_sessions,
-        estimated=estimated,
+    rows = []
+    for codec in codecs:
+        found = rejections(trials, codec, work, seed, scheduler, own=codec is testbed.codec)
+        rows.append(ErrorRates(codec.code.secret_bits, *found))
+    frr = rows[codecs.index(testbed.codec)].frr
+    to_enrol, to_acquire = failure_rates(trials)
+    result = Assessment(
         key_bits=scheme.key_bits,
-        frr=own.frr.rate,
-        far=own.far.rate,
-        error_rates=tuple(rates),
-        attacks=tuple(tried),
-        leakage=leaks,
-        linkability=links,
-        tradeoff=tradeoff(testbed.codec, testbed.features, testbed.whitened),
+        frr=frr.rate,
+        frr_interval=frr.interval,
+        failure_to_enrol=to_enrol,
+        failure_to_acquire=to_acquire,
+        error_rates=tuple(rows),
         fingerprint=scheme.fingerprint.hex(),
         width=scheme.width,
         gamma=scheme.gamma,
         rotate=testbed.codec.rotate,
-        enroll_samples=plan.samples,
-        n_samples=len(identities),
-        n_identities=int(identities.max()) + 1,
-        n_persons=int(persons.max()) + 1,
-        n_enrolled_persons=enrolled_persons,
-        on_calibration_data=seen,
+        enroll_samples=trials.plan.samples,
+        probe_samples=trials.plan.probe_samples,
+        across_sessions=trials.spans_sessions,
+        n_samples=len(trials.identities),
+        n_identities=int(trials.identities.max()) + 1,
+        n_persons=int(trials.persons.max()) + 1,
+        n_enrolled_persons=len(np.unique(trials.persons[trials.records])),
+        on_calibration_data=testbed.on_calibration_data,
         effort=effort,
         random_state=seed,
-        warnings=warn_of(notes),
+        warnings=(),
+    )
+    if result.n_enrolled_persons >= LEAST_PERSONS:
+        experiment = Experiment.prepare(testbed.codec, trials, work, seed, scheduler)
+        result = _attacked(result, experiment, codecs, gallery)
+        curves = tradeoff(testbed.codec, testbed.features, testbed.whitened)
+        result = replace(result, tradeoff=curves)
+        if baselines:
+            older = measure_baselines(testbed, result.frr, scheme.gamma, work, seed, gallery)
+            result = replace(result, baselines=older)
+    wanted = scheme.enroll_samples, probe_samples or scheme.probe_samples
+    notes += [*testbed.notes, *_warnings(result, testbed, wanted)]
+    return replace(result, warnings=warn_of(notes))
+
+
+def _attacked(
+    result: Assessment, experiment: Experiment, codecs: list[Codec], gallery: int
+) -> Assessment:
+    """`result` with all that a thief can do to the records."""
+    trials, screening = experiment.trials, experiment.screening
+    sizes = np.bincount(trials.identities[trials.acquired], minlength=result.n_identities)
+    impostor_pairs = int((sizes.sum() - sizes[trials.identities[trials.records]]).sum())
+    no_sample, rows = no_sample_trials(experiment), []
+    for codec, row in zip(codecs, result.error_rates, strict=True):
+        accepts = false_accepts(experiment, codec)
+        tried = [plain_verification(experiment, codec, accepts)]
+        if codec is experiment.codec:
+            tried += attacks(experiment, no_sample, gallery)
+        else:
+            tried += extrapolated_attacks(experiment, codec, gallery)
+        protection = cheapest(tried, row.key_bits)
+        rows.append(
+            replace(
+                row,
+                far=accepts.far,
+                all_impostor_pairs=accepts.far.trials == impostor_pairs,
+                attacked_identities=len(screening.records),
+                impostor_pairs_run=accepts.pairs_run,
+                security_bits=protection.bits,
+                security_interval=protection.interval,
+            )
+        )
+        if codec is experiment.codec:
+            result = _with_headline(result, tried, protection, accepts.far.rate)
+    return replace(
+        result,
+        error_rates=tuple(rows),
+        showable_bits=float(np.log2(impostor_pairs)),
+        several_records=several_records(experiment),
+        leakage=leakage(experiment, no_sample),
+        linkability=linkability(experiment),
+    )
+
+
+def _with_headline(
+    result: Assessment, tried: list[Attack], protection: Protection, far: float
+) -> Assessment:
+    attack = protection.attack
+    return replace(
+        result,
+        security_bits=protection.bits,
+        security_interval=protection.interval,
+        cheapest_attack=None if attack is None else attack.name,
+        estimated=protection.estimated,
+        extrapolated=attack is not None and attack.extrapolated,
+        observed_bits=min((each.bits for each in tried if each.bits is not None), default=None),
+        attacks=tuple(tried),
+        far=far,
     )
 
 
@@ -235,7 +191,8 @@ def _codecs(
     own = testbed.codec
     if asked is not None and not np.iterable(asked):
         raise InputError(f"key_lengths must be a list of whole numbers, not {asked!r}.")
-    lengths = lengths_around(own.code.secret_bits, count=count) if asked is None else list(asked)
+    usual = lengths_around([own.code.secret_bits], count, testbed.front.demands.key_lengths)
+    lengths = usual if asked is None else list(asked)
     if len(lengths) > _MOST_KEY_LENGTHS:
         raise InputError(f"Give up to {_MOST_KEY_LENGTHS} key lengths, not {len(lengths):,}.")
     lengths = [whole_number("A key length", bits, MIN_KEY_BITS, MAX_KEY_BITS) for bits in lengths]
@@ -248,16 +205,14 @@ def _codecs(
     return sorted(codecs, key=lambda codec: codec.code.secret_bits), notes
 
 
-def _doubts(
-    testbed: Testbed, persons: int, wanted: tuple[int, int], leaks: Leakage, links: Linkability
-) -> Iterator[str]:
-    plan = testbed.trials.plan
+def _warnings(result: Assessment, testbed: Testbed, wanted: tuple[int, int]) -> Iterator[str]:
+    plan, persons = testbed.trials.plan, result.n_enrolled_persons
     if testbed.on_calibration_data:
         yield (
             "The scheme was calibrated on this very data, so every figure is too good. Assess on "
             f"other people, or calibrate with {option('hold_out')}."
         )
-    if persons < MIN_TRUSTED_IDENTITIES:
+    if LEAST_PERSONS <= persons < MIN_TRUSTED_IDENTITIES:
         yield (
             f"With {counted(persons, 'person')} enrolled, rare look-alikes go unseen and the "
             "figures are rough."
@@ -268,10 +223,10 @@ def _doubts(
             f"Too few identities have {lack}, so each was enrolled "
             f"from {plan.samples} and probed with {plan.probe_samples} at a time."
         )
-    if leaks.fires:
+    if result.leakage and result.leakage.fires:
         yield (
             "The helper data leaks the symbols. Calibrate with whitening, a narrower width or more "
             "identities, and on data from the same sensor and network as this."
         )
-    if links.linkable:
-        yield "Two records of one person can be linked. Use a device key, and keep the rotation."
+    if result.linkability and result.linkability.linkable:
+        yield "Two records of one person can be linked, unless they were made with a device key."

@@ -43,7 +43,7 @@ def finger_key(folder: Path) -> FingerKey:
 
     *others, owner, stranger = frames
     labels = np.repeat(np.arange(_FINGERS), _CAPTURES)
-    found = calibration(np.concatenate(others), labels, None, None, FINGER_VEIN, key_bits=128)
+    found = calibration(np.concatenate(others), labels, extractor=FINGER_VEIN, key_bits=128)
     scheme: Scheme = found.scheme
     key, record = scheme.enroll(owner[:_ENROLLED], device_key=False)
     outcomes, refusal = [], None

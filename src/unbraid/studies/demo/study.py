@@ -12,7 +12,8 @@ from unbraid.binding.scheme import Scheme
 from unbraid.data.splits import split_by_person
 from unbraid.data.synthetic import entangled_embeddings
 from unbraid.data.templates import Templates, encode
-from unbraid.studies.assess.study import Assessment, assess
+from unbraid.studies.assess.result import Assessment
+from unbraid.studies.assess.study import assess
 from unbraid.studies.audit.result import AuditResult
 from unbraid.studies.audit.study import audit
 from unbraid.studies.demo.fingers import FingerKey, finger_key

@@ -1,4 +1,4 @@
-"""Learning how a trait's samples spread their energy, with margins that strangers keep."""
+"""Learning where a trait's samples have their energy, with margins that strangers keep."""
 
 from dataclasses import replace
 
@@ -48,15 +48,24 @@ def fit_profile(rows: Reals, split: Split) -> Profile:
     return Profile(mean, axes, centres, (above + below) / 2, _fit_ranges(rows, folds))
 
 
-def _fit_ranges(rows: Reals, folds: Indices) -> Ranges:
+def without_fold(profile: Profile, rows: Reals) -> Profile:
+    """`profile` with the axes and ranges of these `rows`. Its margins came from strangers."""
+    assert profile.ranges is not None
+    rows = rows[:: -(-len(rows) // _MOST_ROWS)]
+    mean, axes = _axes(rows, profile.axes.shape[1])
+    ranges = replace(_ranges_of(rows), most_outside=profile.ranges.most_outside)
+    return replace(profile, mean=mean, axes=axes, ranges=ranges)
+
+
+def _ranges_of(rows: Reals) -> Ranges:
     tolerance = _TOLERANCE * rows.var(axis=0).mean() ** 0.5
+    return Ranges(rows.min(axis=0) - tolerance, rows.max(axis=0) + tolerance)
 
-    def ranges_of(some: Reals) -> Ranges:
-        return Ranges(some.min(axis=0) - tolerance, some.max(axis=0) + tolerance)
 
-    seen = max(ranges_of(rows[folds != k]).outside(rows[folds == k]).max() for k in set(folds))
+def _fit_ranges(rows: Reals, folds: Indices) -> Ranges:
+    seen = max(_ranges_of(rows[folds != k]).outside(rows[folds == k]).max() for k in set(folds))
     spare = max(_SPARE_SHARE, _SPARE_FEATURES / rows.shape[1])
-    return replace(ranges_of(rows), most_outside=float(2 * seen + spare))
+    return replace(_ranges_of(rows), most_outside=float(2 * seen + spare))
 
 
 def _axes(rows: Reals, count: int) -> tuple[Reals, Reals]:

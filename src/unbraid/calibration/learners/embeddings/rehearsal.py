@@ -6,15 +6,16 @@ the others are its users and the thief's data.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import pdtrc
 
 from unbraid.calibration.code_design import design_codec
+from unbraid.calibration.learners.base import NOT_REHEARSED, Rehearsal
 from unbraid.calibration.learners.embeddings.whitening import fit_features
 from unbraid.calibration.settings import Settings
 from unbraid.calibration.width import Split
+from unbraid.data.identities import run_means
 from unbraid.security.attacks.population import populations
 from unbraid.security.attacks.predictors import (
     PREDICTION_TOLERANCE,
@@ -23,7 +24,7 @@ from unbraid.security.attacks.predictors import (
     hit_rates,
     no_sample_likelihoods,
 )
-from unbraid.security.trials import enrol, trials_of
+from unbraid.security.trials import enrol
 from unbraid.support.arrays import Reals
 from unbraid.support.progress import track
 
@@ -33,19 +34,6 @@ _RECORDS = 60
 _RARE_OPENINGS = 0.05
 # Openings count as luck unless a thief who had saved two bits would hardly get so many.
 _LUCK_FACTOR, _LUCK_LEVEL = 4, 1e-3
-
-
-@dataclass(frozen=True)
-class Rehearsal:
-    """`excess` is the best predictor's share of symbols guessed, less chance."""
-
-    records: int
-    openings: int
-    excess: float
-    passed: bool
-
-
-NOT_REHEARSED = Rehearsal(0, 0, 0.0, True)
 
 
 def rehearse(
@@ -59,17 +47,19 @@ def rehearse(
         fitting = values[~unseen], split.take(~unseen)
         model = fit_features(*fitting, settings, rng, (safe_width, "the rehearsal says so")).model
         users = split.take(unseen)
-        trials = trials_of(
-            model, model.whitened(values[unseen]), users, users.plan(samples, 1), rng
+        dither, lengths = rng.standard_normal((2, len(users.persons), model.width))
+        coordinates = model.coordinates(model.whitened(values[unseen]), dither)
+        enrolled = model.enrolled(
+            run_means(coordinates, users.identities, samples), samples, lengths
         )
         codec = design_codec(model.correlations(samples), key_bits, settings.gamma, settings.rotate)
         if codec is None:
             return NOT_REHEARSED
-        models, folds = populations(trials.enrolled, trials.persons)
+        models, folds = populations(enrolled, users.persons)
         count = affordable_records(codec, _RECORDS if len(splits) == 1 else _RECORDS // 2)
         list_size = max(size for _, size in codec.attempts)
         for row in track(np.resize(rng.permutation(len(folds)), count), "Attacking the records"):
-            record = enrol(codec, trials.enrolled[row], rng)
+            record = enrol(codec, enrolled[row], rng)
             guesses = no_sample_likelihoods(codec, models[folds[row]], record)
             opened.append([record.place_in(codec.code.decode(g, list_size)) > 0 for g in guesses])
             hits.append(hit_rates(guesses, record))

@@ -14,8 +14,9 @@ from scipy.special import ndtr
 
 from unbraid.binding.features import DITHER, KNOT_TARGETS, FeatureModel, gaussianise, product
 from unbraid.binding.limits import MIN_WIDTH
+from unbraid.calibration.learners.embeddings.width import safe_width
 from unbraid.calibration.settings import Settings
-from unbraid.calibration.width import Split, Width, evenness, safe_width
+from unbraid.calibration.width import Split, Width, evenness
 from unbraid.coding.information import gaussian_information
 from unbraid.data.identities import run_means
 from unbraid.security.scatter import Scatter, leading_axes
@@ -33,10 +34,10 @@ Map = tuple[Reals, Reals]
 
 @dataclass(frozen=True, eq=False)
 class FittedFeatures:
-    """`held_out` has each row's dithered coordinates under a model that never saw its person."""
+    """Each of `without_fold` is the model as fitted without one fold of persons."""
 
     model: FeatureModel
-    held_out: Reals
+    without_fold: list[FeatureModel]
     width: Width
 
 
@@ -73,10 +74,10 @@ def fit_features(
     if settings.width is None and len(useful) < len(correlations):
         maps = [(mean, axes[:, useful]) for mean, axes in maps]
         limit = "the other directions are mostly noise"
-    model, held_out = fits.gaussianised(maps, rng)
+    (*without_fold, model), held_out = fits.gaussianised(maps, rng)
     enrolments = run_means(held_out, split.identities, samples)
     even = evenness(model.enrolled(enrolments, samples, np.ones(model.width)), split)
-    return FittedFeatures(model, held_out, Width(safe, limit, even))
+    return FittedFeatures(model, without_fold, Width(safe, limit, even))
 
 
 def safe_directions_of(values: Reals, split: Split, samples: int) -> tuple[int, str]:
@@ -169,7 +170,9 @@ class _CrossFit:
 
     def gaussianised(
         self, maps: Sequence[Map], rng: np.random.Generator
-    ) -> tuple[FeatureModel, Reals]:
+    ) -> tuple[list[FeatureModel], Reals]:
+        """A model for each of `maps`, and each row's coordinates under the one that left it out."""
+
         def dithered(whitened: Reals) -> Reals:
             normals = rng.standard_normal(whitened.shape)
             return with_length(whitened, whitened.shape[1] ** 0.5) + DITHER * normals
@@ -183,4 +186,5 @@ class _CrossFit:
         for rows, fold_knots in zip(self.split.fold_rows, knots, strict=False):
             held_out[rows] = gaussianise(held_out[rows], fold_knots)
         variances = Scatter(held_out, self.split.identities).steady_variances()
-        return FeatureModel(*variances, *maps[-1], knots[-1]), held_out
+        models = zip(maps, knots, strict=True)
+        return [FeatureModel(*variances, *each, its) for each, its in models], held_out

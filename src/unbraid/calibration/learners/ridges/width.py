@@ -1,11 +1,14 @@
 """How many directions of a ridge map can safely carry a key."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from unbraid.binding.front_ends.ridges import Ridges
 from unbraid.calibration.settings import Settings
 from unbraid.calibration.width import Split, Width, evenness
-from unbraid.security.finger_trials import Captures
-from unbraid.support.arrays import Singles
+from unbraid.imaging.ridges.views import View
+from unbraid.security.trials import make_trials
 from unbraid.support.errors import InputError
 
 _STEP, _NARROWEST = 64, 192
@@ -15,21 +18,19 @@ _LEAST_EVENNESS = 0.68
 _DIRECTIONS_A_FINGER = 32
 
 
-def finger_width(
-    captures: Captures, features: dict[int, Singles], split: Split, samples: int, settings: Settings
+def ridge_width(
+    without_fold: Sequence[Ridges], views: Sequence[View], split: Split, settings: Settings
 ) -> tuple[int, Width]:
     """The width to use. The safe one is the widest that the enrolments of strangers fill evenly."""
-    most = min(front.model.width for front in captures.fronts) // _STEP * _STEP
-    rows = sorted(features)
-    vectors = np.array(
-        [
-            (front := captures.front(row)).model.enrolled(
-                features[row] @ front.aligner.projection, samples, np.ones(1)
-            )[:most]
-            for row in rows
-        ]
-    )
+    most = min(front.model.width for front in without_fold) // _STEP * _STEP
+    fronts = [without_fold[fold] for fold in split.folds]
+    plan = split.plan(settings.enroll_samples, 1)
+    trials = make_trials(fronts, views, split, plan, settings.random_state)
+    if not len(rows := trials.records):
+        raise InputError(f"Check how the images are grouped. {trials.refusal_note}")
+    vectors = np.array([trials.enrolments[row].vector[:most] for row in rows])
     enrolled = split.take(np.isin(np.arange(len(split.folds)), rows))
+    vectors = vectors[np.argsort(rows)]
     safe, limit = most, "no more directions are worth having"
     if (afforded := max(_DIRECTIONS_A_FINGER * len(rows) // _STEP * _STEP, _NARROWEST)) < most:
         safe, limit = afforded, "more would need more fingers"

@@ -1,25 +1,63 @@
-"""From a user's labelled data to the traits of a scheme."""
+"""Labelled embeddings, for calibration and assessment."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from unbraid.binding.front_ends.traits import UNNAMED, Trait, as_doubles, require_equal_rows
-from unbraid.binding.limits import MAX_FEATURES, MAX_TRAITS
+from unbraid.binding.front_ends.traits import UNNAMED, Trait, by_trait, require_equal_rows
+from unbraid.binding.limits import MAX_TRAITS
+from unbraid.calibration.row_digests import Digests, row_digests
 from unbraid.data.templates import Templates, as_templates, encode
 from unbraid.imaging.sets.image_set import ImageSet
+from unbraid.support.arrays import Indices, Reals
 from unbraid.support.errors import InputError, option
-from unbraid.transforms.stored import StoredTransform
 
 _MAX_NAME_LENGTH = 200
-_LENGTH_TOLERANCE = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledEmbeddings:
+    """The rows of each trait, by its name. The first trait's labels and groups stand for all."""
+
+    traits: Mapping[str, Templates]
+
+    @property
+    def labelled(self) -> Templates:
+        return next(iter(self.traits.values()))
+
+    @property
+    def digests(self) -> Digests:
+        return row_digests(self.labelled.values)
+
+    def take(self, rows: Indices) -> dict[str, Reals]:
+        return {name: np.asarray(each.values[rows], float) for name, each in self.traits.items()}
+
+    def name(self, row: int) -> str:
+        return f"row {row + 1}"
+
+    def notes(self, network: object) -> list[str]:
+        return [note for each in self.traits.values() for note in each.notes]
+
+    def ordered_as(self, traits: Sequence[Trait]) -> "LabelledEmbeddings":
+        """With the traits and the columns of a scheme, in its order."""
+        first, ordered = self.labelled, {}
+        for trait, given in zip(traits, by_trait(traits, self.traits), strict=True):
+            ordered[trait.name] = replace(
+                given.in_order(trait.columns, "The scheme"),
+                labels=first.labels,
+                groups=first.groups,
+                sessions=first.sessions,
+                columns=first.columns,
+            )
+        return LabelledEmbeddings(ordered)
 
 
 def labelled_traits(
     X: Any, labels: Any, groups: Any, sessions: Any, purpose: str
 ) -> dict[str, Templates]:
-    """Each trait's checked rows. The first trait's labels and groups stand for all."""
+    """Each trait's checked rows."""
     if isinstance(X, ImageSet):
         raise InputError(
             f"These are pictures, and {purpose.lower()} was given no {option('extractor')}."
@@ -41,25 +79,7 @@ def labelled_traits(
             raise InputError("Fused traits must list the same identities in the same order.")
     if first.groups is None and (grouped := [each for each in others if each.groups is not None]):
         traits[next(iter(traits))] = as_templates(first, None, grouped[0].groups)
-    if (count := sum(trait.values.shape[1] for trait in traits.values())) > MAX_FEATURES:
-        raise InputError(f"A scheme takes up to {MAX_FEATURES:,} features, not {count:,}.")
     return traits
-
-
-def fit_trait(name: str, templates: Templates, transform: Any, seed: int = 0) -> Trait:
-    """`transform` is None, a method's name, or a transform; it is fitted here if need be."""
-    lengths = np.linalg.norm(as_doubles(templates.values), axis=1)
-    length = float(np.median(lengths))
-    normalised = np.abs(lengths - length).max() <= _LENGTH_TOLERANCE * length
-    if transform is not None:
-        from unbraid.transforms.base import transform_to_bytes
-        from unbraid.transforms.fitting import fitted_transform
-
-        transform = StoredTransform(
-            transform_to_bytes(fitted_transform(transform, templates, seed))
-        )
-    features = templates.values.shape[1]
-    return Trait(name, features, length if normalised else 0.0, transform, templates.column_names)
 
 
 def in_order_of(transform: Any, templates: Templates) -> Templates:

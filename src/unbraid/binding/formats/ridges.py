@@ -1,0 +1,80 @@
+"""The part of a scheme's file that holds the ridges front end."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from unbraid.binding import limits
+from unbraid.binding.codec import Codec
+from unbraid.binding.formats.scheme_v1 import Reader, packed, require
+from unbraid.binding.front_ends.ridges import Ridges
+from unbraid.imaging.ridges import sensor as sensors
+from unbraid.imaging.ridges.poses import TERMS, Placements
+from unbraid.imaging.ridges.presets import PRESETS
+from unbraid.support.arrays import Reals
+from unbraid.support.checks import real_number
+from unbraid.support.errors import InputError
+
+# The version of the arithmetic from a picture to its features. Schemes of version 2 have 1.
+_ARITHMETIC = 2
+
+
+def is_described_by(extractor: dict[str, Any] | None) -> bool:
+    return extractor is not None and extractor["kind"] in PRESETS
+
+
+def why_retired(extractor: dict[str, Any]) -> str | None:
+    if extractor["version"] == _ARITHMETIC:
+        return None
+    return "It has version 2, which can bind a sensor's housing or a mark on its window"
+
+
+def written(front: Ridges) -> tuple[dict[str, Any], list[bytes]]:
+    extractor = {
+        "kind": front.extractor,
+        "matching_score": front.matching_score,
+        "sensor": asdict(front.sensor),
+        "texture_limits": front.texture_limits,
+        "version": _ARITHMETIC,
+    }
+    return {"extractor": extractor}, [
+        packed("<f4", front.pattern, front.mean, front.profiles),
+        packed("u1", front.frequencies),
+        packed("<f8", front.correlations, front.placements.spread, front.placements.sharpness),
+    ]
+
+
+def read(reader: Reader, extractor: dict[str, Any], width: int) -> Ridges:
+    if extractor["version"] not in (1, _ARITHMETIC):
+        raise InputError("its extractor has an unknown version. It may need a newer unbraid.")
+    sensor = sensors.Sensor.stored(extractor["sensor"])
+    pattern = None if sensor.cropped else reader.singles(sensors.FRAME_ROWS, sensor.frame_columns)
+    mean = reader.singles(*sensor.map_shape)
+    profiles = reader.singles(width, sensor.geometry.profile_size)
+    frequencies = np.frombuffer(reader.take(width), np.uint8).astype(np.intp)
+    require(frequencies.max() < sensor.grid_columns, "a frequency")
+    correlations = reader.scales(width)
+    require(correlations.max() < 1, "a correlation")
+    placements = Placements(_covariance(reader), _covariance(reader))
+    score = real_number("matching_score", extractor["matching_score"], 0, width)
+    textures = tuple(real_number("a limit", extractor["texture_limits"][n], 0) for n in (0, 1))
+    return Ridges(
+        sensor, pattern, mean, frequencies, profiles, correlations, placements, score, textures
+    )
+
+
+def check_codec(codec: Codec) -> None:
+    """The pose search can use no other."""
+    code = codec.code
+    searchable = (code.bits == 2).all() and 0 < code.level_bits[0] <= limits.MAX_FINEST_BITS
+    require(searchable and code.secret_bits >= limits.MIN_FINGER_KEY_BITS, "the code")
+    require(codec.rotate and len(codec.attempts) == 2, "the decoder")
+
+
+def _covariance(reader: Reader) -> Reals:
+    matrix = reader.reals(len(TERMS), len(TERMS))
+    variances = np.linalg.eigvalsh(matrix)
+    symmetric = np.allclose(matrix, matrix.T)
+    require(symmetric and 1e-7 < min(variances) <= max(variances) < 1e5, "a pose")
+    return matrix
