@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from unbraid.independence.graph.clique.search import Clique, max_clique
     from unbraid.independence.joint import joint_test
     from unbraid.networks.hsic.penalty import HSICPenalty as HSICPenalty
+    from unbraid.store.store import Store
     from unbraid.studies.assess.result import Assessment
     from unbraid.studies.assess.study import assess
     from unbraid.studies.audit.result import AuditResult
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from unbraid.support.errors import (
         BadCapture,
         InputError,
+        Locked,
         NoMatch,
         UnbraidWarning,
         WrongDeviceKey,
@@ -41,14 +43,15 @@ __version__ = "0.1.0"
 # HSICPenalty is left out, so that a star import works without PyTorch.
 __all__ = [
     "Assessment", "AuditResult", "BadCapture", "Clique", "Comparison", "DeviceKey", "InputError",
-    "NoMatch", "Record", "Scheme", "Templates", "UnbraidWarning", "WrongDeviceKey", "assess",
-    "audit", "compare", "decorrelate", "joint_test", "load", "load_extractor", "load_images",
-    "load_transform", "make_transform", "max_clique", "train",
+    "Locked", "NoMatch", "Record", "Scheme", "Store", "Templates", "UnbraidWarning",
+    "WrongDeviceKey", "assess", "audit", "compare", "decorrelate", "joint_test", "load",
+    "load_extractor", "load_images", "load_transform", "make_transform", "max_clique", "train",
 ]  # fmt: skip
 
 _HOMES = {
     "Record": "binding.record",
     "Scheme": "binding.scheme",
+    "Store": "store.store",
     "load": "data.loading",
     "Templates": "data.templates",
     "Clique": "independence.graph.clique.search",
@@ -68,6 +71,7 @@ _HOMES = {
     "DeviceKey": "binding.device_key",
     "BadCapture": "support.errors",
     "InputError": "support.errors",
+    "Locked": "support.errors",
     "NoMatch": "support.errors",
     "UnbraidWarning": "support.errors",
     "WrongDeviceKey": "support.errors",

@@ -1,0 +1,1 @@
+"""A database of users: their records, attempts and recovery codes. See docs/store.md."""
