@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 from scipy.ndimage import gaussian_filter, map_coordinates
 
-from unbraid.imaging.fingers.synthetic import draw_vein
 from unbraid.support.arrays import Singles
 
 # Veins are drawn on the unrolled skin: 4 radians around it, by 2.6 half frames along it.
@@ -23,10 +22,15 @@ _NOISE = 0.03
 
 
 class SimulatedSensor:
-    """Frames have `size` (height, width). Fingers roll by up to `roll` degrees either way."""
+    """Frames have `size` (height, width). Fingers roll by up to `roll` degrees either way.
 
-    def __init__(self, size: tuple[int, int] = (240, 320), roll: float = 30.0, seed: int = 0):
-        self._roll, self._seed = np.radians(roll), seed
+    `ease` multiplies the veins' contrast, and divides every other change of pose and of light.
+    """
+
+    def __init__(
+        self, size: tuple[int, int] = (240, 320), roll: float = 30.0, seed: int = 0, ease: float = 1
+    ):
+        self._roll, self._seed, self._ease = np.radians(roll), seed, ease
         self._down = np.linspace(-1, 1, size[0], dtype=np.float32)[:, None]
         self._right = np.linspace(-1, 1, size[1], dtype=np.float32)
         rng = np.random.default_rng([seed, 0])
@@ -47,14 +51,13 @@ class SimulatedSensor:
         rng = np.random.default_rng([self._seed, 1, finger])
         layers = [_veins(rng, 7, 1.6), _veins(rng, 5, 2.6)]
         layers[0] += 0.1 * _smooth_noise(_SKIN, (2.2, 3.5), rng)
-        contrast, radius = rng.uniform(0.1, 0.2), rng.uniform(0.45, 0.6)
+        contrast, radius = self._ease * rng.uniform(0.1, 0.2), rng.uniform(0.45, 0.6)
         taper, flatness = rng.uniform(0.03, 0.14), rng.uniform(0.0, 0.1)
         joints = rng.normal([-0.45, 0.4], 0.08).tolist()
         for _ in range(count):
             roll = float(rng.uniform(-self._roll, self._roll))
-            tilt, slide, lift, bend, zoom, twist = rng.normal(
-                0, [0.06, 0.05, 0.05, 0.015, 0.015, 0.03]
-            ).tolist()
+            pose = rng.normal(0, np.array([0.06, 0.05, 0.05, 0.015, 0.015, 0.03]) / self._ease)
+            tilt, slide, lift, bend, zoom, twist = pose.tolist()
             along = (self._right + 0.75 * tilt * self._down) * (1 + zoom) + slide
             offset = self._down - tilt / 0.75 * self._right + lift + bend * along**2
             half_width = radius * (1 - taper * along) * (1 - flatness * float(np.sin(roll)) ** 2)
@@ -67,7 +70,8 @@ class SimulatedSensor:
                 # Towards the rim, light scatters through more flesh.
                 shadow += map_coordinates(layer, places, order=1) * np.abs(np.cos(angle)) ** 0.7
             gaps = sum(np.exp(-(((along - joint) / 0.2) ** 2)) for joint in joints)
-            gain, ramp, side = rng.normal([1, 0, 0], [0.14, 0.15, 0.1]).tolist()
+            light = rng.normal([1, 0, 0], np.array([0.14, 0.15, 0.1]) / self._ease)
+            gain, ramp, side = light.tolist()
             lamp = gain * (1 + ramp * self._right) * (1 + side * across.clip(-1, 1))
             lit = lamp * (0.42 + 0.25 * gaps + 0.12 * across**2) * np.exp(-contrast * shadow)
             inside = ((1 - np.abs(across)) * 25).clip(0, 1)
@@ -83,8 +87,25 @@ def _veins(rng: np.random.Generator, trunks: int, blur: float) -> Singles:
     pen = ImageDraw.Draw(skin)
     for _ in range(trunks):
         start = np.array([rng.uniform(-0.3, 0.6) * _SKIN[1], rng.uniform(0, _SKIN[0])])
-        draw_vein(pen, start, rng.normal(0, 0.3), int(rng.integers(3, 6)), rng)
+        _draw_vein(pen, start, rng.normal(0, 0.3), int(rng.integers(3, 6)), rng)
     return np.asarray(gaussian_filter(np.asarray(skin), blur), np.float32)
+
+
+def _draw_vein(
+    pen: ImageDraw.ImageDraw,
+    start: NDArray[np.float64],
+    heading: float,
+    width: int,
+    rng: np.random.Generator,
+) -> None:
+    """A random walk that tends toward the fingertip, with thinner and shorter branches."""
+    points = [start]
+    for _ in range(7 * width):
+        heading = 0.85 * heading + rng.normal(0, 0.28)
+        points.append(points[-1] + 8 * np.array([np.cos(heading), np.sin(heading)]))
+        if width > 2 and rng.random() < 0.06:
+            _draw_vein(pen, points[-1], heading + rng.choice([-1.1, 1.1]), width - 2, rng)
+    pen.line(np.ravel(points).tolist(), fill=rng.uniform(0.6, 1), width=width, joint="curve")
 
 
 def _smooth_noise(
