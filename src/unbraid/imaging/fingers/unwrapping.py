@@ -20,8 +20,6 @@ HALF_ARC = 1.15
 _TIP, _DARK = 0.6, 0.08
 # White, over the frame's bright level.
 _BRIGHTEST = 1.5
-# With both edges in less of the frame's length, the finger is taken to have the usual width.
-_LEAST_WHOLE = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,28 +61,12 @@ def _places(
     """Where each point of the surface lies in the frame, and whether it can be seen there."""
     columns = np.arange(shape[1])
     along = np.linspace(*sensor.span, sensor.map_columns) * (shape[1] - 1)
-    edges = outline.top, outline.bottom
-    if sensor.outline > 1:
-        edges = _beyond_frame(outline, shape[0], sensor.finger_width)
-    top, bottom = (np.interp(along, columns, edge) for edge in edges)
+    top, bottom = (np.interp(along, columns, edge) for edge in (outline.top, outline.bottom))
     middle, radius = (top + bottom) / 2, (bottom - top) / 2
     across = radius * np.sin(np.linspace(-HALF_ARC, HALF_ARC, sensor.geometry.rows))[:, None]
     # Cuts run square to the finger, however it is tilted.
     tilt = np.arctan(np.polyfit(along, middle, 1)[0])
     rows = middle + across * np.cos(tilt) ** 2
     along = along - across * np.sin(tilt) * np.cos(tilt)
-    in_frame = (
-        (along >= -0.5) & (along <= shape[1] - 0.5) & (rows >= -0.5) & (rows <= shape[0] - 0.5)
-    )
-    return np.array([rows, along]), in_frame & (radius > _TIP * np.median(radius))
-
-
-def _beyond_frame(outline: Outline, height: int, usual_width: float) -> tuple[Reals, Reals]:
-    """The edges, continued where one leaves the frame so that the finger keeps its width."""
-    above, below = outline.top < 1, outline.bottom > height - 2
-    whole = np.flatnonzero(~above & ~below)
-    widths = np.full(len(above), usual_width)
-    if len(whole) > _LEAST_WHOLE * len(widths):
-        widths = np.interp(np.arange(len(widths)), whole, outline.widths[whole])
-    hidden = np.maximum(widths - outline.widths, 0)
-    return outline.top - hidden * above, outline.bottom + hidden * (below & ~above)
+    visible = (along >= -0.5) & (along <= shape[1] - 0.5) & (radius > _TIP * np.median(radius))
+    return np.array([rows, along]), visible
