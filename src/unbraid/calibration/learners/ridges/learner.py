@@ -93,7 +93,9 @@ class RidgeLearner:
         rng = np.random.default_rng(self.settings.random_state)
         halves = _halves(split.persons, rng)
         centred = Centred(captures, mean_map(captures, halves))
-        pairs, poses = matched_pairs(centred, split.identities, rng, self.sensor.preset)
+        pairs, poses = matched_pairs(
+            centred, split.identities, rng, self.sensor.preset, split.later
+        )
         aligned = _Aligned(captures, split, halves, self.sensor, self.pattern, pairs, poses, rng)
 
         # The width is judged on strangers, so the folds come first and at full width.
