@@ -1,14 +1,21 @@
 """The entry of the `unbraid` program, and of `python -m unbraid`."""
 
+import gc
 import os
 import sys
 from contextlib import suppress
 
 from unbraid.cli.stopping import INTERRUPTED
 
+# Somebody waits at the sensor for these. Most of their time is imports, during which the garbage
+# collector runs often and finds nothing.
+_BRIEF_COMMANDS = (["check"], ["enroll"], ["verify"], ["store"])
+
 
 def run() -> None:
     """Run the command line as a whole process."""
+    if sys.argv[1:2] in _BRIEF_COMMANDS:
+        gc.disable()
     try:
         from unbraid.cli.app import main
 
@@ -17,6 +24,8 @@ def run() -> None:
         pass
     except SystemExit as end:
         if end.code != INTERRUPTED:
+            # Python's last collections would walk through every object of every library.
+            gc.freeze()
             if end.code:
                 _drop_unwritable_output()
             raise
