@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 from typer.main import get_command
 
-from unbraid.cli.app import app
+from unbraid.cli.app import COMMANDS, add_command, app
 from unbraid.data.synthetic import entangled_embeddings
 
 ROOT = Path(__file__).parents[1]
@@ -59,6 +59,8 @@ def test_links_lead_to_files_and_headings(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=name)
 def test_commands_shown_have_the_options_shown(page):
+    for command in COMMANDS:
+        add_command(command)
     commands = get_command(app).commands
     text = page.read_text().replace("\\\n", " ")
     for command, rest in re.findall(rf"unbraid ({'|'.join(commands)}) ([^`#|\n]*)", text):

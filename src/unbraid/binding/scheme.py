@@ -111,6 +111,17 @@ class Scheme:
         warn_of(result.warnings)
         return cls(result.scheme.to_bytes(), extractor=result.scheme._parts.front.network)
 
+    def check(self, picture: Any) -> None:
+        """Raise `BadCapture` if enrolment would refuse this one capture. It needs no record.
+
+        Whether several captures agree is left to `enroll`. A scheme of embeddings takes one sample.
+        """
+        front = self._parts.front
+        if len(captures := front.read(picture)) != 1:
+            raise InputError(f"Check one capture at a time, not {len(captures):,}.")
+        # The seed only gives noise to a vector that is thrown away.
+        front.enrolment(all_of(captures), seed=bytes(32))
+
     def enroll(
         self,
         samples: Any,

@@ -83,7 +83,8 @@ def examine(
     reading = OLD_READING if depth == OLD_READING else FULL_DEPTH
 
     def examined(_: None, picture: Picture) -> tuple[int, str | None]:
-        return picture_digest(pixels := grey(picture, reading)), fault_of(pixels)
+        fault = fault_of(pixels := grey(picture, reading))
+        return picture_digest(pixels), fault.reason if fault else None
 
     digests, faults = zip(*spread(examined, None, pictures, "Reading images"), strict=True)
     return np.array(digests, np.uint64), {row: why for row, why in enumerate(faults) if why}

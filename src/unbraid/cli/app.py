@@ -1,25 +1,20 @@
-"""The `unbraid` program: its commands, and how failures become exit statuses."""
+"""The `unbraid` program: its commands, and how one is run."""
 
 import io
 import sys
 import warnings
+from functools import cache
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from unbraid import __version__
-from unbraid.cli.options.common import BAD_INPUT, REJECTED, tell, with_shared_options
+from unbraid.cli.failures import FAILURES, explain, report_failure
+from unbraid.cli.options.common import tell, with_shared_options
+from unbraid.cli.options.reports import JsonReport
 from unbraid.cli.stopping import stoppable
-from unbraid.support.errors import (
-    InputError,
-    MissingExtra,
-    NoMatch,
-    ResultWarning,
-    WrongDeviceKey,
-    WrongFactors,
-    naming_flags,
-)
+from unbraid.support.errors import ResultWarning, naming_flags
 
 COMMANDS = (
     "demo",
@@ -28,6 +23,7 @@ COMMANDS = (
     "transform",
     "compare",
     "calibrate",
+    "check",
     "enroll",
     "verify",
     "assess",
@@ -41,9 +37,15 @@ COMMANDS = (
 # Typer's own tracebacks can show local variables, and so secrets.
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
-for _name in COMMANDS:
-    _command = getattr(import_module(f"unbraid.cli.commands.{_name}"), _name)
-    app.command(_name.replace("_", "-"))(with_shared_options(_command))
+
+@cache
+def add_command(name: str) -> None:
+    """Import one of the `COMMANDS` into `app`: a function, or a group of them."""
+    command = getattr(import_module(f"unbraid.cli.commands.{name}"), name)
+    if isinstance(command, typer.Typer):
+        app.add_typer(command, name=name)
+    else:
+        app.command(name.replace("_", "-"))(with_shared_options(command))
 
 
 def _show_version(wanted: bool) -> None:
@@ -63,7 +65,13 @@ def _program(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Run a command. Status: 0 done, 2 bad input, 3 no match or a failed gate, 130 interrupted."""
+    """Run a command, and exit with the status that docs/reference.md gives."""
+    words = sys.argv[1:] if arguments is None else arguments
+    # Only help, and the hint at a mistyped name, need every command.
+    named = [name for name in COMMANDS if words[:1] == [name.replace("_", "-")]]
+    for name in named or COMMANDS:
+        add_command(name)
+    JsonReport.written = False
     # Redirected output on Windows has a code page without α or −.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -73,21 +81,10 @@ def main(arguments: list[str] | None = None) -> None:
         try:
             with stoppable(), naming_flags():
                 app(arguments, prog_name="unbraid")
-        except WrongDeviceKey as error:
-            _fail(str(error), REJECTED)
-        except WrongFactors as error:
-            _fail(f"No match. {error}", REJECTED)
-        except NoMatch:
-            _fail("No match.", REJECTED)
-        except (InputError, MissingExtra) as error:
-            _fail(f"Error: {error}", BAD_INPUT)
-        except OSError as error:
-            place = f"{error.filename}: " if error.filename else ""
-            _fail(f"Error: {place}{error.strerror or error}", BAD_INPUT)
-        except MemoryError:
-            _fail("Error: out of memory. Use fewer rows or features.", BAD_INPUT)
-
-
-def _fail(message: str, status: int) -> None:
-    tell(message)
-    sys.exit(status)
+        except tuple(FAILURES) as error:
+            sys.exit(explain(error, words))
+        except SystemExit as end:
+            # Typer has shown what is wrong with the arguments, and exits while handling that.
+            if usage := getattr(end.__context__, "format_message", None):
+                report_failure(words, {"code": "usage", "message": usage()})
+            raise

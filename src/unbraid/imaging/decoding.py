@@ -1,5 +1,6 @@
 """From image files to upright arrays."""
 
+import io
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -17,8 +18,12 @@ from unbraid.support.files import PathLike
 from unbraid.support.progress import track
 from unbraid.support.text import counted, listed
 
+# A file by its name or its bytes, or an image that is open already.
+Source = PathLike | bytes | bytearray | memoryview | Image.Image
+
 # Pillow goes by a file's content, not its name, and hands some other formats to outside programs.
-_FORMATS = ("BMP", "GIF", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF", "WEBP")
+# It tries these in order, and loads every one of its plug-ins for any but the first five.
+_FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "JPEG2000", "TIFF", "WEBP")
 _EXIF_ORIENTATION = 0x0112
 _QUARTER_TURNS = (5, 6, 7, 8)
 _TIFF_BITS, _TIFF_PHOTOMETRIC, _WHITE_IS_ZERO = 258, 262, 0
@@ -52,13 +57,13 @@ def survey(paths: Sequence[Path]) -> NDArray[np.float64]:
     return np.array(shapes)
 
 
-def has_many_bits(source: PathLike | Image.Image) -> bool:
+def has_many_bits(source: Source) -> bool:
     """Whether the header of `source` gives whole numbers of more than 8 bits a channel."""
     with _opened(source) as image:
         return image.mode.startswith("I") or colour_white(image) > 255
 
 
-def decode(source: PathLike | Image.Image, *, deep_colour: bool) -> tuple[NDArray[Any], int]:
+def decode(source: Source, *, deep_colour: bool) -> tuple[NDArray[Any], int]:
     """The upright pixels of `source` as (height, width[, channels]), and the value of white.
 
     Without `deep_colour`, colour has 8 bits a channel whatever the file holds.
@@ -74,12 +79,12 @@ def decode(source: PathLike | Image.Image, *, deep_colour: bool) -> tuple[NDArra
 
 
 @contextmanager
-def _opened(source: PathLike | Image.Image) -> Iterator[Image.Image]:
+def _opened(source: Source) -> Iterator[Image.Image]:
     too_large = f"over the limit of {MAX_PIXELS:,} pixels"
-    name = "a PIL image" if isinstance(source, Image.Image) else source
+    name = _name_of(source)
     try:
         with ExitStack() as stack:
-            image = source if isinstance(source, Image.Image) else _open_file(Path(source), stack)
+            image = _open(source, stack)
             if image.width * image.height > MAX_PIXELS:
                 raise ValueError(f"{image.width:,} × {image.height:,} is {too_large}")
             yield image
@@ -91,8 +96,19 @@ def _opened(source: PathLike | Image.Image) -> Iterator[Image.Image]:
         raise _Unreadable([f"{name} ({getattr(error, 'strerror', None) or error})"]) from error
 
 
-def _open_file(path: Path, stack: ExitStack) -> Image.Image:
-    if not path.is_file():
+def _name_of(source: Source) -> str:
+    """Never its bytes, which are somebody's finger."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        return f"the {counted(len(source), 'byte')} given"
+    return "a PIL image" if isinstance(source, Image.Image) else str(source)
+
+
+def _open(source: Source, stack: ExitStack) -> Image.Image:
+    if isinstance(source, Image.Image):
+        return source
+    if isinstance(source, bytes | bytearray | memoryview):
+        return stack.enter_context(Image.open(io.BytesIO(source), formats=_FORMATS))
+    if not (path := Path(source)).is_file():
         raise ValueError("not a file" if path.exists() else "missing")
     # Given a name, Pillow maps an uncompressed TIFF with the width that it has once turned.
     return stack.enter_context(Image.open(stack.enter_context(path.open("rb")), formats=_FORMATS))

@@ -1,4 +1,4 @@
-"""Pictures as callers give them: paths, PIL images or arrays. Arrays need no Pillow."""
+"""Pictures as callers give them: paths, bytes, PIL images or arrays. Arrays need no Pillow."""
 
 import os
 import sys
@@ -18,7 +18,7 @@ from unbraid.support.files import PathLike
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-Picture: TypeAlias = "PathLike | Image | NDArray[Any]"
+Picture: TypeAlias = "PathLike | bytes | Image | NDArray[Any]"
 Pictures: TypeAlias = "Picture | Iterable[Picture] | ImageSet"
 
 SUFFIXES = (
@@ -32,7 +32,7 @@ _MOST_CHANNELS = 4
 _WHITE_OF_TYPE = {"b1": 1, "u1": 255, "u2": 65535, "f2": 1, "f4": 1, "f8": 1}
 # Resampling and colour conversion leave floats a hair outside their range.
 _ROUNDING = 1e-4
-_WANTED = "a path, a PIL image or an array of pixels"
+_WANTED = "a path, the bytes of an image file, a PIL image or an array of pixels"
 
 
 def is_image_file(path: PathLike) -> bool:
@@ -42,14 +42,14 @@ def is_image_file(path: PathLike) -> bool:
 
 def is_pictures(given: object) -> bool:
     """Whether `given` is pictures, not embeddings. A bare 2-D array counts as embeddings."""
-    if isinstance(given, ImageSet | Iterator) or _is_path_or_image(given):
+    if isinstance(given, ImageSet | Iterator) or _is_file_or_image(given):
         return True
     if _is_numeric_array(given):
         return np.ndim(given) > 2  # type: ignore[arg-type]
     if not _is_collection(given) or getattr(given, "ndim", 1) != 1:
         return False
     first = next(iter(given), None)  # type: ignore[call-overload]
-    return _is_path_or_image(first) or (_is_numeric_array(first) and np.ndim(np.asarray(first)) > 1)
+    return _is_file_or_image(first) or (_is_numeric_array(first) and np.ndim(np.asarray(first)) > 1)
 
 
 def as_pictures(given: Pictures) -> list[Picture]:
@@ -63,14 +63,14 @@ def as_pictures(given: Pictures) -> list[Picture]:
     pictures: list[Any]
     if _is_numeric_array(given):
         pictures = [*_unstacked(np.asarray(given))]
-    elif _is_collection(given) and not _is_path_or_image(given):
+    elif _is_collection(given) and not _is_file_or_image(given):
         pictures = list(given)  # type: ignore[arg-type]
     else:
         pictures = [given]
     if not pictures:
         raise InputError("No pictures were given.")
     for picture in pictures:
-        if not (_is_path_or_image(picture) or _is_numeric_array(picture)):
+        if not (_is_file_or_image(picture) or _is_numeric_array(picture)):
             raise InputError(f"A picture must be {_WANTED}, not {type(picture).__name__}.")
     if isinstance(pictures[0], str | os.PathLike) and Path(pictures[0]).is_dir():
         raise InputError(f"{pictures[0]} is a folder. `unbraid.load_images` lists its images.")
@@ -116,7 +116,7 @@ def planes_of(picture: Picture, depth: int = FULL_DEPTH) -> tuple[NDArray[np.flo
 
 def values_of(picture: Picture, *, deep_colour: bool = True) -> tuple[NDArray[Any], int]:
     """`picture` as (height, width[, channels]), and the greatest value that its type holds."""
-    if not _is_path_or_image(picture):
+    if not _is_file_or_image(picture):
         return _checked(picture)
     from unbraid.imaging.decoding import decode
 
@@ -129,7 +129,7 @@ def _without_alpha(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def _has_many_bits(picture: Picture) -> bool:
-    if not _is_path_or_image(picture):
+    if not _is_file_or_image(picture):
         return np.asarray(picture).dtype.str.endswith("u2")
     from unbraid.imaging.decoding import has_many_bits
 
@@ -177,10 +177,11 @@ def _is_one_picture(array: NDArray[Any]) -> bool:
     return array.ndim == 2 or (array.ndim == 3 and array.shape[2] <= _MOST_CHANNELS)
 
 
-def _is_path_or_image(given: object) -> bool:
+def _is_file_or_image(given: object) -> bool:
     # Nobody can hold a PIL image unless Pillow has been imported.
     pillow = sys.modules.get("PIL.Image")
-    return isinstance(given, str | os.PathLike) or bool(pillow and isinstance(given, pillow.Image))
+    is_file = isinstance(given, str | os.PathLike | bytes | bytearray | memoryview)
+    return is_file or bool(pillow and isinstance(given, pillow.Image))
 
 
 def _is_numeric_array(given: object) -> bool:
@@ -190,4 +191,4 @@ def _is_numeric_array(given: object) -> bool:
 
 
 def _is_collection(given: object) -> bool:
-    return isinstance(given, Iterable) and not isinstance(given, bytes | bytearray | Mapping)
+    return isinstance(given, Iterable) and not isinstance(given, Mapping)

@@ -69,9 +69,13 @@ class BadCapture(InputError):
     def __init__(self, reason: str, index: int | None = None, *, code: str = "unusable") -> None:
         super().__init__(reason, index)
         self.reason, self.index, self.code = reason, index, code
+        # The command line knows what the user calls the capture.
+        self.file: str | None = None
 
     def __str__(self) -> str:
-        return self.reason if self.index is None else f"Capture {self.index + 1}: {self.reason}"
+        if self.index is None:
+            return self.reason
+        return f"Capture {self.index + 1}{f', {self.file}' if self.file else ''}: {self.reason}"
 
 
 class UnbraidWarning(UserWarning):

@@ -32,10 +32,13 @@ def check_each(matrices: Sequence[Reals], whitened: Reals) -> None:
             raise BadCapture(
                 "Its features are all equal, so its extraction has failed. Take it again.",
                 int(flat.argmax()),
+                code="failed_extraction",
             )
     if (distances := np.sqrt((whitened**2).mean(axis=1))).max() > _FARTHEST:
         raise BadCapture(
-            f"It lies far outside the calibration data. {SAME_SOURCE}", int(distances.argmax())
+            f"It lies far outside the calibration data. {SAME_SOURCE}",
+            int(distances.argmax()),
+            code="foreign",
         )
 
 
@@ -88,8 +91,8 @@ def check_one_identity(model: FeatureModel, coordinates: Reals, numbers: Indices
         return
     others = np.delete(numbers, larger)
     if len(larger) > len(others) and _larger_group(units[larger], limit) is None:
-        raise BadCapture(STRANGER.format("identity"), int(others[0]))
-    raise BadCapture(DIFFERENT.format("identity"))
+        raise BadCapture(STRANGER.format("identity"), int(others[0]), code="odd_one_out")
+    raise BadCapture(DIFFERENT.format("identity"), code="inconsistent")
 
 
 def _larger_group(units: Reals, limit: float) -> Indices | None:

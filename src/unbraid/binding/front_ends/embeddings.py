@@ -172,6 +172,7 @@ class Embeddings:
                 "The scale, offset or network is not that of the calibration data, so the record "
                 f"would open for other people. {checks.SAME_SOURCE}",
                 0 if len(matrices[0]) == 1 else None,
+                code="foreign",
             )
         if rescaled:
             return [
@@ -197,9 +198,7 @@ def read_pictures(extractor: ModelExtractor, samples: Any) -> list[Vectors | Bad
     pictures = as_pictures(samples)
     if len(pictures) > MAX_SAMPLES:
         raise InputError(f"Give up to {MAX_SAMPLES} captures, not {len(pictures):,}.")
-    faults = [fault_of(grey(picture)) for picture in pictures]
+    faults = [fault_of(grey(picture), index) for index, picture in enumerate(pictures)]
     shown = [picture for picture, fault in zip(pictures, faults, strict=True) if not fault]
     rows = iter(extractor.embed(shown) if shown else ())
-    return [
-        BadCapture(fault, index) if fault else (next(rows),) for index, fault in enumerate(faults)
-    ]
+    return [fault or (next(rows),) for fault in faults]

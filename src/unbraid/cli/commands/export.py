@@ -6,22 +6,27 @@ from typing import Annotated
 from typer import Argument, Option
 
 from unbraid.cli.options.common import Force, tell
+from unbraid.cli.options.reports import JsonReport
+from unbraid.cli.outputs import check_outputs
 from unbraid.support.errors import InputError, require_extra, require_file
-from unbraid.support.files import check_target, write_bytes
+from unbraid.support.files import write_bytes
 
 
 def export(
     model: Annotated[Path, Argument(metavar="MODEL", help="A model that `unbraid train` wrote.")],
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The .onnx to write.")],
+    reports: JsonReport,
     force: Force = False,
 ) -> None:
     """Write a trained model as ONNX, which runs without PyTorch and opens the same records."""
     require_extra("deep", "Exporting a model")
     from unbraid.networks.extractor.trained import TrainedExtractor
+    from unbraid.report.json import document
 
     if output.suffix.lower() != ".onnx":
         raise InputError(f"The model is written as ONNX, so {output} must end in .onnx.")
     require_file(model)
-    check_target(output, overwrite=force)
+    check_outputs([output], [model], reports, overwrite=force)
     write_bytes(output, TrainedExtractor(model, "cpu").to_onnx(), overwrite=force)
+    reports.write_json(document("export", {"output": str(output)}))
     tell(f"Wrote {output}.")

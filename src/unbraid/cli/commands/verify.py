@@ -16,7 +16,6 @@ from unbraid.cli.options.keys import (
 )
 from unbraid.cli.options.reports import JsonReport
 from unbraid.cli.outputs import STANDARD_OUTPUT, check_outputs
-from unbraid.support.errors import NoMatch
 
 
 def verify(
@@ -41,12 +40,8 @@ def verify(
     scheme, record = Scheme.load(scheme_file, extractor=extractor), Record.load(record_file)
     samples = captures.samples(scheme)
     further = factors.read(needs_passphrase=record.has_passphrase)
-    try:
-        with captures.naming_files(scheme):
-            key = scheme.verify(record, samples, **further)
-    except NoMatch:
-        reports.write_json(document("verification", {"match": False}))
-        raise
+    with captures.naming_files(scheme):
+        key = scheme.verify(record, samples, **further)
     write_outputs({key_out: key}, overwrite=force)
     reports.write_json(document("verification", {"match": True}))
     tell("Match." if key_out in (None, STANDARD_OUTPUT) else f"Match. Wrote the key to {key_out}.")

@@ -13,6 +13,7 @@ from unbraid.support.text import printable
 
 BAD_INPUT = 2
 REJECTED = 3
+LOCKED = 4
 
 Force = Annotated[bool, Option("--force", help="Replace output files that already exist.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="Seed for all but secrets.")]

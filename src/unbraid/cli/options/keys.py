@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from unbraid.data.templates import Templates
     from unbraid.imaging.sets.image_set import ImageSet
 
+_STANDARD_INPUT = "-"
+# Room for the largest image that is decoded, uncompressed and in colour.
+_MOST_PIPED_BYTES = 2**28
 
 SchemeFile = Annotated[
     Path, Argument(metavar="SCHEME", help="A scheme that `unbraid calibrate` wrote.")
@@ -91,8 +94,8 @@ class Captures(_Files):
         list[str],
         Argument(
             metavar="SAMPLES...",
-            help="Images; or files of one vector, or of rows of repeat captures. For fused traits, "
-            "NAME=FILE.",
+            help="Images, where - is standard input; or files of one vector, or of rows of repeat "
+            "captures. For fused traits, NAME=FILE.",
         ),
     ]
     identity: Annotated[
@@ -103,13 +106,19 @@ class Captures(_Files):
         panel_option("Input", "LIST", "Use only these of a file's or identity's rows: 1-3 or 4,6."),
     ] = None
 
+    @property
+    def paths(self) -> list[Path | None]:
+        return [path for path in super().paths if str(path) != _STANDARD_INPUT]
+
     def samples(self, scheme: "Scheme") -> Any:
-        """What `scheme` takes: the images' paths, or each trait's captures as rows."""
+        """What `scheme` takes: the images, or each trait's captures as rows."""
         import numpy as np
 
         if scheme.extractor is not None:
             self._refuse_options()
             return self._pictures(scheme.extractor)
+        if _STANDARD_INPUT in self.files:
+            raise InputError("- is for an image, and this scheme takes embeddings. Name a file.")
         found: dict[str, list[Templates]] = {}
         for name, path in map(named, self.files):
             found.setdefault(name, []).append(self._chosen(self._embeddings(path), path))
@@ -131,19 +140,20 @@ class Captures(_Files):
         try:
             yield
         except BadCapture as fault:
-            if scheme.extractor is None or fault.index is None:
-                raise
-            name = self.files[fault.index]
-            raise InputError(f"Capture {fault.index + 1}, {name}: {fault.reason}") from None
+            if scheme.extractor is not None and fault.index is not None:
+                fault.file = self.files[fault.index]
+            raise
 
-    def _pictures(self, extractor: str) -> list[Path]:
+    def _pictures(self, extractor: str) -> list[Path | bytes]:
+        if self.files.count(_STANDARD_INPUT) > 1:
+            raise InputError("Standard input holds one image, so give - once.")
         for path in map(Path, self.files):
             if path.is_dir() or path.suffix.lower() in (".npy", ".npz", ".csv"):
                 raise InputError(
                     f"This scheme takes images, for {extractor}, and {path} is not one. Name each "
                     "image's file."
                 )
-        return list(map(Path, self.files))
+        return list(map(_picture, self.files))
 
     def _chosen(self, templates: "Templates", path: str) -> "Templates":
         import numpy as np
@@ -164,6 +174,22 @@ class Captures(_Files):
                 f"{path} has {len(rows):,} rows. Give up to {MAX_SAMPLES} captures of one identity."
             )
         return templates.take(rows)
+
+
+def _picture(name: str) -> Path | bytes:
+    """A file is decoded where it lies. A pipe can be read only once, so its bytes are kept."""
+    if name == _STANDARD_INPUT:
+        if sys.stdin is None or sys.stdin.isatty():
+            raise InputError("- reads an image from standard input. Pipe one in, or name a file.")
+        data = sys.stdin.buffer.read(_MOST_PIPED_BYTES + 1)
+    elif Path(name).is_fifo():
+        with Path(name).open("rb") as stream:
+            data = stream.read(_MOST_PIPED_BYTES + 1)
+    else:
+        return Path(name)
+    if len(data) > _MOST_PIPED_BYTES:
+        raise InputError(f"A piped image may have up to {_MOST_PIPED_BYTES:,} bytes.")
+    return data
 
 
 def _check_one_label(files: list["Templates"]) -> None:

@@ -4,7 +4,7 @@ import json
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from unbraid.cli.options.common import panel_option, tell
 from unbraid.support.errors import InputError
@@ -24,6 +24,9 @@ class JsonReport:
         Path | None, panel_option("Output", "FILE", "Write JSON here; - is standard output.")
     ] = None
 
+    # Whether the running command has written its JSON, which a later failure must not follow.
+    written: ClassVar[bool] = False
+
     def __post_init__(self) -> None:
         if self.json is not None and not self.json_is_stdout:
             check_report_target(self.json, ".json")
@@ -38,6 +41,7 @@ class JsonReport:
             sys.stdout.write(text)
         elif self.json is not None:
             write_bytes(self.json, text.encode(), overwrite=True)
+        JsonReport.written = True
 
     def emit(self, result: "Result") -> None:
         """Write the files that were asked for, and print the summary unless JSON is printed."""

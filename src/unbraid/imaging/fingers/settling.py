@@ -23,7 +23,7 @@ from unbraid.imaging.ridges.sensor import (
     resized,
 )
 from unbraid.support.arrays import Singles
-from unbraid.support.errors import BadCapture, InputError, option
+from unbraid.support.errors import InputError, option
 
 _SETTLING_IMAGES, _LARGEST_SIDE = 48, 1024
 
@@ -93,8 +93,8 @@ def settle_on(pictures: Sequence[Picture], hints: SensorHints) -> Sensor:
     count = min(len(pictures), _SETTLING_IMAGES)
     images, faults = [], []
     for index in np.linspace(0, len(pictures) - 1, count).astype(int).tolist():
-        if reason := fault_of(image := grey(pictures[index])):
-            faults.append(BadCapture(reason, index))
+        if fault := fault_of(image := grey(pictures[index]), index):
+            faults.append(fault)
         elif (excess := max(image.shape) / _LARGEST_SIDE) > 1:
             images.append(resized(image, *(max(round(side / excess), 1) for side in image.shape)))
         else:

@@ -1,6 +1,5 @@
 """What turns pictures into rows of features."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, Self
@@ -9,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.imaging.depth import FULL_DEPTH
-from unbraid.imaging.pictures import Picture, Pictures, as_pictures, grey
-from unbraid.imaging.quality import fault_of
+from unbraid.imaging.pictures import Picture, Pictures
 from unbraid.imaging.ridges.sensor import Sensor
 from unbraid.support.arrays import Singles
-from unbraid.support.errors import BadCapture, InputError, UnbraidWarning
+from unbraid.support.errors import BadCapture
 
 FINGER_VEIN = "finger-vein"
 
@@ -43,26 +41,6 @@ class ModelExtractor(ABC):
     @abstractmethod
     def embed(self, pictures: Pictures) -> Singles:
         """One row of features for each of `pictures`: paths, PIL images or arrays."""
-
-    def embed_captures(self, pictures: Pictures, *, probing: bool) -> Singles:
-        """As `embed`, but a blank picture raises `BadCapture`; or if `probing`, only if all are."""
-        captures: Sequence[Picture] = as_pictures(pictures)
-        if len(captures) > 255:
-            raise InputError(f"Give up to 255 captures, not {len(captures):,}.")
-        reasons = [
-            fault_of(grey(picture, 16 if self.depth is None else self.depth))
-            for picture in captures
-        ]
-        for index, reason in enumerate(reasons):
-            if reason and (all(reasons) or not probing):
-                raise BadCapture(reason, index)
-            if reason:
-                warnings.warn(
-                    f"{BadCapture(reason, index)} It was left out.", UnbraidWarning, stacklevel=4
-                )
-        return self.embed(
-            [each for each, reason in zip(captures, reasons, strict=True) if not reason]
-        )
 
     def rows(self, pictures: Sequence[Picture]) -> list[Singles | BadCapture]:
         """Each picture's features, or why it has none."""

@@ -54,11 +54,11 @@ def view_of(
             f"At {pixels.shape[1]} × {len(pixels)} pixels, the image has another shape than this "
             "sensor's. Give it as the sensor does, neither cut nor turned.",
             index,
+            code="wrong_shape",
         )
     surface = unwrapped(sensor.frame(pixels), sensor, pattern)
     ridges, contrasts = ridge_map(surface, sensor.geometry)
-    if reason := _fault_of(surface, vein_contrast(contrasts), sensor):
-        raise BadCapture(reason, index)
+    _check_surface(surface, vein_contrast(contrasts), sensor, index)
     along, across = contrasts[:2].tolist()
     texture = across / (along + 1e-9), across
     weights = surface.weights[:, :: sensor.geometry.column_step].copy()
@@ -72,16 +72,27 @@ def _has_shape_of(sensor: Sensor, pixels: Singles) -> bool:
     return max(ratio, 1 / ratio) < (_OTHER_CROP_SHAPE if sensor.cropped else _OTHER_SHAPE)
 
 
-def _fault_of(surface: Surface, contrast: float, sensor: Sensor) -> str | None:
+def _check_surface(surface: Surface, contrast: float, sensor: Sensor, index: int | None) -> None:
     part, lines = sensor.preset.part, sensor.preset.lines
     if not shows_finger(surface, sensor):
-        return "No finger was found. Lay it flat along the sensor, and try again."
+        raise BadCapture(
+            "No finger was found. Lay it flat along the sensor, and try again.",
+            index,
+            code="no_finger",
+        )
     if surface.weights.mean() < _LEAST_VISIBLE:
-        return f"Most of the {part} is too bright or too dark. Adjust the light, and try again."
+        raise BadCapture(
+            f"Most of the {part} is too bright or too dark. Adjust the light, and try again.",
+            index,
+            code="badly_lit",
+        )
     noise = np.median(np.abs(np.diff(surface.logs, 2, axis=1)))
     if (
         not _FAINT_VEINS * sensor.vein_contrast < contrast < _HARSH_VEINS * sensor.vein_contrast
         or noise > _NOISE_ALONE * contrast
     ):
-        return f"No {lines} can be seen. Check that a {part} is in view and lit, and try again."
-    return None
+        raise BadCapture(
+            f"No {lines} can be seen. Check that a {part} is in view and lit, and try again.",
+            index,
+            code="no_lines",
+        )
