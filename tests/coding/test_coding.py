@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from unbraid.binding.rotation import Rotation
+from unbraid.binding.rotation import BlockRotation, Rotation
 from unbraid.calibration.code_design import design_codec
 from unbraid.coding import raised_cosine
 from unbraid.coding.construction import position_entropies
@@ -113,3 +113,37 @@ def test_privacy_and_capacity_match_an_independent_simulation(gamma, expected):
         data = independent_embeddings(5000, 2, 8, correlation=correlation)
         found += list(capacity_curve(data, data, [gamma]))
     assert found == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize("width", [5, 32, 101])
+def test_the_rotation_in_blocks_is_the_same_rotation(width):
+    matrix, blocks = Rotation(b"0", width).apply(np.eye(width)), BlockRotation(b"0", width)
+    np.testing.assert_allclose(blocks.apply(np.eye(width)), matrix, atol=1e-5)
+    np.testing.assert_allclose(blocks.undo(np.eye(width)), matrix.T, atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_full_list_over_several_readings_is_in_order_of_likelihood(seed):
+    rng = np.random.default_rng(seed)
+    code = PolarCode(np.full(11, 1 + seed % 2, np.uint8), rng.permutation(11 + seed % 2 * 11) < 4)
+    readings = rng.dirichlet(np.full(code.order, 3), (3, 11))
+    secrets, sources, _ = code.decode_any(readings, 48)
+    assert len(set(zip(secrets[:, 0], sources, strict=True))) == 48
+    scores = [
+        np.log(readings[source, range(11), code.encode(np.unpackbits(secret, count=4))]).sum()
+        for secret, source in zip(secrets, sources, strict=True)
+    ]
+    assert np.diff(scores).max() < 1e-4
+
+
+def test_the_right_prediction_and_guess_win_among_wrong_ones():
+    rng = np.random.default_rng(0)
+    codec = design_codec(np.full(256, 0.7), 40, 0.2, rotate=True, symbol_bits=2)
+    enrolled, secret = rng.standard_normal(256), rng.integers(0, 2, 40, np.uint8)
+    helper = codec.modem.hide(enrolled, codec.code.encode(secret), 4)
+    predictions, guesses = rng.standard_normal((20, 256)), rng.integers(0, 64, 20)
+    predictions[7] = 0.75 * enrolled + 0.66 * predictions[7]
+    guesses[7] = secret[:6] @ 2 ** np.arange(6)
+    secrets, support = codec.guessed_candidates(helper, predictions, guesses, 0.7, 32)
+    assert secrets[0].tobytes() == np.packbits(secret).tobytes()
+    assert support.argmax() == 7

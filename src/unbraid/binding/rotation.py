@@ -6,8 +6,11 @@ from functools import cache
 import numpy as np
 from scipy.special import ndtri
 
-from unbraid.support.arrays import Reals
+from unbraid.support.arrays import Reals, Singles
 from unbraid.support.compiled import compiled
+
+# Reflections that are applied as one. Larger blocks cost more to make than they save.
+_BLOCK = 32
 
 
 @cache
@@ -32,6 +35,43 @@ class Rotation:
         """Rotate one vector, or each row."""
         rotated = np.array(vectors, dtype=np.float64, order="C")
         _reflect(self._normals, rotated.reshape(-1, rotated.shape[-1]), inverse)
+        return rotated
+
+
+class BlockRotation:
+    """`Rotation` in single precision, by matrix products. It is several times faster on many rows.
+
+    The reflections in the rows of V, taken in turn, are I − VᵀTV. The inverse of T is the upper
+    triangle of VVᵀ with its diagonal halved (Puglisi, 1992).
+    """
+
+    def __init__(self, seed: bytes, width: int) -> None:
+        mirrors = np.zeros((width, width), np.float32)
+        mirrors[np.tri(width, dtype=bool)] = normals(seed, width * (width + 1) // 2)
+        signs = np.sign(mirrors.diagonal())
+        mirrors[np.diag_indices(width)] += signs * np.sqrt(np.vecdot(mirrors, mirrors))
+        # No reflection touches a coordinate before its own, so all signs can be changed first.
+        self._flips = -signs
+        self._blocks = []
+        for start in range(0, width, _BLOCK):
+            block = mirrors[start : start + _BLOCK, : start + _BLOCK]
+            products = block @ block.T
+            triangle = np.triu(products) - np.diag(products.diagonal() / 2)
+            self._blocks.append((block, np.linalg.inv(triangle)))
+
+    def apply(self, rows: Reals) -> Singles:
+        rotated: Singles = rows.astype(np.float32) * self._flips
+        for block, triangle in self._blocks:
+            touched = rotated[:, : block.shape[1]]
+            touched -= touched @ block.T @ triangle @ block
+        return rotated
+
+    def undo(self, rows: Reals) -> Singles:
+        rotated = rows.astype(np.float32)
+        for block, triangle in reversed(self._blocks):
+            touched = rotated[:, : block.shape[1]]
+            touched -= touched @ block.T @ triangle.T @ block
+        rotated *= self._flips
         return rotated
 
 

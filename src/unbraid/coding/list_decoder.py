@@ -3,6 +3,9 @@
 Messages are likelihood ratios P(1)/P(0), so the exact updates need no logarithm. Arrays have one
 column a path, so the inner loops vectorise. Paths are never copied: each node of the code's tree
 hands its parent the `origin` of the survivors among the paths that entered it.
+
+A word may have several *readings*, of which one is right, such as a probe in several poses. Each
+starts a path, and all compete for the same list, so little work goes to those that fit badly.
 """
 
 from collections.abc import Iterator, Sequence
@@ -53,9 +56,13 @@ def _visit(
 @compiled(fastmath=True, error_model="numpy")
 def decode(
     likelihoods: Reals, bits: Bytes, steps: Indices, secret_bits: int, list_size: int
-) -> tuple[Bytes, Reals]:
-    """The surviving secrets, packed, and their relative probabilities."""
-    width = len(likelihoods)
+) -> tuple[Bytes, Reals, Paths, Reals]:
+    """The surviving secrets, packed; each one's relative probability; its reading; and `support`.
+
+    `likelihoods` are (reading, coefficient, symbol), with no more readings than `list_size`. A
+    reading's support is the probability that its paths held, summed over the forks.
+    """
+    paths, width, order = likelihoods.shape
     ratios = np.empty((2 * width + 2 * _MAX_DEPTH, list_size), np.float32)
     sums = np.zeros((width, list_size), np.uint8)
     symbols = np.zeros((width, list_size), np.uint8)
@@ -63,8 +70,10 @@ def decode(
     # Choice 2p + b of a fork continues path p with the bit b.
     choices = np.zeros((secret_bits, list_size), np.uint32)
     scores = np.ones((3, 2 * list_size))
-    # Of a literal 1, Numba would compile each helper a second time.
-    paths: int = np.intp(1)  # type: ignore[assignment]
+    readings = np.zeros(list_size, np.uint32)
+    for path in range(paths):
+        readings[path] = path
+    support = np.zeros(paths)
     forks = 0
     for step in range(len(steps)):
         action, depth, start = steps[step, 0], steps[step, 1], steps[step, 2]
@@ -90,32 +99,40 @@ def decode(
             _weigh(ratios, row, size, scores, paths)
             paths = _fork(scores, paths, choices[forks])
             _follow(choices[forks], paths, origin, sums, start, size)
+            _credit(readings, origin, scores[0], paths, support)
             forks += 1
         elif action == _OPEN_LEVEL:
-            _open_level(likelihoods, bits, start, symbols, ratios, paths)
+            _open_level(likelihoods, bits, start, readings, symbols, ratios, paths)
         else:
-            _close_level(likelihoods.shape[1], bits, start, symbols, sums, origin, paths)
-    return _trace_back(choices, paths), scores[0, :paths]
+            _close_level(order, bits, start, symbols, sums, origin, paths)
+    return _trace_back(choices, paths), scores[0, :paths], readings[:paths], support
 
 
 @_helper
 def _open_level(
-    likelihoods: Reals, bits: Bytes, level: int, symbols: Bytes, ratios: Reals, paths: int
+    likelihoods: Reals,
+    bits: Bytes,
+    level: int,
+    readings: Paths,
+    symbols: Bytes,
+    ratios: Reals,
+    paths: int,
 ) -> None:
-    order, stride = likelihoods.shape[1], 1 << level
-    given_finer = np.empty(stride, np.float32)
+    order, stride = likelihoods.shape[2], 1 << level
+    given_finer = np.empty((len(likelihoods), stride), np.float32)
     position = 0
     for index in range(len(bits)):
         if stride << bits[index] < order:
             continue
-        for finer in range(stride):
-            zero = one = 1e-300
-            for symbol in range(finer, order, 2 * stride):
-                zero += likelihoods[index, symbol]
-                one += likelihoods[index, symbol + stride]
-            given_finer[finer] = min(max(one / zero, 1e-15), 1e15)
+        for reading in range(len(likelihoods)):
+            for finer in range(stride):
+                zero = one = 1e-300
+                for symbol in range(finer, order, 2 * stride):
+                    zero += likelihoods[reading, index, symbol]
+                    one += likelihoods[reading, index, symbol + stride]
+                given_finer[reading, finer] = min(max(one / zero, 1e-15), 1e15)
         for path in range(paths):
-            ratios[position, path] = given_finer[symbols[index, path]]
+            ratios[position, path] = given_finer[readings[path], symbols[index, path]]
         position += 1
 
 
@@ -254,6 +271,17 @@ def _follow(choices: Paths, paths: int, origin: Paths, sums: Bytes, start: int, 
         decided = sums[start + index]
         for path in range(paths):
             decided[path] = choices[path] & 1
+
+
+@_helper
+def _credit(readings: Paths, origin: Paths, chances: Reals, paths: int, support: Reals) -> None:
+    """Hand each survivor of a fork its parent's reading, which it then supports."""
+    if len(support) == 1:
+        return
+    parents = readings.copy()
+    for path in range(paths):
+        readings[path] = parents[origin[path]]
+        support[readings[path]] += chances[path]
 
 
 @_helper

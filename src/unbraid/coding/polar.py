@@ -88,6 +88,11 @@ class PolarCode:
         remaining: NDArray[np.bool_] = lowest[:, :, None] == np.arange(self.order) & 1
         return remaining
 
+    @cached_property
+    def coarser(self) -> "PolarCode":
+        """The code that is left once the finest level is known, which all coefficients are in."""
+        return PolarCode(self.bits - 1, self.free[len(self.bits) :])
+
     def encode(self, secret: Bytes) -> Bytes:
         """The symbols for a secret, given as one array element a bit."""
         symbols: Bytes = np.bitwise_xor.reduce(self._generator[secret.astype(bool)], axis=0)
@@ -95,12 +100,18 @@ class PolarCode:
 
     def decode(self, likelihoods: Reals, list_size: int) -> Bytes:
         """Up to `list_size` secrets, likeliest first, one a row, packed with the first bit high."""
-        possible = likelihoods * self.used_symbols
-        secrets, scores = list_decoder.decode(
-            possible, self.bits, self._schedule, self.secret_bits, list_size
+        return self.decode_any((likelihoods * self.used_symbols)[None], list_size)[0]
+
+    def decode_any(self, readings: Reals, list_size: int) -> tuple[Bytes, Indices, Reals]:
+        """One list for several `readings` of the likelihoods, and each secret's reading.
+
+        Last comes how much the decoding supported each reading.
+        """
+        secrets, scores, sources, support = list_decoder.decode(
+            readings, self.bits, self._schedule, self.secret_bits, max(list_size, len(readings))
         )
-        best_first: Bytes = secrets[np.argsort(-scores, kind="stable")]
-        return best_first
+        best_first = np.argsort(-scores, kind="stable")
+        return secrets[best_first], sources[best_first].astype(np.intp), support
 
     def _levels(self) -> Iterator[tuple[Indices, NDArray[np.bool_]]]:
         start = 0

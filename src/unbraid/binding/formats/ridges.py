@@ -41,7 +41,7 @@ def written(front: Ridges) -> tuple[dict[str, Any], list[bytes]]:
     return {"extractor": extractor}, [
         packed("<f4", front.pattern, front.mean, front.profiles),
         packed("u1", front.frequencies),
-        packed("<f8", front.correlations, front.placements.spread, front.placements.sharpness),
+        packed("<f8", front.correlations, front.placements.covariance, front.placements.sharpness),
     ]
 
 

@@ -29,7 +29,7 @@ from unbraid.imaging.ridges.extractor import coarse_features
 from unbraid.imaging.ridges.poses import STILL, Placements
 from unbraid.imaging.ridges.sensor import Sensor
 from unbraid.imaging.ridges.views import View, view_of
-from unbraid.imaging.ridges.waves import projection_of
+from unbraid.imaging.ridges.waves import Projection
 from unbraid.support.arrays import Bytes, Indices, Reals, Singles, with_length
 from unbraid.support.errors import BadCapture, InputError
 from unbraid.support.workers import checkpoint
@@ -118,7 +118,7 @@ class Ridges:
     @cached_property
     def aligner(self) -> Aligner:
         columns = self.sensor.grid_columns
-        projection = projection_of(self.frequencies, self.profiles, columns, self.sensor.geometry)
+        projection = Projection(self.frequencies, self.profiles, columns, self.sensor.geometry)
         return Aligner(projection, self.correlations.astype(np.float32), self.placements)
 
     @property

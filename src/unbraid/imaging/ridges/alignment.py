@@ -9,38 +9,43 @@ import numpy as np
 
 from unbraid.imaging.ridges.poses import STILL, TERMS, Placements, sampled
 from unbraid.imaging.ridges.views import View
+from unbraid.imaging.ridges.waves import Projection
 from unbraid.support.arrays import Reals, Singles, with_length
 
+# Slopes are measured between poses this many pixels to either side, in each term.
 _NUDGE = 0.75
 _NUDGES = _NUDGE * np.concatenate([STILL, np.eye(len(TERMS)), -np.eye(len(TERMS))])
-_PEAKS, _REFINING_STEPS = 2, 4
+# Two captures are aligned by the better of this many peaks.
+_PEAKS = 2
+# A climb ends after so many steps, or once the next promises less than this gain in merit.
+_MOST_STEPS, _LEAST_GAIN = 4, 0.02
 # Coarse poses nearer than this, in units of the sharpness, climb to the same peak.
 _SAME_PEAK = 1.7
+# The features of this many poses stay in the processor's cache.
+_POSES_AT_ONCE = 64
 # Of two captures of one finger, roughly. It weighs points that several of them show.
 _CORRELATION = 0.6
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """`template` fits in `pose` with a `score` in standard deviations of chance.
+    """Number `template` fits in `pose`, by a `score` in standard deviations of chance.
 
-    `merit` is the logarithm of the pose's probability, and `doubt` the covariance of its error.
+    `merit` is the logarithm of the pose's probability, and `covariance` is that of its error.
     """
 
     template: int
     pose: Reals
     score: float
     merit: float
-    doubt: Reals
+    covariance: Reals
 
 
 @dataclass(frozen=True, eq=False)
 class Aligner:
-    """The columns of `projection` whiten a capture's features; `gains` weigh them by
-    reliability.
-    """
+    """`projection` turns features into white directions, and `gains` weigh those by reliability."""
 
-    projection: Singles
+    projection: Projection
     gains: Singles
     placements: Placements
 
@@ -51,60 +56,66 @@ class Aligner:
 
     def templates(self, directions: Reals) -> Singles:
         """For each row of `directions`, what to multiply features by to compare them with it."""
-        return np.asarray(with_length(directions, 1.0) * self.gains, np.float32) @ self.projection.T
+        return self.projection.transposed(with_length(directions, 1.0) * self.gains)
 
     def fits(self, view: View, templates: Singles) -> Iterator[Fit]:
         """The peaks over all `templates` and poses of `view`, the most promising first."""
         poses, sharpness = self.placements.coarse, self.placements.sharpness
         templates = templates * self.score_scale(view)
-        scores = scores_of(view, poses, templates)
+        scores = scores_of(view, poses, templates, rough=True)
         merits = np.maximum(scores, 0) ** 2 / 2 - self._surprises[:, None]
         while True:
-            best, template = np.unravel_index(merits.argmax(), merits.shape)
-            yield self._refined(view, templates[template], int(template), poses[best])
+            best, number = np.unravel_index(merits.argmax(), merits.shape)
+            yield self._climbed(view, templates[number], int(number), poses[best])
             offsets = poses - poses[best]
-            merits[
-                ((offsets @ sharpness) * offsets).sum(axis=1) < _SAME_PEAK**2, template
-            ] = -np.inf
+            same_peak = np.vecdot(offsets @ sharpness, offsets) < _SAME_PEAK**2
+            merits[same_peak, number] = -np.inf
 
     def fit(self, view: View, features: Singles, near: Reals | None = None) -> Fit:
         """The pose in which `view` best matches these `features`; or the best one `near` this."""
         templates = self.templates(features[None] @ self.projection)
         if near is None:
             return max(islice(self.fits(view, templates), _PEAKS), key=lambda fit: fit.merit)
-        return self._refined(view, templates[0] * self.score_scale(view), 0, near)
+        return self._climbed(view, templates[0] * self.score_scale(view), 0, near)
 
     def score_scale(self, view: View) -> np.float32:
         """Turns a template's product with unit-length features into standard deviations."""
         still = view.features()[0]
-        spread = np.sqrt(np.mean((still @ self.projection * self.gains) ** 2))
-        return np.float32(np.linalg.norm(still) / (spread + 1e-20))
+        deviation = np.sqrt(np.mean((still @ self.projection * self.gains) ** 2))
+        return np.float32(np.linalg.norm(still) / (deviation + 1e-20))
 
     @cached_property
     def _surprises(self) -> Singles:
         return self.placements.surprise(self.placements.coarse).astype(np.float32)
 
-    def _refined(self, view: View, template: Singles, number: int, pose: Reals) -> Fit:
+    def _climbed(self, view: View, template: Singles, number: int, pose: Reals) -> Fit:
         """Newton's method on the merit, with the sensor's sharpness for the score's curvature."""
-        best = None
-        for _ in range(_REFINING_STEPS + 1):
+        visited = []
+        for _ in range(_MOST_STEPS + 1):
             scores = scores_of(view, pose + _NUDGES, template[None])[:, 0]
-            score, stiffness = max(float(scores[0]), 0.0), self.placements.stiffness(pose)
+            score = max(float(scores[0]), 0.0)
             merit = score**2 / 2 - float(self.placements.surprise(pose))
-            doubt = np.linalg.inv(score**2 * self.placements.sharpness + stiffness)
-            if best is None or merit > best.merit:
-                best = Fit(number, pose, score, merit, doubt)
+            stiffness = self.placements.stiffness(pose)
+            covariance = np.linalg.inv(score**2 * self.placements.sharpness + stiffness)
+            visited.append(Fit(number, pose, score, merit, covariance))
+
             ahead, behind = scores[1:].reshape(2, -1)
-            pose = pose + doubt @ (score * (ahead - behind) / (2 * _NUDGE) - stiffness @ pose)
-        assert best is not None
-        return best
+            gradient = score * (ahead - behind) / (2 * _NUDGE) - stiffness @ pose
+            step = covariance @ gradient
+            if gradient @ step / 2 < _LEAST_GAIN:
+                break
+            pose = pose + step
+        return max(visited, key=lambda fit: fit.merit)
 
 
-def scores_of(view: View, poses: Reals, templates: Singles) -> Singles:
+def scores_of(view: View, poses: Reals, templates: Singles, *, rough: bool = False) -> Singles:
     """The product of each pose's unit-length features with each template."""
-    features = view.features(poses)
-    lengths = np.sqrt(np.einsum("ij,ij->i", features, features)) + np.float32(1e-20)
-    scores: Singles = features @ templates.T / lengths[:, None]
+    scores = np.empty((len(poses), len(templates)), np.float32)
+    for start in range(0, len(poses), _POSES_AT_ONCE):
+        some = slice(start, start + _POSES_AT_ONCE)
+        features = sampled(view.ridges, poses[some], view.geometry, rough=rough)
+        lengths = np.sqrt(np.vecdot(features, features)) + np.float32(1e-20)
+        scores[some] = features @ templates.T / lengths[:, None]
     return scores
 
 

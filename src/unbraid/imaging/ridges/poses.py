@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from unbraid.imaging.ridges.geometry import Geometry
-from unbraid.support.arrays import Reals, Singles
+from unbraid.support.arrays import Indices, Reals, Singles
 from unbraid.support.compiled import compiled
 
 TERMS = ("roll", "tilt", "stretch", "bend", "squash", "shift", "scale", "shear")
@@ -25,8 +25,13 @@ _SPACING = 1.0
 _FREEDOM = 6
 
 
-def sampled(ridges: Singles, poses: Reals, geometry: Geometry, *, whole: bool = False) -> Singles:
-    """A row of features for each pose of a ridge map, zero outside it; or with `whole`, a map."""
+def sampled(
+    ridges: Singles, poses: Reals, geometry: Geometry, *, whole: bool = False, rough: bool = False
+) -> Singles:
+    """A row of features for each pose of a ridge map, zero outside it; or with `whole`, a map.
+
+    A `rough` reading takes the nearest point in place of interpolating, and is much faster.
+    """
     rows, columns, directions = ridges.shape
     step = geometry.column_step
     shape = (rows, columns) if whole else (geometry.grid_rows, columns * step // geometry.grid_step)
@@ -34,13 +39,20 @@ def sampled(ridges: Singles, poses: Reals, geometry: Geometry, *, whole: bool = 
     padded[1:-1, 1:-1] = ridges
     # A tuple's length is known when compiling, so the loop over the directions is unrolled.
     planes = (0,) * directions
-    found: Singles = _sample(padded, np.ascontiguousarray(poses, np.float32), *shape, step, planes)
+    poses = np.ascontiguousarray(poses, np.float32)
+    found: Singles = _sample(padded, poses, *shape, step, planes, rough)
     return found.reshape(-1, *ridges.shape) if whole else found
 
 
 @compiled(fastmath=True, error_model="numpy")
 def _sample(
-    padded: Singles, poses: Singles, rows: int, columns: int, step: int, planes: tuple[int, ...]
+    padded: Singles,
+    poses: Singles,
+    rows: int,
+    columns: int,
+    step: int,
+    planes: tuple[int, ...],
+    rough: bool,
 ) -> Singles:
     directions = len(planes)
     height, width = padded.shape[0] - 2, padded.shape[1] - 2
@@ -49,11 +61,10 @@ def _sample(
     xs = ((2 * np.arange(columns) + 1) / columns - 1).astype(np.float32)
     starts = np.empty(columns, np.uint32)
     downs, rights = np.empty(columns, np.float32), np.empty(columns, np.float32)
-    zero, last_row, last_column = (
-        np.float32(0),
-        np.float32(height + 0.999),
-        np.float32(width + 0.999),
-    )
+    # Half a point more makes rounding down find the nearest.
+    centre = 1.0 if rough else 0.5
+    zero, reach = np.float32(0), 1.0 if rough else 0.999
+    last_row, last_column = np.float32(height + reach), np.float32(width + reach)
     for number in range(len(poses)):
         roll, tilt, stretch, bend, squash, shift, scale, shear = poses[number]
         out, place = found[number], np.uint32(0)
@@ -61,8 +72,8 @@ def _sample(
         for row in range(rows):
             y = (2 * row + 1) / rows - 1
             moved = roll + stretch * y + squash * (y * y - 1 / 3) - bend / 3
-            level = np.float32((y + 1) * height / 2 + 0.5 + moved)
-            middle = np.float32(width / 2 + 0.5 + (shift + shear * y) / step)
+            level = np.float32((y + 1) * height / 2 + centre + moved)
+            middle = np.float32(width / 2 + centre + (shift + shear * y) / step)
             # Apart from the reading, so that this loop vectorises.
             for column in range(columns):
                 x = xs[column]
@@ -70,6 +81,13 @@ def _sample(
                 right = min(max(middle + slope * x, zero), last_column)
                 downs[column], rights[column] = down - np.floor(down), right - np.floor(right)
                 starts[column] = np.int32(down) * line + np.int32(right) * directions
+            if rough:
+                for column in range(columns):
+                    start = starts[column]
+                    for direction in range(directions):
+                        out[np.uint32(place + direction)] = flat[np.uint32(start + direction)]
+                    place = np.uint32(place + directions)
+                continue
             for column in range(columns):
                 down, right = downs[column], rights[column]
                 for direction in range(directions):
@@ -84,17 +102,17 @@ def _sample(
 
 @dataclass(frozen=True, eq=False)
 class Placements:
-    """`spread` is the covariance of the poses between two captures of one finger.
+    """`covariance` is that of the poses between two captures of one finger or palm.
 
     Being off by the pose p costs about ½ pᵀ·`sharpness`·p of their correlation.
     """
 
-    spread: Reals
+    covariance: Reals
     sharpness: Reals
 
     @cached_property
     def precision(self) -> Reals:
-        return np.linalg.inv(self.spread)
+        return np.linalg.inv(self.covariance)
 
     def surprise(self, poses: Reals) -> Reals:
         """Minus the logarithm of each pose's probability, but for a constant."""
@@ -111,13 +129,20 @@ class Placements:
     def coarse(self) -> Reals:
         """The likeliest points of a lattice that is just fine enough, likeliest first."""
         root = np.linalg.cholesky(self.sharpness)
-        variances, axes = np.linalg.eigh(root.T @ self.spread @ root)
+        variances, axes = np.linalg.eigh(root.T @ self.covariance @ root)
         steps = _SPACING * np.arange(-40, 41)
         points, distances = np.zeros((1, 0)), np.zeros(1)
         for variance in variances:
             totals = (distances[:, None] + steps**2 / variance).ravel()
-            kept = np.argsort(totals, kind="stable")[:_COARSE_POSES]
+            kept = _smallest(totals, _COARSE_POSES)
             earlier, step = np.divmod(kept, len(steps))
             points, distances = np.column_stack([points[earlier], steps[step]]), totals[kept]
         poses: Reals = points @ axes.T @ np.linalg.inv(root)
         return poses
+
+
+def _smallest(values: Reals, count: int) -> Indices:
+    """The places of the `count` smallest values, in order, without sorting all the others."""
+    last = min(count, len(values)) - 1
+    places = np.flatnonzero(values <= np.partition(values, last)[last])
+    return places[np.argsort(values[places], kind="stable")[:count]]

@@ -26,7 +26,7 @@ _FINGERS = 32
 
 @dataclass(frozen=True, eq=False)
 class WaveDirections:
-    """As `projection_of` takes them, best first, with each one's `correlations`
+    """As `Projection` takes them, best first, with each one's `correlations`
     between captures.
     """
 

@@ -14,7 +14,7 @@ from unbraid.imaging.ridges.alignment import Aligner
 from unbraid.imaging.ridges.poses import TERMS, Placements
 from unbraid.imaging.ridges.presets import Preset
 from unbraid.imaging.ridges.views import View
-from unbraid.imaging.ridges.waves import projection_of
+from unbraid.imaging.ridges.waves import Projection
 from unbraid.support.arrays import Indices, Reals, Singles
 from unbraid.support.workers import spread
 
@@ -116,7 +116,7 @@ def aligned(aligner: Aligner, views: Sequence[View], rows: Indices) -> Pairs:
 def aligner_of(directions: WaveDirections, views: Sequence[View], covariance: Reals) -> Aligner:
     geometry = views[0].geometry
     columns = views[0].ridges.shape[1] * geometry.column_step // geometry.grid_step
-    projection = projection_of(directions.frequencies, directions.profiles, columns, geometry)
+    projection = Projection(directions.frequencies, directions.profiles, columns, geometry)
     gains: Singles = directions.correlations.astype(np.float32)
     blunt = Aligner(projection, gains, Placements(covariance, np.eye(len(TERMS))))
     nudges = np.concatenate([np.eye(len(TERMS)), -np.eye(len(TERMS))]) / 2
