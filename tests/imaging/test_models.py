@@ -16,7 +16,7 @@ import unbraid
 from unbraid import BadCapture, InputError, Scheme, load_extractor
 from unbraid.data.splits import split_by_person
 from unbraid.imaging.fingers.synthetic import write_veins
-from unbraid.networks.devices import full_precision
+from unbraid.support.precision import full_precision
 
 pytestmark = pytest.mark.filterwarnings("ignore::unbraid.UnbraidWarning")
 FROZEN = Path(__file__).parents[1] / "frozen"

@@ -1,9 +1,7 @@
 """Where a network runs, and at what precision."""
 
-import threading
 from collections.abc import Iterator
-from contextlib import ContextDecorator, contextmanager
-from typing import Any
+from contextlib import contextmanager
 
 import torch
 
@@ -39,49 +37,6 @@ def training_dtype(device: torch.device) -> torch.dtype:
         return torch.bfloat16 if native else torch.float16
     # The public `get_capabilities` is younger than the oldest PyTorch that we support.
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
-
-
-class _FullPrecision(ContextDecorator):
-    """CUDA would otherwise convolve float32 as TF32, which keeps three digits.
-
-    PyTorch's switches are the whole process's, so the first thread in sets them, and the last one
-    out puts them back.
-    """
-
-    def __init__(self) -> None:
-        backends: Any = torch.backends
-        self._switches = [
-            backends.cuda.matmul,
-            backends.cudnn.conv,
-            backends.mkldnn.matmul,
-            backends.mkldnn.conv,
-        ]
-        self._lock = threading.Lock()
-        self._inside = 0
-        self._before: list[str] = []
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._inside:
-                self._before = [switch.fp32_precision for switch in self._switches]
-            self._inside += 1
-            for switch in self._switches:
-                switch.fp32_precision = "ieee"
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._inside -= 1
-            if not self._inside:
-                for switch, setting in zip(self._switches, self._before, strict=True):
-                    switch.fp32_precision = setting
-
-
-_FULL_PRECISION = _FullPrecision()
-
-
-def full_precision() -> _FullPrecision:
-    """A block or a decorator, within which float32 is computed as float32. Threads may share it."""
-    return _FULL_PRECISION
 
 
 def is_out_of_memory(error: Exception) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from unbraid.support.arrays import Singles
 from unbraid.support.errors import InputError, require_torch
+from unbraid.support.precision import full_precision
 
 
 class Device:
@@ -47,14 +48,5 @@ def open_device(name: str) -> Iterator[Device]:
 
     if name != "torch:cpu" and int(name.partition(":")[2] or 0) >= torch.cuda.device_count():
         raise InputError(f"PyTorch finds no GPU {name} on this machine. Use the device cpu.")
-    # TF32 and bfloat16 products keep three digits, which would move decisions.
-    backends: Any = torch.backends
-    switches = [backends.cuda.matmul, backends.mkldnn.matmul]
-    before = [switch.fp32_precision for switch in switches]
-    try:
-        for switch in switches:
-            switch.fp32_precision = "ieee"
+    with full_precision():
         yield _TorchDevice(name.removeprefix("torch:"))
-    finally:
-        for switch, setting in zip(switches, before, strict=True):
-            switch.fp32_precision = setting

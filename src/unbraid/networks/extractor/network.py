@@ -10,11 +10,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from unbraid.imaging.pixels import WHITE, Pixels, with_channels
-from unbraid.networks.devices import full_precision, is_out_of_memory, memory_advice
+from unbraid.networks.devices import is_out_of_memory, memory_advice
 from unbraid.networks.extractor.backbones import build_backbone
 from unbraid.networks.extractor.recipes import RANDOM, Architecture
 from unbraid.networks.extractor.weights import first_line
 from unbraid.support.errors import InputError, option
+from unbraid.support.precision import full_precision
 
 _BATCH = 32
 # Few enough that a large backbone ends a batch on a CPU before Ctrl-C feels ignored.
