@@ -36,7 +36,8 @@ def calibrate(
     extractor: Annotated[
         str | None,
         Option(
-            metavar="NAME|FILE", help="For images: finger-vein, or a .safetensors or .onnx model."
+            metavar="NAME|FILE",
+            help="For images: finger-vein, palm, or a .safetensors or .onnx model.",
         ),
     ] = None,
     transform: Annotated[

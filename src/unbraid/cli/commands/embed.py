@@ -22,7 +22,7 @@ def embed(
         Option(
             "--extractor",
             metavar="NAME|FILE",
-            help="finger-vein, a model that `unbraid train` wrote, or an ONNX model.",
+            help="finger-vein, palm, a model that `unbraid train` wrote, or an ONNX model.",
         ),
     ],
     output: Annotated[

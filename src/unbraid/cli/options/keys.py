@@ -48,7 +48,7 @@ class _Files(NamedFiles):
                 raise
         raise InputError(
             f"{path} holds no embeddings. For images, calibrate a scheme with --extractor "
-            "finger-vein or --extractor MODEL."
+            "finger-vein, palm or MODEL."
         )
 
     def _refuse_options(self, *allowed: str) -> None:

@@ -14,8 +14,8 @@ from unbraid.support.errors import InputError
 _STEP, _NARROWEST = 64, 192
 # A thief who knows the covariance then saves at most about a third of a 128-bit key.
 _LEAST_EVENNESS = 0.68
-# A few fingers can neither teach nor test more directions.
-_DIRECTIONS_A_FINGER = 32
+# A few identities can neither teach nor test more directions.
+_DIRECTIONS_AN_IDENTITY = 32
 
 
 def ridge_width(
@@ -32,8 +32,8 @@ def ridge_width(
     enrolled = split.take(np.isin(np.arange(len(split.folds)), rows))
     vectors = vectors[np.argsort(rows)]
     safe, limit = most, "no more directions are worth having"
-    if (afforded := max(_DIRECTIONS_A_FINGER * len(rows) // _STEP * _STEP, _NARROWEST)) < most:
-        safe, limit = afforded, "more would need more fingers"
+    if (afforded := max(_DIRECTIONS_AN_IDENTITY * len(rows) // _STEP * _STEP, _NARROWEST)) < most:
+        safe, limit = afforded, f"more would need more {without_fold[0].sensor.preset.part}s"
     # Each pair of strangers gives one noisy square, so only a clear shortfall narrows the scheme.
     pairs = sum(len(fold) * (len(fold) - 1) / 2 for fold in enrolled.fold_rows)
     least = _LEAST_EVENNESS / (1 + 2 * np.sqrt(2 / max(pairs, 1)))
