@@ -19,11 +19,15 @@ from unbraid.security.attacks.several_records import _finest_level_prior
 from unbraid.security.experiment import EFFORTS, Experiment
 from unbraid.security.intervals import clustered_rate
 from unbraid.security.leakage import uniformity
-from unbraid.security.linkability import d_sys, linkability
+from unbraid.security.linkability import linkability, local_linkability
 from unbraid.security.plans import Owners
 from unbraid.security.tradeoff import feature_privacy
 from unbraid.security.trials import Trials, enrol
 from unbraid.support.arrays import with_length
+
+
+def d_sys(*scores):
+    return local_linkability(*scores).d_sys
 
 
 def test_cost_is_checks_for_each_success_at_the_best_cut_off():

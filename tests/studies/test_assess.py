@@ -86,7 +86,7 @@ def test_reports_call_the_headline_an_upper_bound(result):
     assert "upper bound on security" in page_of(result).verdict
     assert "no success in 60 attempts on 40 identities" in page
     assert "at least" not in page
-    assert page.count("data:image/png") == 3
+    assert page.count("data:image/png") == 5
     assert result._repr_html_().startswith("<iframe")
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["key_bits"] == 52
 
@@ -228,8 +228,8 @@ def test_baselines_have_longer_keys_that_protect_less():
     assert plain.key_bits > ours.key_bits
     assert plain.security_bits < ours.security_bits
     assert 0 < signs.key_bits < plain.key_bits
-    table = pd.read_csv(io.StringIO(found.to_csv()))
-    assert table[table.table == "baselines"].key_bits.tolist() == [
+    table = pd.read_csv(io.StringIO(found.to_csv("baselines")))
+    assert table.key_bits.tolist() == [
         plain.key_bits,
         signs.key_bits,
         ours.key_bits,

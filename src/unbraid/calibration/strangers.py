@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats import iqr
 
 from unbraid.binding.codec import Codec
 from unbraid.binding.front_ends.base import FrontEnd
@@ -16,8 +17,10 @@ from unbraid.security.trials import Trials, screened
 from unbraid.support.arrays import Indices, Reals
 
 # Of embeddings, and however slow a front end is. Every fold's front end reads each probe.
-_PROBES, _LEAST_PROBES = 1500, 400
+_PROBES, _LEAST_PROBES = 800, 400
 _MOST_RECORDS, _THIEF_RECORDS, _NAMED_PAIRS = 1500, 24, 5
+# Fewer do not show their range.
+_LEAST_PAIRS = 100
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,15 @@ class Strangers:
             probes = [front.probe([data.captures[place]]) for place in places]
             vectors = trials.enrolled(records[own])
             cosines[own] = screened(front.likeness, vectors, probes, trials.plan.samples)
-        return cls(data, records, places, cosines)
+
+        # A front end flatters the probes that it was fitted on. Scaled to the range of the others,
+        # they gave protected bits within five of `assess`, on nine splits of faces and voices.
+        folds = np.array([id(front) for front in fronts])
+        unseen = folds[records, None] == folds[places]
+        foreign = trials.persons[records, None] != trials.persons[places]
+        if min((unseen & foreign).sum(), (~unseen).sum()) >= _LEAST_PAIRS:
+            cosines[~unseen] *= max(iqr(cosines[unseen & foreign]) / iqr(cosines[~unseen]), 1)
+        return cls(data, records, places, np.minimum(cosines, 1))
 
     def closest(self) -> list[ClosePair]:
         """The few closest pairs of persons, the closest first."""

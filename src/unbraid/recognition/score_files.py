@@ -9,11 +9,13 @@ from unbraid.recognition.evaluation import DEFAULT_MEMORY, all_pairs, can_evalua
 from unbraid.recognition.interval import ScoredPairs
 from unbraid.recognition.protocols import protocol_scores
 from unbraid.recognition.scores import SCALE, Scores
+from unbraid.support.arrays import Reals
 from unbraid.support.errors import InputError, option
 from unbraid.support.files import PathLike, atomic_file
 from unbraid.support.progress import track
 
 _LINES_AT_ONCE = 2**16
+_Lines = Iterator[list[bytes]]
 
 
 def write_scores(
@@ -34,17 +36,9 @@ def write_scores(
     """
     written = []
     for name, scored in _all_scores(templates, protocol, random_state, memory):
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        ordered, both = scored.pairs.in_order(), Path(folder, f"{name}.txt")
-        sides = (("genuine", b"1 ", ordered.genuine), ("impostor", b"-1 ", ordered.impostor))
-        with atomic_file(both, overwrite=overwrite) as labelled:
-            for kind, label, scores in sides:
-                written.append(both.with_suffix(f".{kind}.txt"))
-                with atomic_file(written[-1], overwrite=overwrite) as bare:
-                    for lines in _lines(scores, f"Writing {written[-1].name}"):
-                        bare.write(b"".join(lines))
-                        labelled.write(label + label.join(lines))
-        written.append(both)
+        ordered = scored.pairs.in_order()
+        sides = (_lines(ordered.genuine, SCALE), _lines(ordered.impostor, SCALE))
+        written += _write(folder, name, *sides, overwrite)
     if not written:
         raise InputError(
             f"There are no scores to write without identity labels or {option('trials')}."
@@ -60,7 +54,29 @@ def _all_scores(
     yield from protocol_scores(templates, protocol, seed, memory)
 
 
-def _lines(scores: Scores, task: str) -> Iterator[list[bytes]]:
-    for start in track(range(0, len(scores), _LINES_AT_ONCE), task):
+def write_cosines(
+    folder: PathLike, name: str, genuine: Reals, impostor: Reals, *, overwrite: bool
+) -> list[Path]:
+    """The three files of `write_scores`, for pairs that were scored elsewhere."""
+    return _write(folder, name, _lines(genuine, 1), _lines(impostor, 1), overwrite)
+
+
+def _write(
+    folder: PathLike, name: str, genuine: _Lines, impostor: _Lines, overwrite: bool
+) -> list[Path]:
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    written, both = [], Path(folder, f"{name}.txt")
+    with atomic_file(both, overwrite=overwrite) as labelled:
+        for kind, label, blocks in (("genuine", b"1 ", genuine), ("impostor", b"-1 ", impostor)):
+            written.append(Path(folder, f"{name}.{kind}.txt"))
+            with atomic_file(written[-1], overwrite=overwrite) as bare:
+                for lines in blocks:
+                    bare.write(b"".join(lines))
+                    labelled.write(label + label.join(lines))
+    return [*written, both]
+
+
+def _lines(scores: Scores | Reals, scale: float) -> _Lines:
+    for start in track(range(0, len(scores), _LINES_AT_ONCE), "Writing scores"):
         # Ten places keep distinct scores distinct.
-        yield [b"%.10f\n" % s for s in (scores[start : start + _LINES_AT_ONCE] / SCALE).tolist()]
+        yield [b"%.10f\n" % s for s in (scores[start : start + _LINES_AT_ONCE] / scale).tolist()]

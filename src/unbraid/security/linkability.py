@@ -20,17 +20,34 @@ _SHUFFLES = 20
 
 
 @dataclass(frozen=True)
+class Curve:
+    """In each bin between `edges` of a score s: the shares of mated and other pairs, and D(s)."""
+
+    edges: tuple[float, ...]
+    mated: tuple[float, ...]
+    non_mated: tuple[float, ...]
+    d: tuple[float, ...]
+
+    @property
+    def d_sys(self) -> float:
+        """∫ p(s | mated) D(s) ds."""
+        return float(np.dot(self.mated, self.d))
+
+
+@dataclass(frozen=True)
 class Statistic:
     name: str
     description: str
     d_sys: float
     shuffled: float
+    curve: Curve
 
 
 @dataclass(frozen=True)
 class Linkability:
     """The worst statistic's D_sys, from 0 (unlinkable) to 1, and its value for shuffled owners."""
 
+    statistic: str
     d_sys: float
     shuffled: float
     linkable: bool
@@ -57,34 +74,36 @@ def linkability(experiment: Experiment) -> Linkability:
         records = np.concatenate(guessed)
         flat = records.reshape(-1, records.shape[2])
         scores = [(flat @ own.T).reshape(len(records), -1).max(axis=1) for own in records]
-        description = "that, at the best guesses of the finest levels"
+        description = "correlation at the best guesses of the finest levels"
         statistics.append(
             Statistic("finest_guessed", description, *_measured(np.array(scores), rng))
         )
     worst = max(statistics, key=lambda statistic: statistic.d_sys - statistic.shuffled)
     linkable = worst.d_sys - worst.shuffled > LINKABLE_EXCESS
     mated = len(victims) * _RECORDS_EACH * (_RECORDS_EACH - 1) // 2
-    return Linkability(worst.d_sys, worst.shuffled, linkable, tuple(statistics), mated)
+    return Linkability(worst.name, worst.d_sys, worst.shuffled, linkable, tuple(statistics), mated)
 
 
-def _measured(scores: Reals, rng: np.random.Generator) -> tuple[float, float]:
-    """D_sys of the scores of all pairs of records, and its mean with their owners shuffled."""
+def _measured(scores: Reals, rng: np.random.Generator) -> tuple[float, float, Curve]:
+    """D_sys of the scores of all pairs of records, its mean with owners shuffled, and D(s)."""
     first, second = np.triu_indices(len(scores), 1)
     mated = first // _RECORDS_EACH == second // _RECORDS_EACH
     non_mated = np.sort(scores[first[~mated], second[~mated]])
     orders = [np.arange(len(scores))] + [rng.permutation(len(scores)) for _ in range(_SHUFFLES)]
     real, *shuffled = (
-        d_sys(scores[order[first[mated]], order[second[mated]]], non_mated) for order in orders
+        local_linkability(scores[order[first[mated]], order[second[mated]]], non_mated)
+        for order in orders
     )
-    return real, float(np.mean(shuffled))
+    return real.d_sys, float(np.mean([each.d_sys for each in shuffled])), real
 
 
-def d_sys(mated: Reals, sorted_non_mated: Reals) -> float:
-    """∫ p(s | mated) · max(0, (LR − 1) / (LR + 1)) ds, on bins with equally many mated scores."""
+def local_linkability(mated: Reals, sorted_non_mated: Reals) -> Curve:
+    """D(s) = max(0, (LR − 1) / (LR + 1)), on bins with equally many mated scores."""
     bins = int(np.clip(len(mated) ** (1 / 3), 2, 50))
     edges = np.quantile(mated, np.linspace(0, 1, bins + 1))
     own, other = _shares(np.sort(mated), edges), _shares(sorted_non_mated, edges)
-    return float((own * np.maximum(own - other, 0) / np.maximum(own + other, 1e-300)).sum())
+    local = np.maximum(own - other, 0) / np.maximum(own + other, 1e-300)
+    return Curve(*(tuple(each.tolist()) for each in (edges, own, other, local)))
 
 
 def _shares(ordered: Reals, edges: Reals) -> Reals:

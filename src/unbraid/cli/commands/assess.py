@@ -1,24 +1,25 @@
 """`unbraid assess`."""
 
 import math
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from unbraid.cli.options.common import Force, Scheduler, Seed, close_gate
+from unbraid.cli.options.common import Force, Scheduler, Seed, close_gate, panel_option
 from unbraid.cli.options.images import Model
 from unbraid.cli.options.keys import SchemeFile, Traits
 from unbraid.cli.options.protocols import Protocols
-from unbraid.cli.options.reports import Reports, Tables
+from unbraid.cli.options.reports import Reports
 from unbraid.cli.outputs import check_outputs
 from unbraid.support.errors import InputError
+from unbraid.support.files import check_folder, write_together
 
 
 def assess(
     scheme_file: SchemeFile,
     traits: Traits,
     reports: Reports,
-    tables: Tables,
     protocols: Protocols,
     effort: Annotated[
         str,
@@ -35,6 +36,13 @@ def assess(
     baselines: Annotated[
         bool, Option("--baselines", help="Also measure two older schemes, at the same FRR.")
     ] = False,
+    csv: Annotated[
+        Path | None, panel_option("Output", "FOLDER", "Write each table here, as a CSV file.")
+    ] = None,
+    latex: Annotated[Path | None, panel_option("Output", "FILE", "Write LaTeX tables.")] = None,
+    scores: Annotated[
+        Path | None, panel_option("Output", "FOLDER", "Write scores for bob.measure and pyeer.")
+    ] = None,
     extractor: Model = None,
     min_bits: Annotated[
         float | None,
@@ -49,13 +57,15 @@ def assess(
 ) -> None:
     """Measure what a scheme protects, on people that it was not calibrated on."""
     from unbraid.binding.scheme import Scheme
+    from unbraid.report.assessment.tables import csv_tables
     from unbraid.studies.assess import study
 
     if min_bits is not None and not 0 <= min_bits < math.inf:
         raise InputError(f"--min-bits is a number of bits, 0 or more, not {min_bits:g}.")
     lengths = None if key_lengths is None else _numbers(key_lengths)
     inputs = [scheme_file, extractor, *traits.paths, *protocols.paths]
-    check_outputs([tables.csv, tables.latex], inputs, reports, overwrite=force)
+    check_outputs([latex], inputs, reports, overwrite=force)
+    check_folder(csv, "*.csv", overwrite=force)
     scheme = Scheme.load(scheme_file, extractor=extractor)
     try:
         result = study.assess(
@@ -67,6 +77,8 @@ def assess(
             **protocols.keywords,
             key_lengths=lengths,
             effort=effort.lower(),
+            scores=scores,
+            overwrite=force,
             scheduler=scheduler,
             random_state=seed,
         )
@@ -74,7 +86,11 @@ def assess(
         if min_bits is not None:
             close_gate([f"too few identities. {error}"])
         raise
-    tables.write(result, overwrite=force)
+    files = {} if latex is None else {latex: result.to_latex().encode()}
+    if csv is not None:
+        csv.mkdir(parents=True, exist_ok=True)
+        files |= {csv / f"{name}.csv": text.encode() for name, text in csv_tables(result).items()}
+    write_together(files, overwrite=force)
     reports.emit(result)
     if min_bits is not None:
         close_gate(result.gate_failures(min_bits))

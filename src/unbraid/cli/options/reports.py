@@ -11,7 +11,6 @@ from unbraid.support.errors import InputError
 from unbraid.support.files import check_folder, check_target, write_bytes
 
 if TYPE_CHECKING:
-    from unbraid.studies.assess.result import Assessment
     from unbraid.studies.compare.result import Comparison
     from unbraid.studies.result import Result
 
@@ -92,7 +91,7 @@ class Tables:
     csv: Annotated[Path | None, panel_option("Output", "FILE", "Write the table here.")] = None
     latex: Annotated[Path | None, panel_option("Output", "FILE", "Write LaTeX tables.")] = None
 
-    def write(self, result: "Assessment | Comparison", *, overwrite: bool) -> None:
+    def write(self, result: "Comparison", *, overwrite: bool) -> None:
         for path, text in ((self.csv, result.to_csv), (self.latex, result.to_latex)):
             if path is not None:
                 write_bytes(path, text().encode(), overwrite=overwrite)

@@ -12,6 +12,7 @@ from unbraid.security.linkability import Linkability
 from unbraid.security.tradeoff import Tradeoff
 from unbraid.studies.audit.warnings import MIN_TRUSTED_IDENTITIES
 from unbraid.studies.result import Result, report_module
+from unbraid.support.errors import InputError
 from unbraid.support.text import counted
 
 if TYPE_CHECKING:
@@ -112,13 +113,16 @@ class Assessment(Result):
             failures.append("the scheme was calibrated on this very data.")
         return failures
 
-    def to_csv(self) -> str:
-        """Error rates, attacks and baselines, one a line under a first column `table`."""
-        return str(report_module("assessment").csv(self))
+    def to_csv(self, table: str = "error_rates") -> str:
+        """One table: "scheme", "error_rates", "attacks", "several_records" or "baselines"."""
+        tables: dict[str, str] = report_module("assessment.tables").csv_tables(self)
+        if table not in tables:
+            raise InputError(f"This assessment has the tables {', '.join(tables)}; not {table!r}.")
+        return tables[table]
 
     def to_latex(self) -> str:
         """The report's tables, as LaTeX that needs no package."""
-        return str(report_module("assessment").latex(self))
+        return str(report_module("assessment.tables").latex(self))
 
     def _figures(self) -> dict[str, Any]:
         return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "warnings"}

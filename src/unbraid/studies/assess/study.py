@@ -12,6 +12,7 @@ from unbraid.binding.scheme import Scheme
 from unbraid.calibration.baselines import measure_baselines
 from unbraid.calibration.lengths import lengths_around
 from unbraid.calibration.testbed import Testbed, make_testbed
+from unbraid.recognition.score_files import write_cosines
 from unbraid.security.attacks.cost import Attack, Protection, cheapest
 from unbraid.security.attacks.gallery import DEFAULT_GALLERY
 from unbraid.security.attacks.guessing import attacks, extrapolated_attacks, plain_verification
@@ -26,6 +27,7 @@ from unbraid.studies.assess.result import Assessment, ErrorRates
 from unbraid.studies.audit.warnings import MIN_TRUSTED_IDENTITIES
 from unbraid.support.checks import as_seed, whole_number
 from unbraid.support.errors import InputError, option, warn_of
+from unbraid.support.files import PathLike, check_folder
 from unbraid.support.text import counted
 
 _MOST_KEY_LENGTHS = 16
@@ -49,6 +51,8 @@ def assess(
     sessions: Any = None,
     enroll_session: Any = None,
     split: Any = None,
+    scores: PathLike | None = None,
+    overwrite: bool = False,
     scheduler: str | None = None,
     random_state: int = 0,
 ) -> Assessment:
@@ -62,12 +66,14 @@ def assess(
     scheme and a fuzzy commitment, at the same FRR. `random_state` seeds all trials.
     `key_lengths` are other lengths at which to measure error rates. `effort` is "quick",
     "standard" or "full"; the last tries all impostor pairs, up to a million. `scheduler` is a
-    Dask address, and does not change the result.
+    Dask address, and does not change the result. `scores` is a folder for the cosines of records
+    with probes, as in `audit`; its files are replaced only with `overwrite`.
     """
     if not isinstance(effort, str) or effort not in EFFORTS:
         raise InputError(f"effort must be one of {', '.join(EFFORTS)}, not {effort!r}.")
     seed = as_seed(random_state)
     gallery = whole_number("gallery", gallery, 100, 10**12)
+    check_folder(scores, "*.txt", overwrite=overwrite)
     testbed = make_testbed(
         scheme,
         X,
@@ -117,6 +123,8 @@ def assess(
     )
     if result.n_enrolled_persons >= LEAST_PERSONS:
         experiment = Experiment.prepare(testbed.codec, trials, work, seed, scheduler)
+        if scores is not None:
+            _write_scores(scores, experiment, overwrite)
         result = _attacked(result, experiment, codecs, gallery)
         curves = tradeoff(testbed.codec, testbed.features, testbed.whitened)
         result = replace(result, tradeoff=curves)
@@ -182,6 +190,21 @@ def _with_headline(
         attacks=tuple(tried),
         far=far,
     )
+
+
+def _write_scores(folder: PathLike, experiment: Experiment, overwrite: bool) -> None:
+    """Owners and strangers alike as the front end screens them. No enrolled capture is a probe."""
+    trials, screening = experiment.trials, experiment.screening
+    enrolled = np.concatenate([rows[: trials.plan.samples] for rows in trials.plan.members])
+    mated = ~screening.foreign & ~np.isin(screening.pool, enrolled)
+    probes = {"all_pairs": np.ones(len(screening.pool), bool)}
+    if trials.owners.later is not None and trials.spans_sessions:
+        later = trials.owners.later[screening.pool]
+        probes |= {"within_session": ~later, "across_sessions": later}
+    for name, chosen in probes.items():
+        genuine, impostor = (screening.cosines[x & chosen] for x in (mated, screening.foreign))
+        if len(genuine):
+            write_cosines(folder, name, genuine, impostor, overwrite=overwrite)
 
 
 def _codecs(

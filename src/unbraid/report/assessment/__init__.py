@@ -1,13 +1,12 @@
 """The report of `unbraid assess`."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from unbraid.report.assessment.error_rates import error_rates, key_lengths
 from unbraid.report.charts import Curve
-from unbraid.report.intervals import bits_within, rate_within, share_within
-from unbraid.report.latex import latex_tables
+from unbraid.report.intervals import bits_within, share_within
 from unbraid.report.page import Chart, Fact, Page, Section, Table
 from unbraid.support.text import counted
 
@@ -19,49 +18,11 @@ if TYPE_CHECKING:
 
 
 def page(result: "Assessment") -> Page:
-    sections = [_error_rates, _setting]
+    sections = [key_lengths, error_rates, _setting]
     if result.attacks:
-        sections[:1] = [
-            _guessing,
-            _theft,
-            _error_rates,
-            _baselines,
-            _leakage,
-            _linkability,
-            _tradeoff,
-        ]
+        sections = [key_lengths, _guessing, _theft, error_rates, _baselines]
+        sections += [_leakage, _linkability, _tradeoff, _setting]
     return Page("Assessment", verdict(result), [each(result) for each in sections], result.warnings)
-
-
-def latex(result: "Assessment") -> str:
-    """Every table of the report."""
-    return latex_tables(
-        replace(table, caption=": ".join(filter(None, [section.title, table.caption])))
-        for section in page(result).sections
-        for table in section.tables
-    )
-
-
-def csv(result: "Assessment") -> str:
-    import pandas as pd
-
-    own = ("key_bits", "frr", "far", "security_bits", "cheapest_attack", "extrapolated")
-    tables = {
-        "scheme": [{name: getattr(result, name) for name in own}],
-        "error_rates": result.to_frame().reset_index().to_dict("records"),
-        "attacks": [
-            vars(each) | dict(zip(("low", "high"), each.interval or (), strict=False))
-            for each in result.attacks
-        ],
-        "several_records": list(map(vars, getattr(result.several_records, "holdings", ()))),
-        "baselines": list(map(vars, result.baselines)),
-    }
-    frame = pd.DataFrame({"table": name, **line} for name, each in tables.items() for line in each)
-    return str(
-        frame.drop(columns="interval", errors="ignore").to_csv(
-            index=False, float_format="%.6g", lineterminator="\n"
-        )
-    )
 
 
 def verdict(result: "Assessment") -> str:
@@ -151,7 +112,7 @@ def _guessing(result: "Assessment") -> Section:
                 ["Attack", "With the real decoder", "Bits", "Estimate"],
                 rows,
             ),
-            Table("Extrapolated, not observed", ["Attack", "Bits", "95% over persons"], modelled),
+            Table("Extrapolated, not observed", ["Attack", "Bits", "95% interval"], modelled),
         ],
         text="Bits are log₂ of the key checks for each record opened, at the best list size and "
         "noise level, and capped at the key length. The estimate is for a list of any length, "
@@ -215,48 +176,6 @@ def _baselines(result: "Assessment") -> Section:
     )
 
 
-def _error_rates(result: "Assessment") -> Section:
-    rows = [
-        [
-            f"{row.key_bits} bits{' (this scheme)' * (row.key_bits == result.key_bits)}",
-            bits_within(row.security_bits, row.security_interval),
-            *([rate_within(row.within_session_frr)] if row.within_session_frr else []),
-            rate_within(row.frr),
-            rate_within(row.far),
-        ]
-        for row in result.error_rates
-    ]
-
-    probes = next(row.frr.trials for row in result.error_rates if row.key_bits == result.key_bits)
-    frrs = ["FRR within a session"] if result.error_rates[0].within_session_frr else []
-    frrs.append("FRR across sessions" if result.across_sessions else "FRR")
-
-    def draw(figure: "Figure") -> None:
-        axes, frame = figure.subplots(), 100 * result.to_frame()
-        for name, label in (("frr", "false rejects"), ("far", "false accepts")):
-            axes.plot(frame.index, frame[name], marker="o", label=label)
-            axes.fill_between(frame.index, frame[f"{name}_low"], frame[f"{name}_high"], alpha=0.2)
-        axes.axvline(result.key_bits, color="grey", linestyle="--", label="this scheme")
-        axes.set(xlabel="Key length (bits)", ylabel="Rate (%)")
-        axes.grid()
-        axes.legend()
-
-    return Section(
-        "Error rates",
-        [
-            Fact("Failure to enrol", rate_within(result.failure_to_enrol), "counted in the FRR"),
-            Fact(
-                "Failure to acquire", rate_within(result.failure_to_acquire), "counted in the FRR"
-            ),
-        ],
-        tables=[Table("", ["Key", "Protected bits", *frrs, "FAR"], rows)],
-        charts=[Chart("error-rates", "Error rates of the real decoder, with 95% intervals.", draw)],
-        text=f"{counted(probes, 'genuine probe')} of {counted(result.probe_samples, 'sample')}, "
-        "after enrolment from "
-        f"{counted(result.enroll_samples, 'sample')}. Every person weighs the same.",
-    )
-
-
 def _leakage(result: "Assessment") -> Section:
     leaks = result.leakage
     assert leaks is not None
@@ -287,10 +206,26 @@ def _linkability(result: "Assessment") -> Section:
     assert links is not None
     rows = [[s.description, f"{s.d_sys:.3f}", f"{s.shuffled:.3f}"] for s in links.statistics]
     note = f"{'LINKABLE; ' * links.linkable}{links.shuffled:.3f} with owners shuffled"
+    worst = next(each for each in links.statistics if each.name == links.statistic)
+
+    def draw(figure: "Figure") -> None:
+        axes, curve = figure.subplots(), worst.curve
+        widths = np.maximum(np.diff(curve.edges), 1e-12)
+        for label, shares in (("one person", curve.mated), ("two people", curve.non_mated)):
+            axes.stairs(np.array(shares) / widths, curve.edges, label=label)
+        axes.set(xlabel="Score s of two records", ylabel="Density")
+        right = axes.twinx()
+        right.stairs(
+            curve.d, curve.edges, baseline=None, color="black", linestyle=":", label="D(s)"
+        )
+        right.set(ylabel="D(s)", ylim=(-0.02, 1.02))
+        figure.legend(loc="outside upper center", ncols=3)
+
     return Section(
         "Linkability",
         [Fact("D_sys", f"{links.d_sys:.3f}", note)],
         [Table("", ["Statistic", "D_sys", "Shuffled"], rows)],
+        [Chart("linkability", f"D(s) behind D_sys, for the {worst.description}.", draw)],
         text=f"0 is unlinkable and 1 fully linkable. From {links.n_mated_pairs:,} pairs of one "
         "identity's records, with the salts known.",
     )
