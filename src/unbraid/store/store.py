@@ -186,7 +186,7 @@ class Store:
         # Committed before the device key is used, so a crash costs an attempt and grants none.
         with self._turn(wrapper) as turn:
             wait = attempts.count_attempt(turn, user)
-            outcome = "locked" if wait else "unfinished"
+            outcome = "locked" if wait else "started"
             entry = turn.note(
                 user, "unlock", outcome, lasting=owner == user and bool(rows) and not wait
             )
