@@ -21,6 +21,8 @@ _PEAKS = 2
 _MOST_STEPS, _LEAST_GAIN = 4, 0.02
 # Coarse poses nearer than this, in units of the sharpness, climb to the same peak.
 _SAME_PEAK = 1.7
+# The nearest coarse pose has about this share of a peak's score, as measured on palms.
+_COARSE_SHARE = 0.72
 # The features of this many poses stay in the processor's cache.
 _POSES_AT_ONCE = 64
 # Of two captures of one finger, roughly. It weighs points that several of them show.
@@ -63,7 +65,7 @@ class Aligner:
         poses, sharpness = self.placements.coarse, self.placements.sharpness
         templates = templates * self.score_scale(view)
         scores = scores_of(view, poses, templates, rough=True)
-        merits = np.maximum(scores, 0) ** 2 / 2 - self._surprises[:, None]
+        merits = np.maximum(scores / _COARSE_SHARE, 0) ** 2 / 2 - self._surprises[:, None]
         while True:
             best, number = np.unravel_index(merits.argmax(), merits.shape)
             yield self._climbed(view, templates[number], int(number), poses[best])
