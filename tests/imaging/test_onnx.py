@@ -6,7 +6,7 @@ import pytest
 from onnx import TensorProto, numpy_helper
 from onnx.helper import make_graph, make_model, make_node, make_opsetid, make_tensor_value_info
 
-from unbraid import BadCapture, InputError, load_extractor
+from unbraid import BadCapture, InputError, Scheme, load_extractor
 from unbraid.imaging.models.opening import as_extractor, reopen
 
 WEIGHTS = np.random.default_rng(0).normal(size=(16 * 24, 12)).astype(np.float32)
@@ -124,3 +124,16 @@ def test_a_description_without_depth_or_output_reads_as_it_did(tmp_path):
     for given in (None, opened(path)):
         found = reopen(old, given, tmp_path).embed(PICTURES.astype(np.uint16))
         assert_close(found, LINEAR / 257)
+
+
+@pytest.mark.filterwarnings("ignore::unbraid.UnbraidWarning")
+def test_calibration_settles_on_the_whole_set(tmp_path):
+    rng, labels = np.random.default_rng(0), np.repeat(np.arange(80), 4)
+    blocks = rng.integers(200, 900, (80, 4, 6))[labels] + rng.normal(0, 8, (320, 4, 6))
+    pictures = np.kron(blocks, np.ones((4, 4))).astype(np.uint16)
+    pictures[-1, :4, :4] = 1500
+    extractor = load_extractor(model(tmp_path), scaling="0..1")
+    fitted = Scheme.fit(pictures, labels, key_bits=8, extractor=extractor, allow_weak=True)
+    scheme = Scheme.from_bytes(fitted.to_bytes(), extractor=tmp_path / "m.onnx")
+    assert scheme._parts.front.depth == 12
+    assert scheme._parts.front.read([pictures[0], pictures[0] * 64])[1].code == "too_deep"

@@ -11,7 +11,7 @@ from unbraid.calibration.row_digests import Digests, picture_digest
 from unbraid.data.templates import Templates, as_templates
 from unbraid.imaging.depth import FULL_DEPTH, OLD_READING
 from unbraid.imaging.models.extractor import ModelExtractor
-from unbraid.imaging.pictures import Picture, as_pictures, grey, is_pictures
+from unbraid.imaging.pictures import Picture, as_pictures, fault_in, grey, is_pictures
 from unbraid.imaging.quality import fault_of
 from unbraid.imaging.sets.image_set import ImageSet
 from unbraid.support.arrays import Indices
@@ -51,6 +51,12 @@ class LabelledPictures:
 
         return cls(pictures, labelled, *examine(pictures, depth))
 
+    @property
+    def shown(self) -> list[Picture]:
+        """Those that are not blank, or all if all are."""
+        rows = np.delete(np.arange(len(self.pictures)), list(self.faults))
+        return self.take(rows) or self.pictures
+
     def name(self, row: int) -> str:
         picture = self.pictures[row]
         return (
@@ -83,7 +89,8 @@ def examine(
     reading = OLD_READING if depth == OLD_READING else FULL_DEPTH
 
     def examined(_: None, picture: Picture) -> tuple[int, str | None]:
-        fault = fault_of(pixels := grey(picture, reading))
+        pixels = grey(picture, reading)
+        fault = fault_of(pixels) if depth is None or depth == reading else fault_in(picture, depth)
         return picture_digest(pixels), fault.reason if fault else None
 
     digests, faults = zip(*spread(examined, None, pictures, "Reading images"), strict=True)

@@ -94,7 +94,7 @@ def make_testbed(
         given = labelled_traits(X, labels, groups, sessions, "Assessment")
         samples = LabelledEmbeddings(given).ordered_as(front.traits)
     else:
-        samples = LabelledPictures.of(X, labels, groups, sessions, "Assessment")
+        samples = LabelledPictures.of(X, labels, groups, sessions, "Assessment", front.depth)
     protocol = Protocol.of(samples.labelled, split=split, enroll_session=enroll_session)
 
     seen = seen_rows(samples.digests, persons_of(samples.labelled), parts.row_digests)

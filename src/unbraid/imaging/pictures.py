@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.imaging.depth import FULL_DEPTH, FULL_WHITE, OLD_READING, at_depth, bits_filled
-from unbraid.imaging.quality import MAX_PIXELS
+from unbraid.imaging.quality import MAX_PIXELS, fault_of
 from unbraid.imaging.sets.image_set import ImageSet
-from unbraid.support.errors import InputError
+from unbraid.support.errors import BadCapture, InputError
 from unbraid.support.files import PathLike
 
 if TYPE_CHECKING:
@@ -97,6 +97,14 @@ def grey(picture: Picture, depth: int = FULL_DEPTH) -> NDArray[np.float32]:
     # Not a matrix product, whose rounding depends on the BLAS.
     mixed = LUMA[0] * planes[0] + LUMA[1] * planes[1] + LUMA[2] * planes[2]
     return np.asarray(np.minimum(mixed / np.float32(white), 1), np.float32)
+
+
+def fault_in(picture: Picture, depth: int, index: int | None = None) -> BadCapture | None:
+    """Why `picture`, the capture `index`, cannot show anybody at this `depth`; or None."""
+    try:
+        return fault_of(grey(picture, depth), index)
+    except BadCapture as fault:
+        return fault.at(index)
 
 
 def planes_of(picture: Picture, depth: int = FULL_DEPTH) -> tuple[NDArray[np.float32], int]:

@@ -68,7 +68,7 @@ def _draw_outline(axes: "Axes", example: Example, sensor: Sensor) -> None:
     lines = (fill(text, _TITLE_WIDTH, max_lines=2) for text in (example.name, example.remark))
     axes.set_title(literal("\n".join(lines)), fontsize="small")
     axes.set_axis_off()
-    frame = sensor.frame(grey(example.picture))
+    frame = sensor.frame(grey(example.picture, sensor.depth))
     surface = unwrapped(frame, sensor)
     outline = surface.outline
     assert outline is not None

@@ -151,6 +151,7 @@ def calibration(
         )
     else:
         samples = LabelledPictures.of(X, labels, groups, sessions, "Calibration", extractor.depth)
+        extractor.settle_on(samples.shown)
         transforms = transforms_by_trait(transform, {UNNAMED: samples.labelled})
         inputs = (Trait(UNNAMED, _USUAL_FEATURES, 0),)
     protocol = Protocol.of(samples.labelled, split=split, enroll_session=enroll_session)

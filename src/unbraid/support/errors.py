@@ -72,6 +72,10 @@ class BadCapture(InputError):
         # The command line knows what the user calls the capture.
         self.file: str | None = None
 
+    def at(self, index: int | None) -> "BadCapture":
+        """The same fault, of the capture `index`."""
+        return BadCapture(self.reason, index, code=self.code)
+
     def __str__(self) -> str:
         if self.index is None:
             return self.reason

@@ -132,6 +132,10 @@ class FrontEnd(Reader, Protocol):
         """The white directions that a record binds."""
 
     @property
+    def depth(self) -> int | None:
+        """If it takes pictures, the depth at which it reads them."""
+
+    @property
     def extractor(self) -> str | None:
         """Its name, if the samples are pictures."""
 

@@ -17,8 +17,7 @@ from unbraid.binding.front_ends.traits import Trait, Vectors, fused, matrices_of
 from unbraid.binding.limits import MAX_KEY_BITS, MAX_SAMPLES, MIN_KEY_BITS
 from unbraid.binding.rotation import normals
 from unbraid.imaging.models.extractor import ModelExtractor, name_in
-from unbraid.imaging.pictures import as_pictures, grey
-from unbraid.imaging.quality import fault_of
+from unbraid.imaging.pictures import as_pictures, fault_in
 from unbraid.imaging.ridges.sensor import Sensor
 from unbraid.support.arrays import Bytes, Reals, with_length
 from unbraid.support.errors import BadCapture, InputError
@@ -79,6 +78,10 @@ class Embeddings:
     @property
     def capture_size(self) -> int:
         return sum(trait.n_features for trait in self.traits)
+
+    @property
+    def depth(self) -> int | None:
+        return None if self.network is None else self.network.depth
 
     @property
     def extractor(self) -> str | None:
@@ -198,7 +201,7 @@ def read_pictures(extractor: ModelExtractor, samples: Any) -> list[Vectors | Bad
     pictures = as_pictures(samples)
     if len(pictures) > MAX_SAMPLES:
         raise InputError(f"Give up to {MAX_SAMPLES} captures, not {len(pictures):,}.")
-    faults = [fault_of(grey(picture), index) for index, picture in enumerate(pictures)]
+    faults = [fault_in(picture, extractor.reading, index) for index, picture in enumerate(pictures)]
     shown = [picture for picture, fault in zip(pictures, faults, strict=True) if not fault]
     rows = iter(extractor.embed(shown) if shown else ())
     return [fault or (next(rows),) for fault in faults]

@@ -130,6 +130,10 @@ class Ridges:
         return VIEW_SIZE
 
     @property
+    def depth(self) -> int:
+        return self.sensor.depth
+
+    @property
     def extractor(self) -> str:
         return self.sensor.extractor
 
@@ -222,9 +226,9 @@ def read_views(samples: Any, sensor: Sensor, pattern: Singles | None) -> list[Vi
     views: list[View | BadCapture] = []
     for index, picture in enumerate(pictures):
         try:
-            views.append(view_of(grey(picture), sensor, pattern, index))
+            views.append(view_of(grey(picture, sensor.depth), sensor, pattern, index))
         except BadCapture as fault:
-            views.append(fault)
+            views.append(fault.at(index))
     return views
 
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.ndimage import gaussian_filter, label, median_filter
 
+from unbraid.imaging.depth import FULL_DEPTH
 from unbraid.imaging.fingers.outline import Outline
 from unbraid.imaging.fingers.unwrapping import HALF_ARC, Surface, unwrapped
-from unbraid.imaging.pictures import Picture, grey
+from unbraid.imaging.pictures import Picture, depth_of, grey
 from unbraid.imaging.quality import fault_of
 from unbraid.imaging.ridges.geometry import Geometry
 from unbraid.imaging.ridges.presets import FINGER, Preset
@@ -91,9 +92,10 @@ class SensorHints:
 def settle_on(pictures: Sequence[Picture], hints: SensorHints) -> Sensor:
     """The sensor of these `pictures`, from a sample of those that show something."""
     count = min(len(pictures), _SETTLING_IMAGES)
+    depth = depth_of(pictures) or FULL_DEPTH
     images, faults = [], []
     for index in np.linspace(0, len(pictures) - 1, count).astype(int).tolist():
-        if fault := fault_of(image := grey(pictures[index]), index):
+        if fault := fault_of(image := grey(pictures[index], depth), index):
             faults.append(fault)
         elif (excess := max(image.shape) / _LARGEST_SIDE) > 1:
             images.append(resized(image, *(max(round(side / excess), 1) for side in image.shape)))
@@ -101,7 +103,7 @@ def settle_on(pictures: Sequence[Picture], hints: SensorHints) -> Sensor:
             images.append(image)
     if not images:
         raise faults[0]
-    return settle(images, hints)
+    return replace(settle(images, hints), depth=depth)
 
 
 def settle(images: Sequence[Singles], hints: SensorHints) -> Sensor:

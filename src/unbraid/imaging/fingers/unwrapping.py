@@ -8,7 +8,6 @@ from scipy.ndimage import gaussian_filter, map_coordinates, maximum_filter
 
 from unbraid.imaging.fingers.outline import Outline, find_outline
 from unbraid.imaging.fingers.outline_v1 import find_outline_v1
-from unbraid.imaging.pictures import Picture, grey
 from unbraid.imaging.quality import SATURATED
 from unbraid.imaging.ridges.sensor import Sensor, logarithm
 from unbraid.support.arrays import Reals, Singles
@@ -48,11 +47,10 @@ def unwrapped(frame: Singles, sensor: Sensor, pattern: Singles | None = None) ->
     return Surface(logs, weights**2, outline)
 
 
-def unwrapped_picture(picture: Picture, sensor: Sensor | None) -> Picture:
-    """For a network: the finger's surface as a grey picture, or without a `sensor`, `picture`."""
-    if sensor is None:
-        return picture
-    return np.minimum(np.exp(unwrapped(sensor.frame(grey(picture)), sensor).logs) / _BRIGHTEST, 1)
+def unwrapped_picture(pixels: Singles, sensor: Sensor) -> Singles:
+    """For a network: the surface of the finger in these grey `pixels`, as a grey picture."""
+    surface = unwrapped(sensor.frame(pixels), sensor)
+    return np.asarray(np.minimum(np.exp(surface.logs) / _BRIGHTEST, 1))
 
 
 def _places(

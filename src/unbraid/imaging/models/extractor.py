@@ -42,13 +42,21 @@ class ModelExtractor(ABC):
     def embed(self, pictures: Pictures) -> Singles:
         """One row of features for each of `pictures`: paths, PIL images or arrays."""
 
+    def settle_on(self, pictures: Sequence[Picture]) -> None:  # noqa: B027
+        """Settle what holds for a whole set, before its `pictures` are embedded in parts."""
+
+    @property
+    def reading(self) -> int:
+        """The depth at which it reads a picture now."""
+        return FULL_DEPTH if self.depth is None else self.depth
+
     def rows(self, pictures: Sequence[Picture]) -> list[Singles | BadCapture]:
         """Each picture's features, or why it has none."""
         return list(self.embed(pictures))
 
     @property
     def description(self) -> dict[str, Any]:
-        """What a scheme stores to know it again, once it has embedded the calibration's set."""
+        """What a scheme stores to know it again, once it has settled on the calibration's set."""
         return {"name": self.name}
 
     def as_described(self, description: Mapping[str, Any]) -> Self | None:

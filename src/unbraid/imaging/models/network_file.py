@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -11,9 +11,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from unbraid.imaging.depth import FULL_DEPTH, OLD_READING, checked_depth
+from unbraid.imaging.depth import OLD_READING, checked_depth
 from unbraid.imaging.models.extractor import ModelExtractor
-from unbraid.imaging.pictures import Pictures, as_pictures, depth_of
+from unbraid.imaging.pictures import Picture, Pictures, as_pictures, depth_of
 from unbraid.imaging.pixels import Pixels, Size, stream_images
 from unbraid.imaging.ridges.sensor import Sensor
 from unbraid.support.arrays import Singles, with_length
@@ -77,10 +77,13 @@ class NetworkFile(ModelExtractor):
     def embed(self, pictures: Pictures) -> Singles:
         """One row of features for each of `pictures`: paths, PIL images or arrays."""
         pictures = as_pictures(pictures)
+        self.settle_on(pictures)
+        images = stream_images(pictures, self.size, "Embedding", self.sensor, self.reading)
+        return self._finite_features(images)
+
+    def settle_on(self, pictures: Sequence[Picture]) -> None:
         if self.depth is None:
             self.depth = depth_of(pictures)
-        images = stream_images(pictures, self.size, "Embedding", self.sensor, self._reading)
-        return self._finite_features(images)
 
     @property
     def description(self) -> dict[str, Any]:
@@ -89,7 +92,7 @@ class NetworkFile(ModelExtractor):
             "file": self.name,
             "sha256": self.sha256,
             "response": self._response(),
-            "depth": self._reading,
+            "depth": self.reading,
             **self.feeding,
         }
 
@@ -126,10 +129,6 @@ class NetworkFile(ModelExtractor):
                 f"{self.name} was exported from an older model, and does not say what it was "
                 "trained on. Use --unseen with the original."
             )
-
-    @property
-    def _reading(self) -> int:
-        return FULL_DEPTH if self.depth is None else self.depth
 
     def _response(self) -> list[float]:
         """The first features of a fixed picture, which any change of arithmetic would move."""

@@ -91,7 +91,7 @@ def reopen(description: Mapping[str, Any], given: Any, folder: Path) -> ModelExt
     if (described := opened.as_described(description)) is not None:
         return described
     other = f"this {name} responds otherwise, so it" if opened.name == name else opened.name
-    fingerprint = f" (SHA-256 {description['sha256'][:12]})" if "sha256" in description else ""
+    fingerprint = f" (SHA-256 {description['sha256']!s:.12})" if "sha256" in description else ""
     raise InputError(
         f"This scheme was calibrated with {name}{fingerprint}, and {other} is another extractor "
         "or is fed otherwise. No record would open with it."

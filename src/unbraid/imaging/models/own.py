@@ -1,6 +1,8 @@
 """A user's own object, with `name` and `embed(pictures)`, as an extractor."""
 
+import io
 import os
+import threading
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -39,15 +41,22 @@ class OwnExtractor(ModelExtractor):
             raise InputError(f"An extractor's name is text of 1 to {_LONGEST_NAME} characters.")
         self.name, self._given = name, given
         self._form: dict[str, Any] = {}
+        self._widths: set[int] = set()
+        # Sets are read on several threads, which the user's code may not expect.
+        self._lock = threading.Lock()
 
     def embed(self, pictures: Pictures) -> Singles:
-        pictures = as_pictures(pictures)
-        self._form = self._form or _form_of(pictures[0])
+        pictures = list(map(_handed, as_pictures(pictures)))
+        self.settle_on(pictures)
         starts = track(range(0, len(pictures), _BATCH), "Embedding")
         parts = [self._checked(pictures[start : start + _BATCH]) for start in starts]
-        if len({part.shape[1] for part in parts}) > 1:
+        self._widths.update(part.shape[1] for part in parts)
+        if len(self._widths) > 1:
             raise InputError(f"The extractor {self.name} must give rows of one length.")
         return np.concatenate(parts)
+
+    def settle_on(self, pictures: Sequence[Picture]) -> None:
+        self._form = self._form or _form_of(_handed(pictures[0]))
 
     @property
     def description(self) -> dict[str, Any]:
@@ -82,10 +91,13 @@ class OwnExtractor(ModelExtractor):
                 return None
 
     def _checked(self, pictures: Sequence[Picture]) -> Singles:
-        returned = self._given.embed(pictures)
+        with self._lock:
+            return self._as_rows(self._given.embed(pictures), len(pictures))
+
+    def _as_rows(self, returned: Any, count: int) -> Singles:
         wanted = (
             f"The extractor {self.name} must return one row of numbers for each picture, here of "
-            f"shape ({len(pictures)}, features)"
+            f"shape ({count}, features)"
         )
         try:
             rows = np.asarray(returned.detach().cpu() if hasattr(returned, "detach") else returned)
@@ -93,13 +105,22 @@ class OwnExtractor(ModelExtractor):
             raise InputError(f"{wanted}, but its rows differ in length or type.") from None
         if rows.dtype.kind not in "biuf":
             raise InputError(f"{wanted}, not a {type(returned).__name__} of {rows.dtype}.")
-        if rows.ndim != 2 or len(rows) != len(pictures) or not rows.size:
+        if rows.ndim != 2 or len(rows) != count or not rows.size:
             raise InputError(f"{wanted}, not {rows.shape}.")
         # A copy, since the user's code may fill the same array again.
         rows = np.array(rows, np.float32)
         if not np.isfinite(rows).all():
             raise InputError(f"The extractor {self.name} returned values that are not finite.")
         return rows
+
+
+def _handed(picture: Picture) -> Picture:
+    """The bytes of a file become a PIL image, so that there are only three forms to expect."""
+    if not isinstance(picture, bytes | bytearray | memoryview):
+        return picture
+    from PIL import Image
+
+    return Image.open(io.BytesIO(picture))
 
 
 def _form_of(picture: Picture) -> dict[str, Any]:

@@ -40,9 +40,10 @@ class FingerExtractor(ModelExtractor):
 
         def row(_: None, index: int) -> Singles | BadCapture:
             try:
-                return coarse_features(view_of(grey(pictures[index]), sensor, None, index))
+                pixels = grey(pictures[index], sensor.depth)
+                return coarse_features(view_of(pixels, sensor, None, index))
             except BadCapture as fault:
-                return fault
+                return fault.at(index)
 
         return list(spread(row, None, range(len(pictures)), "Embedding"))
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from unbraid.imaging.depth import FULL_DEPTH, OLD_READING, checked_depth
 from unbraid.imaging.ridges.geometry import Geometry
 from unbraid.imaging.ridges.presets import FINGER, PRESETS, Preset
 from unbraid.support.arrays import Singles
@@ -27,6 +28,7 @@ class Sensor:
     frame, and the contrast of its edges and of its veins, in the logarithm of brightness.
     `outline` is the version of the method that finds the finger's edges.
     `extractor` names its preset. A palm is treated as a cropped, lying finger.
+    `depth` is how many bits it fills in a 16-bit picture.
     """
 
     upright: bool
@@ -41,12 +43,14 @@ class Sensor:
     outline: int = NEWEST_OUTLINE
     geometry: Geometry = field(default_factory=Geometry)
     extractor: str = FINGER.name
+    depth: int = FULL_DEPTH
 
     @classmethod
     def stored(cls, given: Mapping[str, Any]) -> "Sensor":
         """From its fields as JSON, none of which is trusted."""
         # Files that name no geometry are of fingers.
         geometry = Geometry.stored(given.get("geometry", {}))
+        given = {**given, "depth": checked_depth(given.get("depth", OLD_READING), stored=True)}
         sensor = cls(**{"outline": 1, **given, "span": tuple(given["span"]), "geometry": geometry})
         whole_number("outline", sensor.outline, 1, NEWEST_OUTLINE)
         start, stop = (real_number("span", end, 0, 1) for end in sensor.span)

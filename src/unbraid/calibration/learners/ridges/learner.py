@@ -118,7 +118,7 @@ def _pattern(
     pictures: list[Picture], halves: Indices, sensor: Sensor, rng: np.random.Generator
 ) -> Singles:
     def detail(_: None, index: int) -> tuple[Singles, Singles]:
-        return frame_detail(sensor.frame(grey(pictures[index])), sensor)
+        return frame_detail(sensor.frame(grey(pictures[index], sensor.depth)), sensor)
 
     chosen = rng.permutation(len(pictures))[:_PATTERN_FRAMES]
     details = spread(detail, None, chosen.tolist(), "Learning the sensor's pattern")
