@@ -58,7 +58,7 @@ class TokenKey:
     def _key(self, session: Any) -> Any:
         keys, name = self._matching(session), self._uri.key_name
         if not keys:
-            if self._pin is None and _has_pin(session.token) and not _is_logged_in(session):
+            if self._lacks_login(session):
                 raise pkcs11.UserNotLoggedIn
             raise InputError(
                 f"The token has no secret key {name}. Check the URI, or make one with "
@@ -99,12 +99,12 @@ class TokenKey:
                     Attribute.SENSITIVE: True,
                     Attribute.EXTRACTABLE: False,
                     # Only a login shows a private object.
-                    Attribute.PRIVATE: _has_pin(session.token) or self._logs_in(session.token),
+                    Attribute.PRIVATE: _requires_pin(session.token) or self._logs_in(session.token),
                 },
             )
-        except pkcs11.UserNotLoggedIn:
-            raise
         except pkcs11.PKCS11Error as error:
+            if self._lacks_login(session):
+                raise pkcs11.UserNotLoggedIn from None
             raise _cannot_generate(f"it answered {type(error).__name__}") from None
 
     def _matching(self, session: Any) -> list[Any]:
@@ -128,6 +128,12 @@ class TokenKey:
             ) from None
         except pkcs11.PKCS11Error as error:
             raise InputError(_explained(error)) from None
+
+    def _lacks_login(self, session: Any) -> bool:
+        """Whether a PIN might have helped."""
+        token = session.token
+        has_pin = TokenFlag.USER_PIN_INITIALIZED in token.flags
+        return has_pin and not self._logs_in(token) and not _is_logged_in(session)
 
     def _logs_in(self, token: Any) -> bool:
         if self._pin is None:
@@ -157,7 +163,7 @@ class TokenKey:
             raise
 
 
-def _has_pin(token: Any) -> bool:
+def _requires_pin(token: Any) -> bool:
     return bool(token.flags & _PIN_FLAGS == _PIN_FLAGS)
 
 
