@@ -1,9 +1,11 @@
 """What a program at the sensor relies on: one frame judged, codes, piped pictures, JSON errors."""
 
+import ast
 import copy
 import io
 import json
 import pickle
+import re
 import sys
 from pathlib import Path
 
@@ -14,8 +16,10 @@ from PIL import Image
 
 from unbraid import BadCapture, DeviceKey, InputError, Record
 from unbraid.cli.app import COMMANDS
+from unbraid.cli.failures import FAILURES
 
-FROZEN = Path(__file__).parents[1] / "frozen" / "fingers-v2"
+ROOT = Path(__file__).parents[2]
+FROZEN = ROOT / "tests" / "frozen" / "fingers-v2"
 OWN = [FROZEN / f"{number}.png" for number in (1, 2, 3, 4)]
 KEY = bytes.fromhex(json.loads((FROZEN / "vectors.json").read_text())["key"])
 VERIFY = "verify", FROZEN / "sensor.scheme", FROZEN / "owner.record"
@@ -38,6 +42,43 @@ def test_check_passes_one_good_frame_under_any_scheme():
     assert CURRENT.check(OWN[0]) is OLD.check(np.array(Image.open(OWN[0]))) is None
     with pytest.raises(InputError, match="one capture at a time"):
         CURRENT.check(OWN[:2])
+
+
+@pytest.mark.parametrize(
+    ("frame", "code"),
+    [
+        (BLACK, "black"),
+        (BLACK + 128, "blank"),
+        (BLACK + 255, "saturated"),
+        (np.random.default_rng(0).integers(0, 256, BLACK.shape, np.uint8), "noise"),
+        (BLACK[:8], "too_small"),
+        (np.array(Image.open(OWN[0])).T, "wrong_shape"),
+    ],
+)
+def test_check_refuses_what_enrolment_refuses(frame, code):
+    with pytest.raises(BadCapture) as checked:
+        CURRENT.check(frame)
+    with pytest.raises(BadCapture) as enrolled:
+        CURRENT.enroll([*OWN[:2], frame], device_key=False)
+    assert (checked.value.code, checked.value.index) == (code, 0)
+    assert (enrolled.value.code, enrolled.value.index) == (code, 2)
+
+
+def test_every_refusal_has_a_code_and_the_manual_lists_just_those():
+    codes = {BadCapture("From a user's own extractor.").code}
+    for path in (ROOT / "src").rglob("*.py"):
+        if "BadCapture(" not in (source := path.read_text()):
+            continue
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.Call) and ast.unparse(node.func) == "BadCapture":
+                given = [each.value for each in node.keywords if each.arg == "code"]
+                assert given, f"{path}:{node.lineno} gives no code"
+                # One that is passed on from another refusal is found where that is made.
+                codes |= {each.value for each in given if isinstance(each, ast.Constant)}
+    errors, _, rest = (ROOT / "docs" / "reference.md").read_text().partition("## Codes of bad")
+    table = rest.partition("\n## ")[0]
+    assert set(re.findall(r"^\| `(\w+)` \|", table, re.M)) - {"code"} == codes
+    assert all(f"`{code}`" in errors for _, code in FAILURES.values())
 
 
 def test_check_judges_an_embedding_too(scheme, people):

@@ -175,7 +175,7 @@ class Ridges:
     def enrolment(self, captures: Sequence[View], seed: bytes) -> Enrolment:
         views = list(map(self.centred, captures))
         if (np.median([view.texture for view in views], axis=0) > self.texture_limits).all():
-            raise BadCapture(_FOREIGN, 0 if len(views) == 1 else None)
+            raise BadCapture(_FOREIGN, 0 if len(views) == 1 else None, code="foreign")
         firsts = self._first_copies(views)
         distinct = [index for index, first in enumerate(firsts) if index == first]
         warnings = [repeated(index, first) for index, first in enumerate(firsts) if index != first]
@@ -183,8 +183,10 @@ class Ridges:
         bundle, scores = bundled([views[i] for i in distinct], self.aligner, self.matching_score)
         if others := [index for place, index in enumerate(distinct) if place not in scores]:
             if len(scores) > len(others):
-                raise BadCapture(STRANGER.format(self.sensor.preset.part), others[0])
-            raise BadCapture(DIFFERENT.format(self.sensor.preset.part))
+                raise BadCapture(
+                    STRANGER.format(self.sensor.preset.part), others[0], code="odd_one_out"
+                )
+            raise BadCapture(DIFFERENT.format(self.sensor.preset.part), code="inconsistent")
 
         width, count = self.model.width, len(distinct)
         directions = (bundle.features() @ self.aligner.projection).astype(np.float64)
