@@ -61,7 +61,11 @@ def test_links_lead_to_files_and_headings(page):
 def test_commands_shown_have_the_options_shown(page):
     for command in COMMANDS:
         add_command(command)
-    commands = get_command(app).commands
+    commands = {
+        f"{word} {own}".strip(): leaf
+        for word, command in get_command(app).commands.items()
+        for own, leaf in getattr(command, "commands", {"": command}).items()
+    }
     text = page.read_text().replace("\\\n", " ")
     for command, rest in re.findall(rf"unbraid ({'|'.join(commands)}) ([^`#|\n]*)", text):
         known = {flag for own in commands[command].params for flag in own.opts + own.secondary_opts}

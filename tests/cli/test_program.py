@@ -45,7 +45,8 @@ def test_demo_needs_no_pytorch_and_leaves_its_reports(tmp_path):
     shown, modules = imported_by("demo", "--output", tmp_path / "demo")
     assert "torch" not in modules
     assert "synthetic" in shown
-    assert shown.count("got the same key") == shown.count("no match") == 2
+    assert (shown.count("got the same key"), shown.count("no match")) == (3, 2)
+    assert "had to wait" in shown
     assert "128-bit key" in shown
     assert {"audit.html", "assessment.html", "fingers.html"} <= {
         path.name for path in tmp_path.glob("demo/*")

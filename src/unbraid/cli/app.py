@@ -28,6 +28,7 @@ COMMANDS = (
     "verify",
     "assess",
     "device_key",
+    "store",
     "train",
     "embed",
     "export",

@@ -28,13 +28,17 @@ def page(result: Demonstration) -> Page:
         Section("3. Bind a key", binding),
         Section("4. Assess", text=assessment.verdict(result.assessment)),
         Section(
-            "5. From finger images to a key",
+            "5. From finger images to a key, in a store",
             [
                 Fact(
                     "Enrolled", f"a {fingers.calibration.scheme.key_bits}-bit key", "three frames"
                 ),
                 Fact("The owner", outcomes[fingers.owner_got_key], "with two fresh frames"),
                 Fact("A stranger", outcomes[fingers.stranger_got_key]),
+                Fact(
+                    "A fourth guess", "had to wait" if fingers.stranger_was_locked else "was tried"
+                ),
+                Fact("The recovery code", outcomes[fingers.code_got_key]),
                 Fact("An empty frame", "refused" if fingers.refusal else "no match"),
             ],
             text="The frames are synthetic, from a simulated sensor.",

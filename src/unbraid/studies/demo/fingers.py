@@ -1,17 +1,21 @@
-"""The end of the demonstration: from generated finger images to a 128-bit key."""
+"""The end of the demonstration: from generated finger images to a 128-bit key in a store."""
 
 import io
+import secrets
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from PIL import Image
 
-from unbraid.binding.scheme import Scheme
+from unbraid.binding.device_key import DeviceKey
 from unbraid.imaging.fingers.simulator import SimulatedSensor
 from unbraid.imaging.models.extractor import FINGER_VEIN
+from unbraid.store.attempts import FREE_ATTEMPTS
+from unbraid.store.store import Store
 from unbraid.studies.calibration import Calibration, calibration
-from unbraid.support.errors import BadCapture, NoMatch
+from unbraid.support.errors import BadCapture, Locked, NoMatch
 from unbraid.support.files import write_bytes
 from unbraid.support.progress import track
 
@@ -21,12 +25,14 @@ _ROLL = 15
 
 @dataclass(frozen=True, eq=False)
 class FingerKey:
-    """What became of a finger that calibration did not see, of another, and of an empty frame."""
+    """What a store made of a finger that calibration did not see, another, and an empty frame."""
 
     calibration: Calibration
     owner_got_key: bool
     stranger_got_key: bool
     refusal: str | None
+    stranger_was_locked: bool
+    code_got_key: bool
 
 
 def finger_key(folder: Path) -> FingerKey:
@@ -44,14 +50,25 @@ def finger_key(folder: Path) -> FingerKey:
     *others, owner, stranger = frames
     labels = np.repeat(np.arange(_FINGERS), _CAPTURES)
     found = calibration(np.concatenate(others), labels, extractor=FINGER_VEIN, key_bits=128)
-    scheme: Scheme = found.scheme
-    key, record = scheme.enroll(owner[:_ENROLLED], device_key=False)
-    outcomes, refusal = [], None
-    for probe in (owner[_ENROLLED:], stranger[_ENROLLED:], sensor.empty(np.random.default_rng(0))):
-        try:
-            outcomes.append(scheme.verify(record, probe) == key)
-        except NoMatch:
-            outcomes.append(False)
-        except BadCapture as fault:
-            refusal = fault.reason
-    return FingerKey(found, outcomes[0], outcomes[1], refusal)
+    empty = sensor.empty(np.random.default_rng(0))
+    device_key = DeviceKey.from_bytes(secrets.token_bytes(32))
+    with TemporaryDirectory() as scratch:
+        store = Store.create(Path(scratch, "users.db"), found.scheme, device_key=device_key)
+        key, code = store.enroll("alice", owner[:_ENROLLED])
+        owners, empty_frames = (_answer(store, probe) for probe in (owner[_ENROLLED:], empty))
+        guesses = [_answer(store, stranger[_ENROLLED:]) for _ in range(FREE_ATTEMPTS + 1)]
+        return FingerKey(
+            found,
+            owner_got_key=owners == key,
+            stranger_got_key=key in guesses,
+            refusal=empty_frames.reason if isinstance(empty_frames, BadCapture) else None,
+            stranger_was_locked=isinstance(guesses[-1], Locked),
+            code_got_key=store.recover("alice", code) == key,
+        )
+
+
+def _answer(store: Store, probe: object) -> bytes | Exception:
+    try:
+        return store.unlock("alice", probe)
+    except (NoMatch, BadCapture, Locked) as refusal:
+        return refusal
