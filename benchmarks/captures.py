@@ -3,12 +3,10 @@
 Usage: python benchmarks/captures.py [SET...]
 
 An unsafe input fails the check if it yields a record that strangers open, or the zero vector does.
-"Version 1" is the same scheme without the profile, which that format does not hold.
 """
 
 import sys
 import warnings
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -19,14 +17,6 @@ from unbraid.support.arrays import with_length
 
 KEY_BITS = dict(zip(REAL_SETS, (28, 64, 16), strict=True))
 PEOPLE, STRANGERS = 30, 10
-
-
-def as_version_1(scheme):
-    old = unbraid.Scheme.from_bytes(scheme.to_bytes())
-    front = old._parts.front
-    traits = tuple(replace(trait, profile=None) for trait in front.traits)
-    old._parts = replace(old._parts, front=replace(front, traits=traits))
-    return old
 
 
 def enrolled(scheme, rows):
@@ -100,18 +90,15 @@ def measure(name):
         "the same network, rotated": (usual, [own @ rotation for own in able]),
         "another network": (usual, [foreign[other_set[1] == n] for n in np.unique(other_set[1])]),
     }
-    for version, change in (("version 2", lambda scheme: scheme), ("version 1", as_version_1)):
-        scheme = change(usual)
-        print(f"{name}, {version}")
-        print(f"  right enrolments refused: {refused(scheme, triples)}")
-        print(f"  right single captures refused: {refused(scheme, unseen)}")
-        mixed = [np.vstack([a[:2], b[:1]]) for a, b in pairwise(able)]
-        print(f"  one stranger among three refused: {refused(scheme, mixed)}")
-        three = [np.array([own[0] for own in able[n : n + 3]]) for n in range(len(able) - 2)]
-        print(f"  three people refused: {refused(scheme, three)}")
-        for case, (fitted, given) in cases.items():
-            fitted = change(fitted)
-            print(f"  {case}: {attacked(fitted, given, 3)}; singly {attacked(fitted, given, 1)}")
+    print(name)
+    print(f"  right enrolments refused: {refused(usual, triples)}")
+    print(f"  right single captures refused: {refused(usual, unseen)}")
+    mixed = [np.vstack([a[:2], b[:1]]) for a, b in pairwise(able)]
+    print(f"  one stranger among three refused: {refused(usual, mixed)}")
+    three = [np.array([own[0] for own in able[n : n + 3]]) for n in range(len(able) - 2)]
+    print(f"  three people refused: {refused(usual, three)}")
+    for case, (fitted, given) in cases.items():
+        print(f"  {case}: {attacked(fitted, given, 3)}; singly {attacked(fitted, given, 1)}")
 
 
 if __name__ == "__main__":

@@ -12,15 +12,14 @@ import numpy as np
 from common import standard_split
 
 import unbraid
-from unbraid.binding.front_ends.traits import fused
+from unbraid.calibration.testbed import make_testbed
 from unbraid.data.synthetic import independent_embeddings
-from unbraid.data.templates import encode
 from unbraid.security.attacks.population import populations
-from unbraid.security.trials import Owners, enrol, trials_of
+from unbraid.security.trials import enrol
 
 VARIANTS = {
     "default": {},
-    "width 512": {"width": 512},
+    "width 256": {"width": 256},
     "not whitened": {"whiten": False},
     "the paper's plain scheme": {"whiten": False, "rotate": False},
     "not rotated": {"rotate": False},
@@ -42,14 +41,13 @@ def report(name, scheme, *measuring):
 
 def true_rotation_wins(scheme, values, labels, count=2000):
     """How often the true rotation fits a population model better than a wrong one; chance is ½."""
-    parts, rng, identities = scheme._parts, np.random.default_rng(0), encode(labels)
-    codec, front, owners = parts.codec, parts.front, Owners(identities, identities)
-    whitened = front.model.whitened(fused(front.traits, [values]))
-    trials = trials_of(front.model, whitened, owners, owners.plan(3, 1), rng)
-    models, folds = populations(trials.enrolled, identities)
+    testbed, rng = make_testbed(scheme, values, labels), np.random.default_rng(0)
+    codec, trials = testbed.codec, testbed.trials
+    vectors = trials.enrolled(trials.runs)
+    models, folds = populations(vectors, trials.persons[trials.runs])
     wins = 0
-    for row in rng.integers(len(values), size=count):
-        record, model = enrol(codec, trials.enrolled[row], rng), models[folds[row]]
+    for row in rng.integers(len(vectors), size=count):
+        record, model = enrol(codec, vectors[row], rng), models[folds[row]]
         hint = codec.modem.expected(record.helper, codec.code.used_symbols)
         true, wrong = (
             (model.axes @ codec.rotated(hint, seed, inverse=True)) ** 2 @ model.variances
@@ -63,7 +61,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", unbraid.UnbraidWarning)
     fitting, measuring = standard_split("faces_insightface")
     for name, options in VARIANTS.items():
-        scheme = unbraid.Scheme.fit(*fitting, key_bits=32, **options)
+        scheme = unbraid.Scheme.fit(*fitting, key_bits=32, allow_weak=True, **options)
         report(f"faces_insightface, 32 bits, {name}", scheme, *measuring)
         if not options:
             print(f"  the true rotation wins {true_rotation_wins(scheme, *measuring):.1%} of duels")

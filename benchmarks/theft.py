@@ -15,7 +15,7 @@ import unbraid
 from unbraid.binding.factors import Factors
 from unbraid.binding.keys import KeySchedule
 from unbraid.calibration.code_design import design_codec
-from unbraid.security.attacks.covariance import covariance_cost
+from unbraid.security.attacks.covariance import covariance_attack
 from unbraid.security.attacks.several_records import opens_any
 from unbraid.security.trials import TrialRecord
 
@@ -89,7 +89,9 @@ def gallery():
 def covariance():
     for effective, width in ((400, 512), (730, 1024), (900, 1024)):
         codec = design_codec(np.full(width, 0.7), 128, 0.2, True)
-        cost = covariance_cost(codec, effective / width, np.random.default_rng(0))
+        cost = covariance_attack(
+            codec, effective / width, 0, np.random.default_rng(0), 48
+        ).estimated_bits
         print(f"128 bits, {effective} effective directions of {width}: {cost:.0f} bits")
 
 

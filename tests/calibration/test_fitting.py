@@ -135,7 +135,7 @@ def test_a_scheme_keeps_its_transform(fitting, people):
     assert opens(Scheme.from_bytes(scheme.to_bytes()), people[0, :3], people[0, 3])
     with pytest.warns(UnbraidWarning, match="If the transform was fitted"):
         again = Scheme.fit(fitting, key_bits=32, transform=unfitted.fit(fitting))
-    assert again.expected_frr == scheme.expected_frr
+    assert np.array_equal(again._parts.front.model.projection, scheme._parts.front.model.projection)
 
 
 def test_a_white_looking_transform_does_not_widen_the_scheme():

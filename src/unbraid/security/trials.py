@@ -200,7 +200,8 @@ class Trials:
         ]
         task = f"{task} at {codec.code.secret_bits} bits"
         outcomes = np.zeros(len(rows), bool)
-        found = spread(_opened, self, pieces, task, scheduler=scheduler)
+        # One piece is not worth sending all the trials to a cluster.
+        found = spread(_opened, self, pieces, task, scheduler=scheduler if pieces[1:] else None)
         outcomes[order] = [opens for piece in found for opens in piece]
         return outcomes
 

@@ -79,11 +79,12 @@ class Calibration(Result):
         return examples_of(self.seen.data, self.seen.lengths)
 
     def _figures(self) -> dict[str, Any]:
-        figures = {
-            "failure": self.failure,
+        figures: dict[str, Any] = {
             "sensor": self.sensor,
             "closest_strangers": self.seen.closest,
         }
+        if self.failure is not None:
+            figures |= {"code": "bad_input", "message": self.failure}
         if (parts := self.seen.parts) is None:
             return figures
         scheme, traits = self.scheme, parts.front.traits
