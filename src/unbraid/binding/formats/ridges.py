@@ -1,6 +1,6 @@
 """The part of a scheme's file that holds the ridges front end."""
 
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,16 @@ from unbraid.binding.codec import Codec
 from unbraid.binding.formats.scheme_v1 import Reader, packed, require
 from unbraid.binding.front_ends.ridges import Ridges
 from unbraid.imaging.ridges import sensor as sensors
+from unbraid.imaging.ridges.marks import BANDS, SCALES, MarkLimits
 from unbraid.imaging.ridges.poses import TERMS, Placements
 from unbraid.imaging.ridges.presets import PRESETS
 from unbraid.support.arrays import Reals
-from unbraid.support.checks import real_number
+from unbraid.support.checks import real_number, whole_number
 from unbraid.support.errors import InputError
 
 # The version of the arithmetic from a picture to its features. Schemes of version 2 have 1.
 _ARITHMETIC = 2
+_MOST_FILMS = 256
 
 
 def is_described_by(extractor: dict[str, Any] | None) -> bool:
@@ -31,17 +33,19 @@ def why_retired(extractor: dict[str, Any]) -> str | None:
 
 
 def written(front: Ridges) -> tuple[dict[str, Any], list[bytes]]:
+    assert front.marks is not None, "only a scheme that was just calibrated is written"
     extractor = {
+        "films": len(front.marks.films),
         "kind": front.extractor,
         "matching_score": front.matching_score,
         "sensor": asdict(front.sensor),
-        "texture_limits": front.texture_limits,
         "version": _ARITHMETIC,
     }
     return {"extractor": extractor}, [
         packed("<f4", front.pattern, front.mean, front.profiles),
         packed("u1", front.frequencies),
         packed("<f8", front.correlations, front.placements.covariance, front.placements.sharpness),
+        packed("<f4", *astuple(front.marks)),
     ]
 
 
@@ -58,9 +62,9 @@ def read(reader: Reader, extractor: dict[str, Any], width: int) -> Ridges:
     require(correlations.max() < 1, "a correlation")
     placements = Placements(_covariance(reader), _covariance(reader))
     score = real_number("matching_score", extractor["matching_score"], 0, width)
-    textures = tuple(real_number("a limit", extractor["texture_limits"][n], 0) for n in (0, 1))
+    marks = None if extractor["version"] == 1 else _marks(reader, extractor["films"])
     return Ridges(
-        sensor, pattern, mean, frequencies, profiles, correlations, placements, score, textures
+        sensor, pattern, mean, frequencies, profiles, correlations, placements, score, marks
     )
 
 
@@ -70,6 +74,14 @@ def check_codec(codec: Codec) -> None:
     searchable = (code.bits == 2).all() and 0 < code.level_bits[0] <= limits.MAX_FINEST_BITS
     require(searchable and code.secret_bits >= limits.MIN_FINGER_KEY_BITS, "the code")
     require(codec.rotate and len(codec.attempts) == 2, "the decoder")
+
+
+def _marks(reader: Reader, films: Any) -> MarkLimits:
+    levels, masses = reader.singles(2, len(SCALES))
+    require(levels.min() > 1e-9 and masses.min() >= 0, "a limit for marks")
+    usual = reader.singles(BANDS)
+    count = whole_number("films", films, 1, _MOST_FILMS)
+    return MarkLimits(levels, masses, usual, reader.singles(count, BANDS))
 
 
 def _covariance(reader: Reader) -> Reals:

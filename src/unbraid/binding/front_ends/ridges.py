@@ -26,9 +26,10 @@ from unbraid.binding.rotation import normals
 from unbraid.imaging.pictures import as_pictures, grey
 from unbraid.imaging.ridges.alignment import Aligner, bundled, scores_of
 from unbraid.imaging.ridges.extractor import coarse_features
+from unbraid.imaging.ridges.marks import MarkLimits
 from unbraid.imaging.ridges.poses import STILL, Placements
 from unbraid.imaging.ridges.sensor import Sensor
-from unbraid.imaging.ridges.views import View, view_of
+from unbraid.imaging.ridges.views import View, check_clean, view_of
 from unbraid.imaging.ridges.waves import Projection
 from unbraid.support.arrays import Bytes, Indices, Reals, Singles, with_length
 from unbraid.support.errors import BadCapture, InputError
@@ -39,10 +40,6 @@ _REPEAT = 0.1
 # Among a probe's 16 pictures, two strangers often reach the matching score by chance. They very
 # seldom reach this multiple of it.
 _SURE_MATCH = 1.3
-_FOREIGN = (
-    "The captures carry a pattern that is no finger's, so the record might open for others. Clean "
-    "the sensor and take them again. Another sensor needs a scheme of its own."
-)
 
 
 DEMANDS = Demands(
@@ -98,7 +95,7 @@ class Ridges:
 
     `pattern` is what it leaves in every raw frame and `mean` in every ridge map. `frequencies` and
     `profiles` define the directions. Captures of one finger match by `matching_score` or more.
-    No finger that calibration saw passed both `texture_limits`.
+    Schemes of version 2 have no limits for `marks`, and mask none.
     """
 
     sensor: Sensor
@@ -109,7 +106,7 @@ class Ridges:
     correlations: Reals
     placements: Placements
     matching_score: float
-    texture_limits: tuple[float, ...]
+    marks: MarkLimits | None
 
     @cached_property
     def model(self) -> Directions:
@@ -153,7 +150,7 @@ class Ridges:
         return self
 
     def read(self, samples: Any) -> list[View | BadCapture]:
-        return read_views(samples, self.sensor, self.pattern)
+        return read_views(samples, self.sensor, self.pattern, self.marks)
 
     def features(self, captures: Sequence[View]) -> list[Reals]:
         return plain_features(captures)
@@ -174,12 +171,11 @@ class Ridges:
 
     def enrolment(self, captures: Sequence[View], seed: bytes) -> Enrolment:
         views = list(map(self.centred, captures))
-        if (np.median([view.texture for view in views], axis=0) > self.texture_limits).all():
-            raise BadCapture(_FOREIGN, 0 if len(views) == 1 else None, code="foreign")
         firsts = self._first_copies(views)
         distinct = [index for index, first in enumerate(firsts) if index == first]
         warnings = [repeated(index, first) for index, first in enumerate(firsts) if index != first]
 
+        check_clean([views[index] for index in distinct], self.sensor)
         bundle, scores = bundled([views[i] for i in distinct], self.aligner, self.matching_score)
         if others := [index for place, index in enumerate(distinct) if place not in scores]:
             if len(scores) > len(others):
@@ -218,7 +214,9 @@ class Ridges:
         return list((alike | np.eye(len(views), dtype=bool)).argmax(axis=1).tolist())
 
 
-def read_views(samples: Any, sensor: Sensor, pattern: Singles | None) -> list[View | BadCapture]:
+def read_views(
+    samples: Any, sensor: Sensor, pattern: Singles | None, marks: MarkLimits | None
+) -> list[View | BadCapture]:
     """Each picture as a ridge map, or why it has none."""
     if len(pictures := as_pictures(samples)) > MAX_FINGER_SAMPLES:
         raise InputError(
@@ -228,7 +226,7 @@ def read_views(samples: Any, sensor: Sensor, pattern: Singles | None) -> list[Vi
     views: list[View | BadCapture] = []
     for index, picture in enumerate(pictures):
         try:
-            views.append(view_of(grey(picture, sensor.depth), sensor, pattern, index))
+            views.append(view_of(grey(picture, sensor.depth), sensor, pattern, marks, index))
         except BadCapture as fault:
             views.append(fault.at(index))
     return views

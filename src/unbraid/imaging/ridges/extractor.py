@@ -41,7 +41,7 @@ class FingerExtractor(ModelExtractor):
         def row(_: None, index: int) -> Singles | BadCapture:
             try:
                 pixels = grey(pictures[index], sensor.depth)
-                return coarse_features(view_of(pixels, sensor, None, index))
+                return coarse_features(view_of(pixels, sensor, None, index=index))
             except BadCapture as fault:
                 return fault.at(index)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from unbraid.imaging.depth import FULL_DEPTH, OLD_READING, checked_depth
 from unbraid.imaging.ridges.geometry import Geometry
+from unbraid.imaging.ridges.marks import mended
 from unbraid.imaging.ridges.presets import FINGER, PRESETS, Preset
 from unbraid.support.arrays import Singles
 from unbraid.support.checks import real_number, whole_number
@@ -26,7 +27,7 @@ class Sensor:
     A frame is resized to `FRAME_ROWS` by `frame_columns`, and the `span` of its length is unwrapped
     onto `map_columns`. The next three are a typical capture's: the finger's width in rows of the
     frame, and the contrast of its edges and of its veins, in the logarithm of brightness.
-    `outline` is the version of the method that finds the finger's edges.
+    `outline` is the version of the method that mends a frame and finds the finger's edges.
     `extractor` names its preset. A palm is treated as a cropped, lying finger.
     `depth` is how many bits it fills in a 16-bit picture.
     """
@@ -87,6 +88,8 @@ class Sensor:
 
     def frame(self, pixels: Singles) -> Singles:
         """Grey `pixels` at the working size, with the finger lying."""
+        if self.outline > 1:
+            pixels = mended(pixels)
         lying = pixels.T if self.upright else pixels
         if self.cropped:
             return resized(lying, self.geometry.rows, self.map_columns)

@@ -1,5 +1,6 @@
 """One capture as a ridge map, after the checks that it shows a finger."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from unbraid.imaging.fingers.presence import shows_finger
 from unbraid.imaging.fingers.unwrapping import Surface, unwrapped
 from unbraid.imaging.quality import check_picture
 from unbraid.imaging.ridges.geometry import Geometry
+from unbraid.imaging.ridges.marks import MarkLimits, unmarked
 from unbraid.imaging.ridges.poses import STILL, sampled
 from unbraid.imaging.ridges.ridge_map import ridge_map, vein_contrast
 from unbraid.imaging.ridges.sensor import FRAME_ROWS, MAX_FRAME_COLUMNS, Sensor
@@ -20,19 +22,22 @@ _FAINT_VEINS, _HARSH_VEINS = 0.25, 6.0
 _LEAST_VISIBLE = 0.4
 # White noise alone makes neighbouring rows differ this many times more than the veins' contrast.
 _NOISE_ALONE = 6.0
+# Marks may hide this share of an enrolment. One hair across the whole picture hides about a third.
+_MOST_HIDDEN = 0.45
+# A probe cannot spoil a record, so it is refused only where it shows little but dirt.
+_PROBE_SOILING = 2.0
 
 
 @dataclass(frozen=True, eq=False)
 class View:
     """`ridges` are (row, column, direction), and `weights` say how far each point can be seen.
 
-    Veins run mostly along the finger, and dirt or noise every way. `texture` is the contrast
-    across the finger: over that along it, and by itself.
+    `soiling` says how much dirt and how many marks it has. An enrolment may have up to 1.
     """
 
     ridges: Singles
     weights: Singles
-    texture: tuple[float, float] = (0.0, 0.0)
+    soiling: float = 0.0
     geometry: Geometry = field(default_factory=Geometry)
 
     def features(self, poses: Reals = STILL) -> Singles:
@@ -45,9 +50,16 @@ class View:
 
 
 def view_of(
-    pixels: Singles, sensor: Sensor, pattern: Singles | None, index: int | None = None
+    pixels: Singles,
+    sensor: Sensor,
+    pattern: Singles | None,
+    marks: MarkLimits | None = None,
+    index: int | None = None,
 ) -> View:
-    """Of grey `pixels`; or `BadCapture` for the capture `index`."""
+    """Of grey `pixels`, with what passes the limits for `marks` masked.
+
+    Raises `BadCapture` for the capture `index`.
+    """
     check_picture(pixels, index)
     if not _has_shape_of(sensor, pixels):
         raise BadCapture(
@@ -57,12 +69,36 @@ def view_of(
             code="wrong_shape",
         )
     surface = unwrapped(sensor.frame(pixels), sensor, pattern)
+    _check_surface(surface, sensor, index)
+    soiling = 0.0
+    if marks is not None:
+        logs, weights, texture = unmarked(surface.logs, surface.weights, marks)
+        hidden = 1 - weights.sum() / surface.weights.sum()
+        soiling = max(marks.dirt(texture), float(hidden) / _MOST_HIDDEN)
+        surface = replace(surface, logs=logs, weights=weights)
+
     ridges, contrasts = ridge_map(surface, sensor.geometry)
-    _check_surface(surface, vein_contrast(contrasts), sensor, index)
-    along, across = contrasts[:2].tolist()
-    texture = across / (along + 1e-9), across
+    _check_lines(surface, vein_contrast(contrasts), sensor, index)
+    if soiling > _PROBE_SOILING or surface.weights.mean() < _LEAST_VISIBLE:
+        raise _marked(sensor, index)
     weights = surface.weights[:, :: sensor.geometry.column_step].copy()
-    return View(ridges, weights, texture, sensor.geometry)
+    return View(ridges, weights, soiling, sensor.geometry)
+
+
+def check_clean(views: Sequence[View], sensor: Sensor) -> None:
+    """Raise `BadCapture` if a record of these `views` might bind the window's dirt."""
+    if np.median([view.soiling for view in views]) > 1:
+        raise _marked(sensor, 0 if len(views) == 1 else None)
+
+
+def _marked(sensor: Sensor, index: int | None) -> BadCapture:
+    return BadCapture(
+        f"The picture has dirt, streaks or other marks that are no {sensor.preset.part}'s. Clean "
+        "the sensor's window, add no border or text, and try again. Another sensor needs a scheme "
+        "of its own.",
+        index,
+        code="marked",
+    )
 
 
 def _has_shape_of(sensor: Sensor, pixels: Singles) -> bool:
@@ -72,8 +108,7 @@ def _has_shape_of(sensor: Sensor, pixels: Singles) -> bool:
     return max(ratio, 1 / ratio) < (_OTHER_CROP_SHAPE if sensor.cropped else _OTHER_SHAPE)
 
 
-def _check_surface(surface: Surface, contrast: float, sensor: Sensor, index: int | None) -> None:
-    part, lines = sensor.preset.part, sensor.preset.lines
+def _check_surface(surface: Surface, sensor: Sensor, index: int | None) -> None:
     if not shows_finger(surface, sensor):
         raise BadCapture(
             "No finger was found. Lay it flat along the sensor, and try again.",
@@ -82,10 +117,15 @@ def _check_surface(surface: Surface, contrast: float, sensor: Sensor, index: int
         )
     if surface.weights.mean() < _LEAST_VISIBLE:
         raise BadCapture(
-            f"Most of the {part} is too bright or too dark. Adjust the light, and try again.",
+            f"Most of the {sensor.preset.part} is too bright or too dark. Adjust the light, and "
+            "try again.",
             index,
             code="badly_lit",
         )
+
+
+def _check_lines(surface: Surface, contrast: float, sensor: Sensor, index: int | None) -> None:
+    part, lines = sensor.preset.part, sensor.preset.lines
     noise = np.median(np.abs(np.diff(surface.logs, 2, axis=1)))
     if (
         not _FAINT_VEINS * sensor.vein_contrast < contrast < _HARSH_VEINS * sensor.vein_contrast

@@ -10,6 +10,7 @@ from unbraid.binding.front_ends.base import Demands
 from unbraid.binding.front_ends.ridges import DEMANDS, VIEW_SIZE, Ridges, plain_features, read_views
 from unbraid.calibration.learners.base import Learnt
 from unbraid.calibration.learners.ridges.centred import Centred
+from unbraid.calibration.learners.ridges.marks import mark_limits
 from unbraid.calibration.learners.ridges.matching import (
     Pairs,
     aligner_of,
@@ -25,6 +26,7 @@ from unbraid.calibration.width import Split
 from unbraid.data.labels import encode
 from unbraid.imaging.fingers.settling import SensorHints, settle_on
 from unbraid.imaging.pictures import Picture, grey
+from unbraid.imaging.ridges.marks import MarkLimits
 from unbraid.imaging.ridges.sensor import Sensor
 from unbraid.imaging.ridges.views import View
 from unbraid.support.arrays import Indices, Reals, Singles
@@ -33,16 +35,15 @@ from unbraid.support.progress import track
 from unbraid.support.workers import spread
 
 _FOLDS, _PATTERN_FRAMES = 4, 400
-# A faint finger passes the first limit, and a vivid one the second. Dirt passes both.
-_TEXTURE_OVER_USUAL, _TEXTURE_OVER_RARE = (1.55, 1.45), 1.1
 
 
 @dataclass(frozen=True, eq=False)
 class RidgeLearner:
-    """How the `sensor` shows a finger, and the `pattern` that it leaves, are settled at once."""
+    """How the `sensor` shows a finger, its `pattern` and what `marks` are, are settled at once."""
 
     sensor: Sensor
     pattern: Singles | None
+    marks: MarkLimits
     settings: Settings
 
     @classmethod
@@ -59,11 +60,12 @@ class RidgeLearner:
             )
         shown = np.setdiff1d(rows, list(given.faults))
         sensor = settle_on(given.take(shown if len(shown) else rows), hints)
-        if sensor.cropped:
-            return cls(sensor, None, settings)
-        rng = np.random.default_rng(settings.random_state)
-        halves = _halves(encode(persons_of(given.labelled)[shown]), rng)
-        return cls(sensor, _pattern(given.take(shown), halves, sensor, rng), settings)
+        pictures, persons = given.take(shown), encode(persons_of(given.labelled)[shown])
+        pattern = None
+        if not sensor.cropped:
+            rng = np.random.default_rng(settings.random_state)
+            pattern = _pattern(pictures, _halves(persons, rng), sensor, rng)
+        return cls(sensor, pattern, mark_limits(pictures, persons, sensor, pattern), settings)
 
     @property
     def demands(self) -> Demands:
@@ -82,7 +84,7 @@ class RidgeLearner:
         return _FOLDS
 
     def read(self, samples: Any) -> list[View | BadCapture]:
-        return read_views(samples, self.sensor, self.pattern)
+        return read_views(samples, self.sensor, self.pattern, self.marks)
 
     def features(self, captures: Sequence[View]) -> list[Reals]:
         return plain_features(captures)
@@ -96,7 +98,9 @@ class RidgeLearner:
         pairs, poses = matched_pairs(
             centred, split.identities, rng, self.sensor.preset, split.later
         )
-        aligned = _Aligned(captures, split, halves, self.sensor, self.pattern, pairs, poses, rng)
+        aligned = _Aligned(
+            captures, split, halves, self.sensor, self.pattern, self.marks, pairs, poses, rng
+        )
 
         # The width is judged on strangers, so the folds come first and at full width.
         widest = aligned.front(None)
@@ -146,6 +150,7 @@ class _Aligned:
     halves: Indices
     sensor: Sensor
     pattern: Singles | None
+    marks: MarkLimits
     pairs: Pairs
     pose_covariance: Reals
     rng: np.random.Generator
@@ -178,11 +183,5 @@ class _Aligned:
             correlations=directions.correlations,
             placements=placements,
             matching_score=score,
-            texture_limits=self._texture_limits(),
+            marks=self.marks,
         )
-
-    def _texture_limits(self) -> tuple[float, ...]:
-        textures = np.array([view.texture for view in self.views])
-        limits = np.median(textures, axis=0) * _TEXTURE_OVER_USUAL
-        limits *= max(_TEXTURE_OVER_RARE * np.quantile((textures / limits).min(axis=1), 0.995), 1)
-        return tuple(limits.tolist())

@@ -47,7 +47,7 @@ def mark_limits(
     """From a sample of the `pictures`, which are taken to be clean."""
 
     def surface(_: None, index: int) -> Surface:
-        return unwrapped(sensor.frame(grey(pictures[index])), sensor, pattern)
+        return unwrapped(sensor.frame(grey(pictures[index], sensor.depth)), sensor, pattern)
 
     chosen = np.random.default_rng(0).permutation(len(pictures))[:_PICTURES]
     surfaces = list(spread(surface, None, chosen.tolist(), "Learning what a mark is"))
