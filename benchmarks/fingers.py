@@ -1,6 +1,6 @@
-"""Keys from finger images: error rates, security, outlines and speed, all with the defaults.
+"""Keys from finger images: error rates, security and speed, all with the defaults.
 
-Usage: python benchmarks/fingers.py [real] [strangers] [synthetic] [outlines] [sensors] [speed]
+Usage: python benchmarks/fingers.py [real] [strangers] [synthetic] [sensors] [speed]
 
 Error rates come from `enroll` and `verify` themselves, on three captures and one probe. A refused
 capture or enrolment counts as a rejection.
@@ -28,12 +28,10 @@ from unbraid.binding.keys import KeySchedule
 from unbraid.binding.recovery import recovered_key
 from unbraid.calibration.learners.ridges.matching import aligned, aligner_of, matched_pairs
 from unbraid.calibration.learners.ridges.shared import mean_map
-from unbraid.imaging.fingers.outline import find_outline
 from unbraid.imaging.fingers.settling import SensorHints, settle_on
 from unbraid.imaging.fingers.simulator import SimulatedSensor
 from unbraid.imaging.pictures import grey
 from unbraid.imaging.ridges.poses import STILL
-from unbraid.imaging.ridges.sensor import logarithm
 from unbraid.imaging.ridges.views import view_of
 from unbraid.support.workers import cores
 
@@ -140,23 +138,6 @@ def synthetic():
     print(f"  {assess(scheme, measuring, 'quick')}")
 
 
-def outlines():
-    folder = IMAGES / "raw_finger_synthetic"
-    paths = sorted((folder / "images").iterdir())
-    sensor, overlaps = settle_on(paths, SensorHints.parse(None)), []
-    used = slice(*(round(end * sensor.frame_columns) for end in sensor.span))
-    for path in paths:
-        outline = find_outline(logarithm(frame := sensor.frame(grey(path))), sensor.dark)
-        rows = np.arange(len(frame))[:, None]
-        found = ((rows >= outline.top) & (rows <= outline.bottom))[:, used]
-        mask = sensor.frame(grey(folder / "masks" / path.name))[:, used] > 0.5
-        overlaps.append((found & mask).sum() / (found | mask).sum())
-    print(
-        f"outlines: IoU ≥ 0.9 on {np.sum(np.array(overlaps) >= 0.9)} of {len(paths)}, least "
-        f"{min(overlaps):.3f}, over the span {sensor.span[0]:.2f} to {sensor.span[1]:.2f}"
-    )
-
-
 def sensors():
     """Four fingers are too few to calibrate on, so the directions are learnt on the pairs."""
     for folder in sorted((IMAGES / "raw_fingers_two_sensors").glob("*/")):
@@ -221,6 +202,6 @@ def speed():
 if __name__ == "__main__":
     warnings.simplefilter("ignore", unbraid.UnbraidWarning)
     print(machine())
-    parts = {part.__name__: part for part in (real, strangers, synthetic, outlines, sensors, speed)}
+    parts = {part.__name__: part for part in (real, strangers, synthetic, sensors, speed)}
     for name in sys.argv[1:] or parts:
         parts[name]()

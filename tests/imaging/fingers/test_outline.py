@@ -39,7 +39,7 @@ def test_the_shared_synthetic_frames_are_outlined_as_their_masks_say(real_data):
         outline = find_outline(logarithm(sensor.frame(grey(path))), dark=False)
         found = ((rows >= outline.top) & (rows <= outline.bottom))[:, :277]
         mask = sensor.frame(grey(folder / "masks" / path.name))[:, :277] > 0.5
-        assert (found & mask).sum() / (found | mask).sum() > 0.92
+        assert (found & mask).sum() / (found | mask).sum() > 0.93
 
 
 def test_empty_frames_show_no_finger_even_with_a_texture_like_veins():

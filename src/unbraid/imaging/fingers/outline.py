@@ -33,6 +33,8 @@ _OVER_VEINS, _OF_STRONGEST = 4, 0.4
 _LIKE_FINGER, _BRIGHT_BORDER = 0.6, 0.45
 # A row is the housing's if this share of it is an edge outside the finger.
 _HOUSING = 0.35
+# In a logarithm, a blurred edge is steepest a little to its dark side.
+_TO_BRIGHT_SIDE = 0.25
 # Rows from an edge over which brightness is averaged: for a step, and for a thin rim.
 _STEP_BAND, _RIM_BAND = np.arange(2, 9), np.arange(1, 3)
 
@@ -70,7 +72,8 @@ def find_outline(logs: Singles, dark: bool) -> Outline:
         candidates.append((top_score + bottom_score - _NARROW_COST * too_narrow, top, bottom))
     _, top, bottom = max(candidates, key=lambda candidate: candidate[0])
     contrasts = [_contrast_at(bright, top, inwards=1), _contrast_at(bright, bottom, inwards=-1)]
-    return Outline(smoothed(top), smoothed(bottom), np.array(contrasts))
+    inwards = -_TO_BRIGHT_SIDE if dark else _TO_BRIGHT_SIDE
+    return Outline(smoothed(top) + inwards, smoothed(bottom) - inwards, np.array(contrasts))
 
 
 def _sharp_rises(values: Singles) -> Singles:
