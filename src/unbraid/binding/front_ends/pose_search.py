@@ -9,7 +9,7 @@ correlation. So only poses near a few peaks go to the decoder, in stages of grow
 3. A list of its own for each pose that did well in that competition.
 4. Both again, with poses drawn closely about those.
 
-The last two are left out if no peak is high enough for a capture that could be decoded.
+The last two are left out if no peak is high enough, as it seldom is for a stranger.
 """
 
 from collections.abc import Iterator, Sequence
@@ -26,15 +26,17 @@ from unbraid.support.arrays import Bytes, Indices, Reals
 
 # These were tuned on fingers and palms at the edge of decoding, for the fewest rejections in the
 # time allowed. docs/figures/fingers.md has the result.
-_FIRST_PEAKS, _PEAKS = 2, 8
-# How many poses each round draws, and how far out, as a share of the peak's uncertainty.
-_ROUNDS = ((128, 0.8), (64, 0.5))
+_FIRST_PEAKS, _PEAKS = 2, 12
 # How many of a round's poses get a list of their own.
 _BEST_POSES = 12
 # The peaks' merits are softened, since the scores are only roughly Gaussian.
-_TEMPERATURE = 2.0
-# A peak is hopeless below this share of the merit of a capture at the edge of decoding.
-_HOPELESS = 0.7
+_TEMPERATURE = 3.0
+# Captures that need the later stages, and then open, are this much better than the codec's edge.
+_OVER_EDGE = 1.1
+# How many poses each round draws, and how far out, as a share of the peak's uncertainty.
+_ROUNDS = ((128, 0.8), (64, 0.5))
+# The search gives up unless a peak has this share of the merit of a capture at the codec's edge.
+_LEAST_MERIT = 0.7
 
 
 def most_checks(codec: Codec) -> int:
@@ -63,13 +65,14 @@ def search_poses(
     peaks += islice(fits, _PEAKS - _FIRST_PEAKS)
     merits = np.array([peak.merit for peak in peaks])
     edge_score = edge * np.linalg.norm(guessed, axis=1).mean()
-    hopeless = merits.max() < _HOPELESS * edge_score**2 / 2
+    hopeless = merits.max() < _LEAST_MERIT * edge_score**2 / 2
     centres, weights = _Tries.at(peaks), np.exp((merits - merits.max()) / _TEMPERATURE)
+    correlation = _OVER_EDGE * edge
     for draws, reach in _ROUNDS:
         tries = centres.drawn(weights, draws, reach)
         predictions = rotation.apply(aligner.predicted(view, tries.poses))
         secrets, support = codec.guessed_candidates(
-            helper, predictions, tries.guesses, edge, long_list
+            helper, predictions, tries.guesses, correlation, long_list
         )
         yield secrets
         if hopeless:
@@ -77,7 +80,7 @@ def search_poses(
         best = np.argsort(-support)[:_BEST_POSES]
         for alone in best[:, None]:
             secrets, _ = codec.guessed_candidates(
-                helper, predictions[alone], tries.guesses[alone], edge, long_list
+                helper, predictions[alone], tries.guesses[alone], correlation, long_list
             )
             yield secrets
         centres, weights = tries.take(best), np.ones(len(best))

@@ -18,7 +18,7 @@ _NUDGES = _NUDGE * np.concatenate([STILL, np.eye(len(TERMS)), -np.eye(len(TERMS)
 # Two captures are aligned by the better of this many peaks.
 _PEAKS = 2
 # A climb ends after so many steps, or once the next promises less than this gain in merit.
-_MOST_STEPS, _LEAST_GAIN = 4, 0.02
+_MOST_STEPS, _LEAST_GAIN = 8, 0.02
 # Coarse poses nearer than this, in units of the sharpness, climb to the same peak.
 _SAME_PEAK = 1.7
 # The nearest coarse pose has about this share of a peak's score, as measured on palms.
