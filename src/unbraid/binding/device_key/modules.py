@@ -30,7 +30,7 @@ def started(module: str) -> Any:
             _shared[module] = pkcs11.lib(module)
         if module not in _own:
             # Loaded apart from its constructor, which takes "already initialised" for a fault.
-            library = Library.__new__(Library, module)
+            library = Library.__new__(Library, module)  # type: ignore[call-arg]
             with suppress(pkcs11.PKCS11Error):
                 # The specification asks a forked child for a C_Initialize of its own.
                 library.initialize()
