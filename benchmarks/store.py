@@ -19,26 +19,24 @@ from common import machine
 
 import unbraid
 from unbraid.data.synthetic import independent_embeddings
-from unbraid.store import tables
+from unbraid.store.sealing import derived
+from unbraid.store.tables import records, users
 
 USERS, VISITORS, WIDTH = 100_000, 200, 256
 
 
 def fill(store, record):
-    names, data = [f"user {number}" for number in range(USERS - VISITORS)], record.to_bytes()
+    data = record.to_bytes()
     user = {"key_check": bytes(32), "recovery": bytes(48), "failures": 0, "failed_at": 0}
     shared = {"name": "1", "scheme": record.fingerprint, "data": data}
-    for first in range(0, len(names), 10_000):
-        some = names[first : first + 10_000]
-        secrets = [store._wrapper.wrap(os.urandom(32), name, data) for name in some]
-        with store._turn(None) as turn:
-            turn.execute(
-                tables.users.insert(), [{"tag": turn.tag(x), "name": x, **user} for x in some]
-            )
-            pairs = zip(some, secrets, strict=True)
-            turn.execute(
-                tables.records.insert(), [{"owner": x, "secret": y, **shared} for x, y in pairs]
-            )
+    names = [f"user {number}" for number in range(USERS - VISITORS)]
+    secrets = {name: store._wrapper.wrap(os.urandom(32), name, data) for name in names}
+    with store._turn(None) as turn:
+        tags = {name: derived(turn.salt, b"name", name)[:16] for name in names}
+        turn.execute(users.insert(), [{"name": x, "tag": tags[x], **user} for x in names])
+        turn.execute(
+            records.insert(), [{"owner": x, "secret": secrets[x], **shared} for x in names]
+        )
 
 
 def seconds(work, *arguments, **options):
@@ -55,8 +53,8 @@ def measure(location, folder):
     people = people.reshape(VISITORS, 4, WIDTH)
     device = unbraid.DeviceKey.create(folder / "old.key")
     store = unbraid.Store.create(location, scheme, device_key=device)
-    records = [scheme.enroll(own[:3], device_key=device)[1] for own in people]
-    fill(store, records[0])
+    bare_records = [scheme.enroll(own[:3], device_key=device)[1] for own in people]
+    fill(store, bare_records[0])
     for number, own in enumerate(people):
         store.enroll(f"visitor {number}", own[:3], allow_duplicate=True)
 
@@ -66,7 +64,7 @@ def measure(location, folder):
         ("unknown name", "nobody", 1),
     ):
         bare, stored = [], []
-        for number, record in enumerate(records):
+        for number, record in enumerate(bare_records):
             probe = people[number - shift, 3]
             bare.append(seconds(scheme.verify, record, probe, device_key=device))
             stored.append(seconds(store.unlock, f"{prefix} {number}", probe))

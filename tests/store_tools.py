@@ -31,7 +31,7 @@ def answer(store, user, probe):
 
 def sql(location, statement):
     """Go behind the store's back."""
-    database = Database.at(location)
+    database = Database(location)
     with database.transaction() as connection:
         result = connection.execute(sa.text(statement) if isinstance(statement, str) else statement)
         rows = result.all() if result.returns_rows else None

@@ -55,8 +55,13 @@ def test_every_command_in_turn(store, monkeypatch):
     assert json.loads(store("users", "--json", "-").out)["users"]["alice"]["records"] == ["1"]
     assert store("remove", "alice").status == 0
     assert store("users").out == ""
-    entries = json.loads(store("log", "--user", "alice", "--json", "-").out)["entries"]
-    assert [x["action"] for x in entries] == ["enroll", "add", "unlock", "remove", "remove"]
+    entries = json.loads(store("log", "--json", "-").out)["entries"]
+    assert [x["action"] for x in entries if x["user"]] == [
+        "enroll",
+        "add",
+        "unlock",
+        *2 * ["remove"],
+    ]
 
 
 def test_a_lock_has_its_own_status_and_the_code_ends_it_without_a_device_key(store):

@@ -11,7 +11,7 @@ import pytest
 from store_tools import OLD_KEY
 
 from unbraid import Store
-from unbraid.store import database
+from unbraid.store.database import Database
 
 PROGRAMS = [*Path("/usr/lib/postgresql").glob("*/bin/initdb"), shutil.which("initdb")]
 
@@ -89,7 +89,7 @@ def move_clock(monkeypatch):
     """Moves the time that the databases report, by so many seconds."""
 
     def move(seconds):
-        for kind in (database._Sqlite, database._Postgres):
-            monkeypatch.setattr(kind, "clock", kind.clock + seconds)
+        before = Database.now
+        monkeypatch.setattr(Database, "now", lambda *given: before(*given) + seconds)
 
     return move

@@ -15,7 +15,6 @@ import sqlalchemy as sa
 from store_tools import NEW_KEY, OLD_KEY, Token, answer, contents, sql
 
 from unbraid import DeviceKey, InputError, Store
-from unbraid.store import rotation
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 FORK = multiprocessing.get_context("fork")
@@ -120,7 +119,7 @@ def open_with_either(location):
 
 
 def test_a_kill_during_a_rotation_moves_everybody_or_nobody(store, location, people, monkeypatch):
-    monkeypatch.setattr(rotation, "_BATCH", 1)
+    monkeypatch.setattr("unbraid.store.store._ROTATION_BATCH", 1)
     keys = [store.enroll(f"user {n}", people[n, :3])[0] for n in range(2)]
     for _ in killed_at_each_step(location, lambda door: door.rotate(NEW_KEY)):
         door, other = open_with_either(location)

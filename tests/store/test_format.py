@@ -30,14 +30,15 @@ def test_the_frozen_store_opens_whole(frozen):
     name, key, probe = vectors["user"], bytes.fromhex(vectors["key"]), np.array(vectors["probe"])
     store = Store.open(path, device_key=DeviceKey.from_bytes(bytes.fromhex(vectors["device_key"])))
     user = store.users()[name]
-    assert (user.records, user.outdated, user.failures) == (("old", "new"), ("old",), 1)
+    assert (user.records, user.outdated, user.failures) == (["old", "new"], ["old"], 1)
     assert [entry.outcome for entry in store.log()] == vectors["outcomes"]
     store.rotate(NEW_KEY)
     fused = {"left": probe[:12], "right": probe[12:]}
     assert store.unlock(name, fused) == store.unlock(name, probe) == key
-    assert [entry.detail for entry in store.log(last=2)] == ["old", "new"]
+    assert [entry.detail for entry in store.log()[-2:]] == ["old", "new"]
     assert store.recover(name, vectors["code"]) == key
-    assert store.add(name, np.array(vectors["enrolment"]), key=key) == "1"
+    store.add(name, np.array(vectors["enrolment"]), key=key)
+    assert store.users()[name].records == ["old", "new", "1"]
 
 
 def test_the_specification_is_enough_to_open_the_frozen_store(frozen):
@@ -79,7 +80,7 @@ def test_what_is_no_store_is_named_and_left_alone(tmp_path, scheme):
         Store.open(path := tmp_path / "a ?#%.db")
     assert not path.exists()
     for data, words in (
-        (b"", "holds no store"),
+        (b"", "never created"),
         (b"text" * 99, "not a database"),
         (whole[:5000], ""),
     ):
@@ -102,7 +103,7 @@ def test_a_store_needs_a_device_key_and_a_rotated_scheme_that_can_enrol(tmp_path
     for words, other in unfit.items():
         with pytest.raises(InputError, match=words):
             Store.create(path, other, device_key=OLD_KEY)
-    assert not path.exists()
+    assert not any(tmp_path.iterdir())
     store = Store.create(path, scheme, device_key=OLD_KEY)
     for words, other in unfit.items():
         with pytest.raises(InputError, match=words):

@@ -29,11 +29,11 @@ def narrow():
 
 def test_a_user_from_enrolment_to_removal(store, location, alice, people):
     key, code = alice
-    assert store.add("alice", iter(people[1, :3].tolist()), key=key, name="left") == "left"
-    assert store.add("alice", people[0, 1:4], key=key) == "2"
+    store.add("alice", iter(people[1, :3].tolist()), key=key, name="left")
+    store.add("alice", people[0, 1:4], key=key)
     with Store.open(location, device_key=OLD_KEY) as door:
         assert [answer(door, "alice", people[n, 4]) for n in range(3)] == [key, key, "NoMatch"]
-        assert door.users()["alice"].records == ("1", "left", "2")
+        assert door.users()["alice"].records == ["1", "left", "2"]
         door.remove("alice", "left")
     assert answer(store, "alice", people[1, 4]) == "NoMatch"
     assert store.unlock("alice", people[0, 4]) == store.recover("alice", code) == key
@@ -56,10 +56,8 @@ def test_nothing_is_replaced_unasked(store, location, scheme, alice, people):
         store.add("alice", people[1, :3], key=alice[0], name="1")
     assert contents(location) == before
 
-    store.add("alice", people[1, :3], key=alice[0], name="1", replace=True)
-    assert [answer(store, "alice", people[n, 4]) for n in (0, 1)] == ["NoMatch", alice[0]]
     key, _ = store.enroll("alice", people[2, :3], replace=True)
-    assert [answer(store, "alice", people[n, 4]) for n in (1, 2)] == ["NoMatch", key]
+    assert [answer(store, "alice", people[n, 4]) for n in (0, 2)] == ["NoMatch", key]
     with pytest.raises(NoMatch):
         store.recover("alice", alice[1])
 
@@ -69,7 +67,7 @@ def test_a_finger_is_added_under_the_users_key_and_no_other(store, alice, people
     for user, key in (("alice", bobs), ("alice", alice[0][:-1]), ("nobody", alice[0])):
         with pytest.raises(InputError, match="with that key"):
             store.add(user, people[2, :3], key=key)
-    assert store.users()["alice"].records == ("1",)
+    assert store.users()["alice"].records == ["1"]
 
 
 def test_a_recovery_code_is_read_as_people_copy_it(store, alice, people):
@@ -223,7 +221,7 @@ def test_old_records_open_after_a_scheme_for_other_samples_is_adopted(
         door.add("alice", fingers[0, :3], key=key, name="new")
     assert store.unlock("alice", fingers[0, 4]) == store.unlock("alice", people[0, 4]) == key
     listed = store.users()["alice"]
-    assert (listed.outdated, listed.must_enroll_again) == (("1",), False)
+    assert (listed.outdated, listed.must_enroll_again) == (["1"], False)
 
 
 @pytest.mark.parametrize("columns", [["data"], ["secret"], ["data", "secret"]], ids="+".join)
@@ -233,7 +231,7 @@ def test_one_users_record_over_anothers_opens_nothing(store, location, alice, pe
     copied = {column: getattr(own, column) for column in columns}
     sql(location, records.update().filter_by(owner="alice").values(copied))
     assert [answer(store, "alice", people[n, 4]) for n in (0, 1)] == 2 * ["NoMatch"]
-    with pytest.raises(InputError, match="'alice' is damaged"):
+    with pytest.raises(InputError, match="of 'alice' is damaged"):
         store.rotate(NEW_KEY)
     assert store.unlock("mallory", people[1, 4]) == key
 
@@ -245,7 +243,7 @@ def test_names_stay_text(store, people):
         name: store.enroll(name, people[0, :3], name=name, allow_duplicate=True)[0]
         for name in names
     }
-    assert {name: user.records for name, user in store.users().items()} == {x: (x,) for x in names}
+    assert {name: user.records for name, user in store.users().items()} == {x: [x] for x in names}
     assert {name: store.unlock(name, people[0, 4]) for name in names} == keys
     assert store.unlock("Zoe\u0308 王", people[0, 4]) == keys["Zoë 王"]
     assert [entry.user for entry in store.log()[1 : len(names) + 1]] == names
@@ -268,7 +266,6 @@ def test_the_log_says_who_when_and_with_what_outcome(store, alice, people, caplo
         ("alice", "recover", "opened"),
     ]
     assert all(abs(x.time.timestamp() - time.time()) < 600 for x in store.log())
-    assert [x.outcome for x in store.log("alice", last=2)] == ["no match", "opened"]
     assert "'alice' unlock: no match" in caplog.text
 
 
@@ -285,7 +282,6 @@ def test_the_files_hold_no_secret_and_nothing_that_was_removed(store, location, 
     assert not any(secret in on_disk() for secret in hidden)
 
     for change in (
-        lambda: store.add("alice", people[0, :3], key=key, name="1", replace=True),
         lambda: store.enroll("alice", people[0, :3], replace=True),
         lambda: store.rotate(NEW_KEY),
         lambda: store.remove("alice"),

@@ -6,7 +6,7 @@ from unbraid.store.tables import strangers, users
 from unbraid.store.turn import Row, Turn
 
 FREE_ATTEMPTS = 3
-# The delay doubles from the first to the longest, which allows 31 guesses a day and then 24.
+# The delay doubles from the first to the longest, which allows 24 guesses a day.
 FIRST_DELAY, LONGEST_DELAY = 30, 3600
 
 # Unknown names have a table of their own, so a flood of them touches no user's count. It never
@@ -16,9 +16,8 @@ _GROUPS, _GROUP_SLOTS, _TAG_BYTES = 1024, 8, 6
 
 def make_slots(connection: sa.Connection) -> None:
     slots = sa.select(sa.literal(0, sa.Integer).label("slot")).cte(recursive=True)
-    slots = slots.union_all(
-        sa.select(slots.c.slot + 1).where(slots.c.slot + 1 < _GROUPS * _GROUP_SLOTS)
-    )
+    following = slots.c.slot + 1
+    slots = slots.union_all(sa.select(following).where(following < _GROUPS * _GROUP_SLOTS))
     # A time that is no whole number takes its full eight bytes in SQLite, as a real one will.
     empty = sa.select(slots.c.slot, sa.literal(bytes(_TAG_BYTES)), sa.literal(0), sa.literal(0.5))
     connection.execute(strangers.insert().from_select(strangers.columns.keys(), empty))
@@ -32,15 +31,17 @@ def seconds_to_wait(count: Row, now: float) -> float:
     return float(max(0, delay - max(0, now - count.failed_at)))
 
 
-def count_attempt(turn: Turn, user: str) -> float:
+def count_attempt(turn: Turn) -> float:
     """Count an attempt as failed, and return 0; or, if none is allowed, the seconds to wait."""
-    tag = turn.tag(user)
-    if count := turn.user(user):
-        update, failures = users.update().filter_by(tag=tag), count.failures
+    if count := turn.user():
+        update, failures = users.update().filter_by(tag=turn.tag), count.failures
     else:
-        count = _slot(turn, tag)
-        update = strangers.update().filter_by(slot=count.slot).values(tag=tag[:_TAG_BYTES])
-        failures = count.failures if count.tag == tag[:_TAG_BYTES] else 0
+        tag, first = turn.tag[:_TAG_BYTES], int.from_bytes(turn.tag[-2:]) % _GROUPS * _GROUP_SLOTS
+        group = strangers.select().where(strangers.c.slot.between(first, first + _GROUP_SLOTS - 1))
+        # The name's own slot, or else the one that has least to forget.
+        count = min(turn.execute(group), key=lambda x: (x.tag != tag, x.failures, x.failed_at))
+        update = strangers.update().filter_by(slot=count.slot).values(tag=tag)
+        failures = count.failures if count.tag == tag else 0
     wait = seconds_to_wait(count, turn.now) if failures else 0.0
     if not wait:
         turn.execute(update.values(failures=failures + 1, failed_at=turn.now))
@@ -48,12 +49,3 @@ def count_attempt(turn: Turn, user: str) -> float:
         # The clock was set back, so the delay runs from now.
         turn.execute(update.values(failed_at=turn.now))
     return wait
-
-
-def _slot(turn: Turn, tag: bytes) -> Row:
-    """The name's own slot, or else the one in its group that has least to forget."""
-    first = int.from_bytes(tag[-2:]) % _GROUPS * _GROUP_SLOTS
-    group = strangers.select().where(strangers.c.slot.between(first, first + _GROUP_SLOTS - 1))
-    return min(
-        turn.execute(group), key=lambda x: (x.tag != tag[:_TAG_BYTES], x.failures, x.failed_at)
-    )

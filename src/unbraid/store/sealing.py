@@ -4,7 +4,6 @@ import base64
 import hmac
 import re
 import secrets
-import unicodedata
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
@@ -14,8 +13,7 @@ from unbraid.binding.keys import device_answer
 from unbraid.store.tables import encoded
 from unbraid.support.errors import InputError, WrongFactors
 
-SALT_BYTES = 32
-_CODE_BYTES = 16
+SALT_BYTES, _CODE_BYTES = 32, 16
 # Crockford's base 32, which has no letters that handwriting confuses with digits.
 _ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 _FROM_BASE_32 = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", _ALPHABET, "=")
@@ -48,7 +46,7 @@ class Wrapper:
     def unwrap(self, wrapped: bytes, user: str, record: bytes) -> bytes | None:
         """The secret, or None if the row was altered or is another user's."""
         key = self._ask(wrapped[:SALT_BYTES], b"wrap", user)
-        if (secret := _decrypted(key, wrapped[SALT_BYTES:], record)) is None:
+        if (secret := unsealed(key, wrapped[SALT_BYTES:], record)) is None:
             # The row takes the blame only once the device key is cleared of it.
             self._require_same(key, self._ask(wrapped[:SALT_BYTES], b"wrap", user))
             self.confirm()
@@ -70,27 +68,20 @@ class Wrapper:
 def new_recovery(key: bytes, user: str) -> tuple[str, bytes]:
     """A fresh code, as it is written down, and `key` wrapped under it."""
     code = base64.b32encode(secrets.token_bytes(_CODE_BYTES)).decode().translate(_FROM_BASE_32)
-    cipher = ChaCha20Poly1305(derived(code.encode(), b"recovery", user))
+    cipher = ChaCha20Poly1305(recovery_key(code, user))
     return "-".join(re.findall(".{4,6}$|.{4}", code)), cipher.encrypt(_NONCE, key, None)
 
 
-def read_code(typed: object) -> bytes:
-    """A code without regard to case, spaces, dashes, and letters that were taken for digits."""
-    if not isinstance(typed, str):
-        raise InputError(f"A recovery code must be text, not {type(typed).__name__}.")
-    code = re.sub(r"\W", "", unicodedata.normalize("NFKC", typed)).upper().translate(_MISREADINGS)
-    if not re.fullmatch(f"[{_ALPHABET}]{{26}}", code):
-        raise WrongFactors("A recovery code has 26 letters and digits.")
-    return code.encode()
+def recovery_key(code: str, user: str) -> bytes:
+    """Case, spaces, dashes, and letters that were taken for digits do not matter."""
+    plain = re.sub(r"\W", "", code).upper().translate(_MISREADINGS) if isinstance(code, str) else ""
+    if not re.fullmatch(f"[{_ALPHABET}]{{26}}", plain):
+        raise WrongFactors("A recovery code is text of 26 letters and digits.")
+    return derived(plain.encode(), b"recovery", user)
 
 
-def recovered(code: bytes, user: str, wrapped: bytes) -> bytes | None:
-    """The key, if this is the user's code."""
-    return _decrypted(derived(code, b"recovery", user), wrapped, None)
-
-
-def _decrypted(key: bytes, wrapped: bytes, record: bytes | None) -> bytes | None:
+def unsealed(key: bytes, sealed: bytes, record: bytes = b"") -> bytes | None:
     try:
-        return ChaCha20Poly1305(key).decrypt(_NONCE, wrapped, record)
+        return ChaCha20Poly1305(key).decrypt(_NONCE, sealed, record)
     except InvalidTag:
         return None

@@ -1,14 +1,15 @@
 """Enrolling users, and giving them their keys back."""
 
 import hmac
+import os
 import secrets
-import warnings
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from itertools import count
-from typing import Any, Self
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import sqlalchemy as sa
 
@@ -20,56 +21,71 @@ from unbraid.binding.record import Record
 from unbraid.binding.scheme import Scheme
 from unbraid.store import attempts, sealing, tables
 from unbraid.store.database import Database
-from unbraid.store.rotation import rotate
-from unbraid.store.sealing import Wrapper
-from unbraid.store.shelf import Shelf, check_scheme, fingerprints_in_use
+from unbraid.store.sealing import Wrapper, derived
+from unbraid.store.shelf import Shelf
 from unbraid.store.tables import checked_name, header, records
-from unbraid.store.turn import LogEntry, Row, Turn, check_version, take_turn
-from unbraid.support.errors import BadCapture, InputError, Locked, NoMatch, UnbraidWarning, option
-from unbraid.support.files import PathLike
+from unbraid.store.turn import Row, Turn
+from unbraid.support.errors import BadCapture, InputError, Locked, NoMatch, option
+from unbraid.support.files import PathLike, write_bytes
+from unbraid.support.progress import track
 
 # Each attempt tries all of a user's records, so each one is a further chance for a stranger.
 _MOST_RECORDS = 20
 _COMPARED_RECORDS = 20
 _LEAST_KEY_BYTES = 16
+# Small enough that a server does not take a door with a slow token for one that hangs.
+_ROTATION_BATCH = 50
 
 
-@dataclass(frozen=True)
+@dataclass
 class User:
-    """`records` and `outdated` are names. An outdated record is of a scheme that was replaced."""
+    """`records` are names, and those of a scheme that was replaced are also `outdated`."""
 
-    records: tuple[str, ...]
-    outdated: tuple[str, ...]
-    must_enroll_again: bool
     failures: int
     retry_after: float
+    must_enroll_again: bool = True
+    records: list[str] = field(default_factory=list)
+    outdated: list[str] = field(default_factory=list)
+
+
+class LogEntry(NamedTuple):
+    time: datetime
+    user: str
+    action: str
+    outcome: str
+    detail: str
 
 
 class Store:
-    """Users, their records and their attempts, in SQLite or PostgreSQL.
+    """Users, their records and their attempts. Threads and forked processes may share it."""
 
-    Make one with `Store.create` or `Store.open`. Threads and processes may share it.
-    """
-
-    def __init__(self, database: Database, wrapper: Wrapper | None, extractor: Any) -> None:
-        self._database, self._wrapper, self._shelf = database, wrapper, Shelf(database, extractor)
+    def __init__(self, location: PathLike, extractor: Any = None) -> None:
+        self._database = Database(location)
+        self._shelf = Shelf(self._database, extractor)
+        self._wrapper: Wrapper | None = None
 
     @classmethod
     def create(cls, location: PathLike, scheme: Scheme, *, device_key: MacKey) -> Self:
         """A new store in a new file, or in the database at a PostgreSQL URL. It keeps `scheme`."""
-        check_scheme(scheme)
-        database, salt = Database.at(location), secrets.token_bytes(sealing.SALT_BYTES)
-        wrapper = Wrapper(device_key, salt)
-        with database.creating(), database.transaction() as connection:
-            if sa.inspect(connection).has_table(header.name):
-                raise InputError(f"{database.name} already exists, and is never replaced.")
-            tables.metadata.create_all(connection, checkfirst=False)
-            first = {"version": tables.VERSION, "salt": salt, "device_check": wrapper.check}
-            connection.execute(header.insert(), first)
-            attempts.make_slots(connection)
-            _put_scheme(Turn(connection, database), scheme, "create")
-        store = cls(database, wrapper, None)
-        store._shelf.known[scheme.fingerprint] = scheme
+        store, salt = cls(location), secrets.token_bytes(sealing.SALT_BYTES)
+        database, store._wrapper = store._database, Wrapper(device_key, salt)
+        taken = InputError(f"{database.name} already exists, and is never replaced.")
+        with ExitStack() as on_failure:
+            if database.path is not None:
+                if os.path.lexists(database.path):
+                    raise taken
+                write_bytes(database.path, b"", private=True)
+                for file in (database.path, Path(f"{database.path}-journal")):
+                    on_failure.callback(file.unlink, missing_ok=True)
+            with database.transaction() as connection:
+                if sa.inspect(connection).has_table(header.name):
+                    raise taken
+                tables.metadata.create_all(connection, checkfirst=False)
+                first = (tables.VERSION, salt, store._wrapper.check, b"")
+                connection.execute(header.insert().values(first))
+                attempts.make_slots(connection)
+                store._shelf.put(Turn(connection, database, "", "create"), scheme)
+            on_failure.pop_all()
         return store
 
     @classmethod
@@ -80,16 +96,14 @@ class Store:
 
         `extractor` is as in `Scheme.load`, or a list of them if the store's schemes need several.
         """
-        database = Database.at(location)
-        with database.transaction() as connection:
-            exists = sa.inspect(connection).has_table(header.name)
-            check_version(
-                connection.scalar(sa.select(header.c.version)) if exists else None, database
-            )
-            salt = Turn(connection, database).salt
-        store = cls(database, None if device_key is None else Wrapper(device_key, salt), extractor)
-        with store._turn(store._wrapper) as turn:
-            pass
+        store = cls(location, extractor)
+        with store._database.transaction() as connection:
+            if not sa.inspect(connection).has_table(header.name):
+                raise InputError(f"{store._database.name} was never created in that database.")
+            turn = Turn(connection, store._database, "", "")
+        if device_key is not None:
+            store._wrapper = Wrapper(device_key, turn.salt)
+            store._check_key(store._wrapper, turn)
         if extractor is not None:
             store._shelf[turn.scheme]  # The wrong one is refused at once.
         return store
@@ -97,39 +111,35 @@ class Store:
     @property
     def scheme(self) -> Scheme:
         """The scheme under which users now enrol."""
-        with self._turn(self._wrapper) as turn:
-            pass
-        return self._shelf[turn.scheme]
+        return self._shelf[self._shelf.in_use()[0]]
 
     def enroll(
         self,
         user: str,
         captures: Any,
         *,
-        name: str = "1",
+        name: str | None = None,
         key: bytes | None = None,
         replace: bool = False,
         allow_duplicate: bool = False,
     ) -> tuple[bytes, str]:
         """Enrol a new user. Returns the key, and a recovery code that is never shown again.
 
-        `name` is the record's. `key` brings a random key from elsewhere. An existing user goes
-        only with `replace`. Captures that open one of the latest records of other users raise
-        `BadCapture`, unless `allow_duplicate`.
+        `key` brings a random key from elsewhere. An existing user goes only with `replace`.
         """
-        user, name, wrapper = checked_name(user), checked_name(name), self._required_wrapper()
+        user = checked_name(user)
         key = secrets.token_bytes(KEY_BYTES) if key is None else checked_key(key)
         if len(key) < _LEAST_KEY_BYTES:
             raise InputError(f"A user's key must have at least {_LEAST_KEY_BYTES} random bytes.")
         code, recovery = sealing.new_recovery(key, user)
-        with self._turn(wrapper) as turn:
-            _check_new_user(turn, user, replace)
-        with self._binding("enroll", wrapper, user, captures, key, allow_duplicate) as (turn, row):
-            _check_new_user(turn, user, replace)
-            replaced = turn.delete_user(user)
-            turn.add_user(user, sealing.derived(key, b"key", user), recovery)
-            turn.execute(records.insert().values(name=name, **row))
-            turn.note(user, "enroll", "replaced" if replaced else "done", name)
+        with self._binding("enroll", user, captures, key, name, allow_duplicate) as turn:
+            if (replaced := turn.delete_user()) and not replace:
+                raise InputError(
+                    f"The user {user!r} exists. Add a finger, or give up that user's key and "
+                    f"recovery code with {option('replace=True', '--replace')}."
+                )
+            row = (turn.tag, user, derived(key, b"key", user), recovery, 0, 0)
+            turn.execute(tables.users.insert().values(row))
         if replaced:
             self._database.scrub()
         return key, code
@@ -141,31 +151,18 @@ class Store:
         *,
         key: bytes,
         name: str | None = None,
-        replace: bool = False,
         allow_duplicate: bool = False,
-    ) -> str:
+    ) -> None:
         """Bind the user's `key` to another finger, or to the same one again.
 
-        Returns the record's `name`, which by default is the lowest free number. `replace` and
-        `allow_duplicate` are as in `enroll`, but `replace` drops only the record of that name.
+        Here and in `enroll`, the record's `name` is by default the lowest free number. Captures
+        that open one of other users' latest records raise `BadCapture`, unless `allow_duplicate`.
         """
-        user, key, wrapper = checked_name(user), checked_key(key), self._required_wrapper()
-        wanted = None if name is None else checked_name(name)
-        with self._turn(wrapper) as turn:
-            if not (is_owner := _is_owner(turn, user, key)):
-                turn.note(user, "add", "wrong key", lasting=False)
-        if not is_owner:
-            raise _not_the_key(user)
-        with self._binding("add", wrapper, user, captures, key, allow_duplicate) as (turn, row):
-            if not _is_owner(turn, user, key):
-                raise _not_the_key(user)
-            name = _free_name(turn, user, wanted, replace)
-            replaced = turn.delete_record(user, name)
-            turn.execute(records.insert().values(name=name, **row))
-            turn.note(user, "add", "replaced" if replaced else "done", name)
-        if replaced:
-            self._database.scrub()
-        return name
+        user, key = checked_name(user), checked_key(key)
+        with self._binding("add", user, captures, key, name, allow_duplicate) as turn:
+            row = turn.user()
+            if not (row and hmac.compare_digest(row.key_check, derived(key, b"key", user))):
+                turn.refuse(InputError(f"There is no user {user!r} with that key."), "wrong key")
 
     def unlock(self, user: str, probe: Any) -> bytes:
         """The user's key; or `NoMatch`; or, after too many of those, `Locked`.
@@ -173,101 +170,98 @@ class Store:
         `BadCapture` costs no attempt. An unknown user gets the answers of a wrong finger.
         """
         user, wrapper = checked_name(user), self._required_wrapper()
-        with self._turn(wrapper) as turn:
+        with self._turn(wrapper, user) as turn:
             # A stand-in's records take as long as the user's would, and the wrong name shuts them.
-            rows = turn.records(owner := turn.user_or_stand_in(user))
+            rows = turn.records(owner := turn.user_or_stand_in())
         try:
-            probes = self._probes([row.scheme for row in rows], _kept(probe))
+            probes = self._shelf.read_attempt([row.scheme for row in rows], _kept(probe))
         except BadCapture as fault:
-            with self._turn(wrapper) as turn:
-                turn.note(user, "unlock", "bad capture", fault.code, lasting=False)
-            raise
+            with self._turn(wrapper, user, "unlock") as turn:
+                turn.refuse(fault, "bad capture", fault.code)
 
         # Committed before the device key is used, so a crash costs an attempt and grants none.
-        with self._turn(wrapper) as turn:
-            wait = attempts.count_attempt(turn, user)
-            outcome = "locked" if wait else "started"
-            entry = turn.note(
-                user, "unlock", outcome, lasting=owner == user and bool(rows) and not wait
-            )
-        if wait:
-            raise Locked(wait)
+        with self._turn(wrapper, user, "unlock") as turn:
+            if wait := attempts.count_attempt(turn):
+                turn.refuse(Locked(wait), "locked")
+            entry = turn.finish("started", lasting=owner == user)
         row, key = self._first_opened(wrapper, rows, probes, user)
 
-        with self._turn(wrapper) as turn:
+        with self._turn(wrapper, user, "unlock") as turn:
             # The record may have been removed meanwhile, and the name given to somebody else.
             if row and row.data in [each.data for each in turn.records(user)]:
-                turn.change_user(user, failures=0)
-                turn.conclude(entry, user, "opened", row.name)
+                turn.reset_count()
+                turn.finish("opened", row.name, entry=entry)
                 return key
-            turn.conclude(entry, user, "no match" if turn.user(user) else "unknown user")
+            turn.finish("no match" if owner == user else "unknown user", entry=entry)
         raise NoMatch("The sample does not open this user's key.")
 
     def recover(self, user: str, recovery_code: str) -> bytes:
         """The user's key, or `NoMatch`. It needs no device key, and ends any delay."""
-        user, code = checked_name(user), sealing.read_code(recovery_code)
-        with self._turn(self._wrapper) as turn:
-            row = turn.user(user)
-            if key := sealing.recovered(code, user, row.recovery if row else bytes(48)):
-                turn.change_user(user, failures=0)
-                turn.note(user, "recover", "opened")
-                return key
-            turn.note(user, "recover", "no match" if row else "unknown user", lasting=False)
-        raise NoMatch("The code does not open this user's key.")
+        opener = sealing.recovery_key(recovery_code, user := checked_name(user))
+        with self._turn(self._wrapper, user, "recover") as turn:
+            row = turn.user()
+            if not (key := sealing.unsealed(opener, row.recovery if row else b"")):
+                refusal = NoMatch("The code does not open this user's key.")
+                turn.refuse(refusal, "no match" if row else "unknown user")
+            turn.reset_count()
+            turn.finish("opened")
+        return key
 
     def remove(self, user: str, name: str | None = None) -> None:
         """Remove the user's record of this `name`, or with none, the user and the recovery code."""
-        user, name = checked_name(user), None if name is None else checked_name(name)
-        with self._turn(self._required_wrapper()) as turn:
-            if not turn.user(user):
+        with self._turn(self._required_wrapper(), user := checked_name(user), "remove") as turn:
+            if name is not None:
+                deletion = records.delete().filter_by(owner=user, name=checked_name(name))
+                if not turn.execute(deletion).rowcount:
+                    raise InputError(f"The user {user!r} has no record {name!r}.")
+            elif not turn.delete_user():
                 raise InputError(f"There is no user {user!r}.")
-            if not (turn.delete_user(user) if name is None else turn.delete_record(user, name)):
-                raise InputError(f"The user {user!r} has no record {name!r}.")
-            turn.note(user, "remove", "done", name or "")
+            turn.finish("done", name or "")
         self._database.scrub()
 
     def users(self) -> dict[str, User]:
         """Everybody, by name."""
         listing = sa.select(records.c.owner, records.c.name, records.c.scheme).order_by("id")
         with self._turn(self._wrapper) as turn:
-            rows, listed = turn.execute(tables.users.select()).all(), turn.execute(listing).all()
-        names, outdated = defaultdict(list), defaultdict(list)
-        for owner, name, scheme in listed:
-            names[owner].append(name)
-            if scheme != turn.scheme:
-                outdated[owner].append(name)
-        return {
-            row.name: User(
-                records=tuple(names[row.name]),
-                outdated=tuple(outdated[row.name]),
-                must_enroll_again=names[row.name] == outdated[row.name],
-                failures=row.failures,
-                retry_after=attempts.seconds_to_wait(row, turn.now),
-            )
-            for row in sorted(rows, key=lambda row: row.name)
-        }
+            rows = turn.execute(tables.users.select().order_by("name"))
+            found = {x.name: User(x.failures, attempts.seconds_to_wait(x, turn.now)) for x in rows}
+            for owner, name, scheme in turn.execute(listing):
+                found.setdefault(owner, User(0, 0.0)).records.append(name)
+                if scheme == turn.scheme:
+                    found[owner].must_enroll_again = False
+                else:
+                    found[owner].outdated.append(name)
+        return found
 
-    def log(self, user: str | None = None, *, last: int | None = None) -> list[LogEntry]:
-        """What happened, oldest first: to everybody or to `user`, and all of it or the `last`."""
+    def log(self) -> list[LogEntry]:
+        """Who did what, when and with what outcome, oldest first."""
         with self._turn(self._wrapper) as turn:
-            return turn.entries(None if user is None else checked_name(user), last)
+            rows = turn.execute(tables.log.select().order_by("id")).all()
+        return [LogEntry(datetime.fromtimestamp(row.time, UTC), *row[2:6]) for row in rows]
 
     def rotate(self, new_device_key: MacKey) -> None:
         """Move every record to `new_device_key`, or none. Other doors must then open it anew."""
-        old = self._required_wrapper()
-        with self._turn(old) as turn:
+        update = records.update().where(records.c.id == sa.bindparam("number"))
+        with self._turn(old := self._required_wrapper(), "", "rotate") as turn:
             if (new := Wrapper(new_device_key, turn.salt)).check == old.check:
                 raise InputError("That is the store's device key already. Make a new one.")
-            rotate(turn, old, new)
+            numbers = turn.execute(sa.select(records.c.id).order_by("id")).scalars().all()
+            for first in track(range(0, len(numbers), _ROTATION_BATCH), "Rotating"):
+                batch = numbers[first : first + _ROTATION_BATCH]
+                rows = turn.execute(records.select().where(records.c.id.in_(batch))).all()
+                turn.execute(
+                    update, [{"number": x.id, "secret": _moved(x, old, new)} for x in rows]
+                )
+                new.confirm()
+            turn.execute(header.update().values(device_check=new.check))
+            turn.finish("done")
         self._wrapper = new
         self._database.scrub()
 
     def adopt(self, new_scheme: Scheme) -> None:
         """Enrol under `new_scheme` from now on. Old records go on opening under their own."""
-        check_scheme(new_scheme)
-        with self._turn(self._required_wrapper()) as turn:
-            _put_scheme(turn, new_scheme, "adopt")
-        self._shelf.known[new_scheme.fingerprint] = new_scheme
+        with self._turn(self._required_wrapper(), "", "adopt") as turn:
+            self._shelf.put(turn, new_scheme)
 
     def close(self) -> None:
         """End the connections to a server. `with` does the same."""
@@ -279,41 +273,24 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _turn(self, wrapper: Wrapper | None) -> AbstractContextManager[Turn]:
+    @contextmanager
+    def _turn(self, wrapper: Wrapper | None, user: str = "", action: str = "") -> Iterator[Turn]:
         """A call keeps one `wrapper` throughout, since another thread may rotate meanwhile."""
-        return take_turn(self._database, wrapper and wrapper.check)
+        with self._database.transaction() as connection:
+            self._check_key(wrapper, turn := Turn(connection, self._database, user, action))
+            yield turn
+
+    def _check_key(self, wrapper: Wrapper | None, turn: Turn) -> None:
+        if wrapper is not None and wrapper.check != turn.device_check:
+            raise InputError(
+                f"{self._database.name} has another device key. If it was rotated, open it with "
+                "the new one. If its key is lost, only recovery codes work, with no key given."
+            )
 
     def _required_wrapper(self) -> Wrapper:
         if self._wrapper is None:
-            raise InputError(
-                f"Without its device key, a store only recovers keys. Give {option('device_key')}."
-            )
+            raise InputError("Without its device key, a store only recovers keys. Give device_key.")
         return self._wrapper
-
-    def _fingerprints_in_use(self) -> list[bytes]:
-        with self._turn(self._wrapper) as turn:
-            return fingerprints_in_use(turn)
-
-    def _scheme_for(self, *, pictures: bool) -> Scheme:
-        """One in use that takes this kind of input, by which the command line reads its files."""
-        for fingerprint in self._fingerprints_in_use():
-            with suppress(InputError):
-                if (self._shelf[fingerprint].extractor is not None) == pictures:
-                    return self._shelf[fingerprint]
-        return self.scheme
-
-    def _probes(self, fingerprints: list[bytes], captures: Any) -> dict[bytes, Probe]:
-        """The captures as the schemes with these `fingerprints` read them."""
-        own = self._shelf.read(fingerprints, captures)
-        if own.faults and not own.probes:
-            raise own.faults[0]
-        if not own.probes:
-            # Whether captures are refused must not tell which scheme a name has, or if it has one.
-            every = self._shelf.read(self._fingerprints_in_use(), captures)
-            if not every.probes:
-                raise every.refusal
-        _warn_of_untried(own.faults)
-        return own.probes
 
     def _first_opened(
         self, wrapper: Wrapper, rows: Sequence[Row], probes: dict[bytes, Probe], user: str | None
@@ -321,92 +298,71 @@ class Store:
         """A record that opens for `user`, or with None for its own owner, and its key."""
         for row in rows:
             if row.scheme in probes and (secret := wrapper.unwrap(row.secret, row.owner, row.data)):
+                record, probe = Record.from_bytes(row.data), probes[row.scheme]
+                factors = _factors(secret, user or row.owner)
                 with suppress(NoMatch):
-                    return row, self._shelf[row.scheme]._open(
-                        Record.from_bytes(row.data),
-                        probes[row.scheme],
-                        device_key=DeviceKey.from_bytes(secret),
-                        context=user or row.owner,
-                    )
+                    return row, self._shelf[row.scheme]._open(record, probe, **factors)
         return None, b""
 
     @contextmanager
     def _binding(
-        self, action: str, wrapper: Wrapper, user: str, captures: Any, key: bytes, unchecked: bool
-    ) -> Iterator[tuple[Turn, dict[str, Any]]]:
-        """Make a record, and yield its row in a turn at which it is known to be no duplicate."""
-        scheme, captures, secret = self.scheme, _kept(captures), secrets.token_bytes(KEY_BYTES)
-        factors: dict[str, Any] = {"device_key": DeviceKey.from_bytes(secret), "context": user}
-        data = scheme.enroll(captures, key=key, **factors)[1].to_bytes()
-        wrapped = wrapper.wrap(secret, user, data)
+        self, action: str, user: str, captures: Any, key: bytes, name: str | None, unchecked: bool
+    ) -> Iterator[Turn]:
+        """Make a record, and store it at the end of the block, unless it is a duplicate."""
+        wrapper, scheme, captures = self._required_wrapper(), self.scheme, _kept(captures)
+        secret = secrets.token_bytes(KEY_BYTES)
+        data = scheme.enroll(captures, key=key, **_factors(secret, user))[1].to_bytes()
+        row = {"owner": user, "scheme": scheme.fingerprint, "data": data}
+        row["secret"] = wrapper.wrap(secret, user, data)
         wrapper.confirm()
-        row = {"owner": user, "scheme": scheme.fingerprint, "data": data, "secret": wrapped}
 
         others = records.select().where(records.c.owner != user).order_by(records.c.id.desc())
         latest, tried = others.limit(0 if unchecked else _COMPARED_RECORDS), set[bytes]()
+        twin = None
         # Comparing is slow, so it happens between turns, until no other door has added a record.
         while True:
-            with self._turn(wrapper) as turn:
+            with self._turn(wrapper, user, action) as turn:
+                if twin:
+                    turn.finish("duplicate", twin.owner)
+                    raise BadCapture(
+                        "The captures open another user's record. If the finger is new, clean the "
+                        "sensor and take them again. A second account needs "
+                        f"{option('allow_duplicate=True', '--allow-duplicate')}.",
+                        code="duplicate",
+                    )
                 if not (untried := [x for x in turn.execute(latest) if x.data not in tried]):
-                    yield turn, row
+                    yield turn
+                    row["name"] = name = _free_name(turn.records(user), name)
+                    turn.execute(records.insert(), row)
+                    turn.finish("done", name)
                     return
             tried.update(x.data for x in untried)
-            reading = self._shelf.read([x.scheme for x in untried], captures)
-            _warn_of_untried(reading.faults)
-            if twin := self._first_opened(wrapper, untried, reading.probes, None)[0]:
-                with self._turn(wrapper) as turn:
-                    turn.note(user, action, "duplicate", twin.owner)
-                raise BadCapture(
-                    "The captures open another user's record. If the finger is new, clean the "
-                    "sensor and take them again. A second account needs "
-                    f"{option('allow_duplicate=True', '--allow-duplicate')}.",
-                    code="duplicate",
-                )
+            probes, _ = self._shelf.read([x.scheme for x in untried], captures)
+            twin, _ = self._first_opened(wrapper, untried, probes, None)
 
 
-def _put_scheme(turn: Turn, scheme: Scheme, action: str) -> None:
-    fingerprint = scheme.fingerprint
-    turn.execute(tables.schemes.delete().filter_by(fingerprint=fingerprint))
-    turn.execute(tables.schemes.insert().values(fingerprint=fingerprint, data=scheme.to_bytes()))
-    turn.execute(header.update().values(scheme=fingerprint))
-    turn.note("", action, "done", fingerprint.hex())
+def _factors(secret: bytes, user: str) -> dict[str, Any]:
+    """A record's device key is a secret of its own, which the real one only wraps."""
+    return {"device_key": DeviceKey.from_bytes(secret), "context": user}
 
 
-def _check_new_user(turn: Turn, user: str, replace: bool) -> None:
-    if turn.user(user) and not replace:
-        raise InputError(
-            f"The user {user!r} exists. Add a finger, or give up that user's key and recovery "
-            f"code with {option('replace=True', '--replace')}."
-        )
+def _moved(row: Row, old: Wrapper, new: Wrapper) -> bytes:
+    if (secret := old.unwrap(row.secret, row.owner, row.data)) is None:
+        raise InputError(f"The record {row.name!r} of {row.owner!r} is damaged. Remove it first.")
+    return new.wrap(secret, row.owner, row.data)
 
 
-def _is_owner(turn: Turn, user: str, key: bytes) -> bool:
-    row = turn.user(user)
-    return hmac.compare_digest(row.key_check if row else b"", sealing.derived(key, b"key", user))
-
-
-def _not_the_key(user: str) -> InputError:
-    return InputError(f"There is no user {user!r} with that key. Unlock or recover it first.")
-
-
-def _free_name(turn: Turn, user: str, wanted: str | None, replace: bool) -> str:
-    taken = {row.name for row in turn.records(user)}
-    name = wanted or next(str(number) for number in count(1) if str(number) not in taken)
-    if name in taken and not replace:
-        raise InputError(
-            f"The user {user!r} has a record {name!r}. Choose another name, or give "
-            f"{option('replace=True', '--replace')}."
-        )
-    if len(taken - {name}) >= _MOST_RECORDS:
+def _free_name(rows: Sequence[Row], wanted: str | None) -> str:
+    taken = {row.name for row in rows}
+    if len(taken) >= _MOST_RECORDS:
         raise InputError(f"A user has at most {_MOST_RECORDS} records. Remove one first.")
+    if wanted is None:
+        return next(str(number) for number in count(1) if str(number) not in taken)
+    if (name := checked_name(wanted)) in taken:
+        raise InputError(f"The user has a record {name!r}. Choose another name, or remove it.")
     return name
 
 
 def _kept(captures: Any) -> Any:
     """Captures are read more than once, which an iterator does not allow."""
     return list(captures) if isinstance(captures, Iterator) else captures
-
-
-def _warn_of_untried(faults: list[InputError]) -> None:
-    for fault in faults:
-        warnings.warn(f"Some records were not tried. {fault}", UnbraidWarning, stacklevel=4)

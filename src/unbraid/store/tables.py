@@ -1,98 +1,61 @@
 """Version 1 of the store: its tables. docs/formats.md specifies them."""
 
 import unicodedata
+from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy import Column, Double, Integer, LargeBinary, Table
+from sqlalchemy import Double, Integer
+from sqlalchemy import LargeBinary as Bytes
 
 from unbraid.binding.factors import MAX_TEXT_BYTES
 from unbraid.support.errors import InputError
 
 VERSION = 1
+metadata = sa.MetaData()
 
 
 def encoded(name: str) -> bytes:
-    """A name's bytes. Python's lone surrogates, from file names that are not UTF-8, pass too."""
     return name.encode(errors="surrogatepass")
 
 
 def checked_name(name: object) -> str:
-    """The name of a user or a record, with its accents composed as a record's context has them."""
-    if not isinstance(name, str):
-        raise InputError(f"A name must be text, not {type(name).__name__}.")
-    if not 0 < len(encoded(name := unicodedata.normalize("NFC", name))) <= MAX_TEXT_BYTES:
-        raise InputError(f"A name must have 1 to {MAX_TEXT_BYTES:,} bytes.")
-    return name
+    """The name of a user or a record, with its accents composed as in a record's context."""
+    composed = unicodedata.normalize("NFC", name) if isinstance(name, str) else ""
+    if not 0 < len(encoded(composed)) <= MAX_TEXT_BYTES:
+        raise InputError(f"A name must be text of 1 to {MAX_TEXT_BYTES:,} bytes.")
+    return composed
 
 
-class _Name(sa.TypeDecorator[str]):
-    """Text kept as bytes, so that no collation, encoding or ban on NUL can change a name."""
+class Name(sa.TypeDecorator[str]):
+    """Text kept as bytes, so that no collation, encoding or ban on NUL can change it."""
 
-    impl, cache_ok = LargeBinary, True
+    impl, cache_ok = Bytes, True
 
-    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> bytes:
-        return encoded(value or "")
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> bytes:
+        return encoded(value)
 
-    def process_result_value(self, value: bytes | None, dialect: sa.Dialect) -> str:
-        return bytes(value or b"").decode(errors="surrogatepass")
+    def process_result_value(self, value: Any, dialect: sa.Dialect) -> str:
+        return bytes(value).decode(errors="surrogatepass")
 
 
-metadata = sa.MetaData()
+def _table(title: str, key: str | None, **kinds: Any) -> sa.Table:
+    columns = [sa.Column(x, kinds[x], primary_key=x == key, autoincrement=x == "id") for x in kinds]
+    return sa.Table(f"unbraid_{title}", metadata, *columns)
+
+
 # SQLite numbers rows by itself only in a column of the type INTEGER, which has 64 bits there.
-_Serial = sa.BigInteger().with_variant(Integer, "sqlite")
+_Id = sa.BigInteger().with_variant(Integer, "sqlite")
+_COUNT = {"failures": Integer, "failed_at": Double}
+_EVENT = {"action": sa.Text, "outcome": sa.Text, "detail": Name}
 
-header = Table(
-    "unbraid_store",
-    metadata,
-    Column("version", Integer),
-    Column("salt", LargeBinary),
-    Column("device_check", LargeBinary),
-    Column("scheme", LargeBinary),
+header = _table("store", None, version=Integer, salt=Bytes, device_check=Bytes, scheme=Bytes)
+schemes = _table("schemes", "fingerprint", fingerprint=Bytes, data=Bytes)
+users = _table("users", "tag", tag=Bytes, name=Name, key_check=Bytes, recovery=Bytes, **_COUNT)
+records = _table(
+    "records", "id", id=_Id, owner=Name, name=Name, scheme=Bytes, data=Bytes, secret=Bytes
 )
-schemes = Table(
-    "unbraid_schemes",
-    metadata,
-    Column("fingerprint", LargeBinary, primary_key=True),
-    Column("data", LargeBinary),
-)
-users = Table(
-    "unbraid_users",
-    metadata,
-    Column("tag", LargeBinary, primary_key=True),
-    Column("name", _Name),
-    Column("key_check", LargeBinary),
-    Column("recovery", LargeBinary),
-    Column("failures", Integer),
-    Column("failed_at", Double),
-)
-records = Table(
-    "unbraid_records",
-    metadata,
-    Column("id", _Serial, primary_key=True),
-    Column("owner", _Name),
-    Column("name", _Name),
-    Column("scheme", LargeBinary, index=True),
-    Column("data", LargeBinary),
-    Column("secret", LargeBinary),
-    sa.UniqueConstraint("owner", "name"),
-)
-strangers = Table(
-    "unbraid_strangers",
-    metadata,
-    Column("slot", Integer, primary_key=True, autoincrement=False),
-    Column("tag", LargeBinary),
-    Column("failures", Integer),
-    Column("failed_at", Double),
-)
-log = Table(
-    "unbraid_log",
-    metadata,
-    Column("id", _Serial, primary_key=True),
-    Column("time", Double),
-    Column("name", _Name),
-    Column("action", sa.Text),
-    Column("outcome", sa.Text),
-    Column("detail", _Name),
-    Column("lasting", sa.Boolean),
-    sa.Index("unbraid_log_lasting", "lasting", "id"),
-)
+strangers = _table("strangers", "slot", slot=Integer, tag=Bytes, **_COUNT)
+log = _table("log", "id", id=_Id, time=Double, name=Name, **_EVENT, lasting=sa.Boolean)
+sa.Index(None, records.c.owner, records.c.name, unique=True)
+sa.Index(None, records.c.scheme)
+sa.Index(None, log.c.lasting, log.c.id)

@@ -1,19 +1,16 @@
-"""`unbraid store ...`."""
+"""`unbraid store ...`. The package's names are imported on first use, so `--help` stays quick."""
 
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
+import unbraid
+from unbraid.cli.options import factors
 from unbraid.cli.options.common import Force, tell, with_shared_options
-from unbraid.cli.options.factors import (
-    DeviceKeyPlace,
-    PinFile,
-    device_key_place,
-    find_device_key,
-    typed_secret,
-)
+from unbraid.cli.options.images import Model
 from unbraid.cli.options.keys import Captures, KeyOut, SchemeFile, write_outputs
 from unbraid.cli.options.reports import JsonReport
 from unbraid.cli.outputs import STANDARD_OUTPUT, check_outputs
@@ -21,258 +18,195 @@ from unbraid.support.errors import InputError
 from unbraid.support.files import secret_line
 from unbraid.support.text import counted, printable
 
-if TYPE_CHECKING:
-    from unbraid.store.store import Store
-
 store = Typer(no_args_is_help=True, help="Keep users: attempts, recovery codes and key rotation.")
 
-Location = Annotated[str, Argument(metavar="STORE", help="A file, or a postgresql:// URL.")]
-UserName = Annotated[str, Argument(metavar="USER", help="The user's name.")]
-Model = Annotated[str | None, Option(metavar="FILE", help="The scheme's model, if not beside it.")]
+User = Annotated[str, Argument(metavar="USER", help="The user's name.")]
+Name = Annotated[str | None, Option(metavar="TEXT", help="The record's name, such as left-index.")]
+KeyIn = Annotated[Path | None, Option(metavar="FILE", help="The user's key; - is standard input.")]
+CodeIn = Annotated[Path | None, Option(metavar="FILE", help="Read the code here, with no prompt.")]
+CodeOut = Annotated[Path, Option(metavar="FILE", help="For the code; - is standard output.")]
+NewKey = Annotated[str, Argument(metavar="NEW_KEY", help="The new device key: a file or a URI.")]
+Replace = Annotated[bool, Option("--replace", help="Give up an existing user of this name.")]
+Duplicate = Annotated[bool, Option("--allow-duplicate", help="Allow another user's finger.")]
 Models = Annotated[
     list[str] | None,
-    Option(metavar="FILE", help="A scheme's model, if not beside the store. Repeat for several."),
-]
-Name = Annotated[str | None, Option(metavar="TEXT", help="The record's name, such as left-index.")]
-KeyIn = Annotated[Path | None, Option(metavar="FILE", help="Read the user's key from here.")]
-Replace = Annotated[bool, Option("--replace", help="Give up what already has this name.")]
-Duplicate = Annotated[
-    bool, Option("--allow-duplicate", help="Go on even if another user has this finger.")
+    Option(metavar="FILE", help="A model that is not beside the store; repeatable."),
 ]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Door:
-    location: Location
-    device_key: DeviceKeyPlace = None
-    pin_file: PinFile = None
+class Place(JsonReport):
+    location: Annotated[str, Argument(metavar="STORE", help="A file, or a postgresql:// URL.")]
+
+    def check(self, outputs: list[Path | None], inputs: list[Any], force: bool) -> None:
+        inputs = [self.location, factors.device_key_place(None), *inputs]
+        check_outputs(outputs, inputs, JsonReport(self.json), overwrite=force, pipes=True)
+
+    def done(self, message: str, rows: Any = (), **figures: Any) -> None:
+        from unbraid.report.json import document
+
+        self.write_json(document("store", figures))
+        for row in () if self.json_is_stdout else rows:
+            print(*(printable(cell).replace("\n", r"\n") for cell in row), sep="\t")
+        tell(message)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Door(Place):
+    device_key: factors.DeviceKeyPlace = None
+    pin_file: factors.PinFile = None
+
+    def key(self) -> "unbraid.DeviceKey":
+        return _device_key(self.device_key, self.pin_file)
+
+    def open(self, extractor: Models = None) -> "unbraid.Store":
+        return unbraid.Store.open(self.location, device_key=self.key(), extractor=extractor or None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Visit(Door):
+    user: User
+    extractor: Models = None
 
     @property
-    def paths(self) -> list[Path | str | None]:
-        return [self.location, device_key_place(self.device_key), self.pin_file]
-
-    def key(self) -> Any:
-        if (found := find_device_key(self.device_key, self.pin_file)) is None:
-            raise InputError("Give --device-key. `unbraid device-key FILE` makes one.")
-        return found
-
-    def open(self, extractor: list[str] | None = None) -> "Store":
-        return _open(self.location, device_key=self.key(), extractor=extractor or None)
+    def paths(self) -> list[Any]:
+        return [self.device_key, self.pin_file, *(self.extractor or ())]
 
 
-def create(
-    door: Door, scheme_file: SchemeFile, reports: JsonReport, extractor: Model = None
-) -> None:
+def create(door: Door, scheme_file: SchemeFile, extractor: Model = None) -> None:
     """Make a store that enrols under a scheme. None is ever replaced."""
-    from unbraid.binding.scheme import Scheme
-    from unbraid.store.store import Store
-
-    scheme = Scheme.load(scheme_file, extractor=extractor)
-    Store.create(door.location, scheme, device_key=door.key()).close()
-    _done(reports, "store", "Made the store. Enrol a user with `unbraid store enroll`.")
+    scheme = unbraid.Scheme.load(scheme_file, extractor=extractor)
+    unbraid.Store.create(door.location, scheme, device_key=door.key()).close()
+    door.done("Made the store. Enrol a user with `unbraid store enroll`.")
 
 
 def enroll(
-    door: Door,
-    user: UserName,
+    visit: Visit,
     captures: Captures,
-    reports: JsonReport,
     key_out: KeyOut = None,
-    code_out: Annotated[
-        Path, Option(metavar="FILE", help="Write the recovery code here; - is standard output.")
-    ] = STANDARD_OUTPUT,
+    code_out: CodeOut = STANDARD_OUTPUT,
     key_in: KeyIn = None,
     name: Name = None,
     replace: Replace = False,
     allow_duplicate: Duplicate = False,
-    extractor: Models = None,
     force: Force = False,
 ) -> None:
     """Enrol a new user, and print the recovery code."""
-    printed = code_out == STANDARD_OUTPUT
-    if printed and STANDARD_OUTPUT in (key_out, reports.json):
+    if (printed := code_out == STANDARD_OUTPUT) and code_out in (key_out, visit.json):
         raise InputError("The recovery code cannot share standard output. Give --code-out.")
-    inputs = [*door.paths, *captures.paths, key_in, *(extractor or ())]
-    outputs = [key_out, None if printed else code_out]
-    check_outputs(outputs, inputs, reports, overwrite=force, pipes=True)
-    with door.open(extractor) as opened, captures.naming_files(opened.scheme):
-        key, code = opened.enroll(
-            user,
-            captures.samples(opened.scheme),
-            name="1" if name is None else name,
-            key=key_in and _key_in(key_in),
-            replace=replace,
-            allow_duplicate=allow_duplicate,
-        )
+    inputs = [*visit.paths, *captures.paths, None if key_in == STANDARD_OUTPUT else key_in]
+    visit.check([key_out, None if printed else code_out], inputs, force)
+    options: dict[str, Any] = {"name": name, "replace": replace, "allow_duplicate": allow_duplicate}
+    with visit.open(visit.extractor) as opened, captures.naming_files(scheme := opened.scheme):
+        brought = _read_key(key_in) if key_in else None
+        key, code = opened.enroll(visit.user, captures.samples(scheme), key=brought, **options)
         try:
             write_outputs({key_out: key, code_out: f"{code}\n".encode()}, overwrite=force)
         except BaseException:
-            # The code cannot be shown again, and nobody is to be left without one.
-            opened.remove(user)
-            tell(f"The recovery code was not written, so {user!r} is not enrolled.")
+            opened.remove(visit.user)
+            tell(f"The recovery code was not written, so {visit.user!r} is not enrolled.")
             raise
-    _done(
-        reports,
-        "store",
-        f"Enrolled {user!r}. Keep the recovery code on paper: it is never shown again.",
-    )
+    visit.done(f"Enrolled {visit.user!r}. Keep the recovery code on paper: it is shown only once.")
 
 
 def add(
-    door: Door,
-    user: UserName,
-    captures: Captures,
-    reports: JsonReport,
-    key_in: Annotated[Path, Option(metavar="FILE", help="The user's key; - is standard input.")],
-    name: Name = None,
-    replace: Replace = False,
-    allow_duplicate: Duplicate = False,
-    extractor: Models = None,
+    visit: Visit, captures: Captures, key_in: KeyIn, name: Name = None, duplicate: Duplicate = False
 ) -> None:
     """Bind a user's key to another finger, or to the same one again."""
-    key = _key_in(key_in)
-    with door.open(extractor) as opened, captures.naming_files(opened.scheme):
-        samples = captures.samples(opened.scheme)
-        name = opened.add(
-            user, samples, key=key, name=name, replace=replace, allow_duplicate=allow_duplicate
-        )
-    _done(reports, "store", f"Added the record {name!r} to {user!r}.", name=name)
+    with visit.open(visit.extractor) as opened, captures.naming_files(scheme := opened.scheme):
+        key, samples = _read_key(key_in), captures.samples(scheme)
+        opened.add(visit.user, samples, key=key, name=name, allow_duplicate=duplicate)
+    visit.done(f"Added a record to {visit.user!r}.")
 
 
-def unlock(
-    door: Door,
-    user: UserName,
-    captures: Captures,
-    reports: JsonReport,
-    key_out: KeyOut = None,
-    extractor: Models = None,
-    force: Force = False,
-) -> None:
+def unlock(visit: Visit, captures: Captures, key_out: KeyOut = None, force: Force = False) -> None:
     """Get a user's key back. The exit status is 3 for no match, and 4 while the user is locked."""
-    inputs = [*door.paths, *captures.paths, *(extractor or ())]
-    check_outputs([key_out], inputs, reports, overwrite=force, pipes=True)
-    with door.open(extractor) as opened:
-        scheme = opened._scheme_for(pictures=_are_pictures(captures))
+    visit.check([key_out], [*visit.paths, *captures.paths], force)
+    with visit.open(visit.extractor) as opened:
+        scheme = _scheme_for(captures.files[0], opened)
         with captures.naming_files(scheme):
-            key = opened.unlock(user, captures.samples(scheme))
+            key = opened.unlock(visit.user, captures.samples(scheme))
     write_outputs({key_out: key}, overwrite=force)
-    _done(reports, "verification", "Match.", match=True)
+    visit.done("Match.", match=True)
 
 
 def recover(
-    location: Location,
-    user: UserName,
-    reports: JsonReport,
-    code_file: Annotated[
-        Path | None, Option(metavar="FILE", help="Read the code from here, not from a prompt.")
-    ] = None,
-    key_out: KeyOut = None,
-    force: Force = False,
+    place: Place, user: User, code_file: CodeIn = None, key_out: KeyOut = None, force: Force = False
 ) -> None:
     """Get a user's key back with the recovery code, and end any delay. It needs no device key."""
-    inputs = [location, code_file, device_key_place(None)]
-    check_outputs([key_out], inputs, reports, overwrite=force, pipes=True)
-    with _open(location) as opened:
-        code = secret_line(code_file, "code") if code_file else typed_secret("code", confirm=False)
-        key = opened.recover(user, code)
+    place.check([key_out], [code_file], force)
+    with unbraid.Store.open(place.location) as opened:
+        typed = secret_line(code_file, "code") if code_file else None
+        key = opened.recover(user, typed or factors.typed_secret("code", confirm=False))
     write_outputs({key_out: key}, overwrite=force)
-    _done(reports, "verification", "The code is right.", match=True)
+    place.done("The code is right.", match=True)
 
 
-def remove(door: Door, user: UserName, reports: JsonReport, name: Name = None) -> None:
+def remove(door: Door, user: User, name: Name = None) -> None:
     """Remove a user, or with --name only one record."""
     with door.open() as opened:
         opened.remove(user, name)
-    _done(
-        reports,
-        "store",
-        f"Removed {user!r}." if name is None else f"Removed the record {name!r} of {user!r}.",
-    )
+    door.done(f"Removed {user!r}." if name is None else f"Removed {name!r} of {user!r}.")
 
 
-def users(location: Location, reports: JsonReport) -> None:
+def users(place: Place) -> None:
     """List the users: name, records, failed attempts, and who has yet to enrol again."""
-    with _open(location) as opened:
+    with unbraid.Store.open(place.location) as opened:
         found = opened.users()
-    _done(reports, "users", f"{counted(len(found), 'user')}.", users=found)
-    for name, user in () if reports.json_is_stdout else found.items():
-        states = ["locked"] * bool(user.retry_after) + ["enrol again"] * user.must_enroll_again
-        _print_row(name, ", ".join(user.records), f"{user.failures} failed", *states)
+    rows = [
+        [name, ", ".join(x.records), f"{x.failures} failed", *["enrol again"] * x.must_enroll_again]
+        for name, x in found.items()
+    ]
+    place.done(f"{counted(len(found), 'user')}.", rows, users=found)
 
 
-def log(
-    location: Location,
-    reports: JsonReport,
-    user: Annotated[str | None, Option(metavar="NAME", help="Only this user's entries.")] = None,
-    last: Annotated[int | None, Option(min=0, metavar="N", help="Only the latest.")] = None,
-) -> None:
+def log(place: Place) -> None:
     """Show who did what, when, and with what outcome."""
-    with _open(location) as opened:
-        found = opened.log(user, last=last)
-    entries = [asdict(x) | {"time": x.time.isoformat(timespec="seconds")} for x in found]
-    _done(reports, "log", f"{counted(len(entries), 'entry', 'entries')}.", entries=entries)
-    for entry in () if reports.json_is_stdout else entries:
-        _print_row(*entry.values())
+    with unbraid.Store.open(place.location) as opened:
+        found = [x._asdict() | {"time": x.time.isoformat("T", "seconds")} for x in opened.log()]
+    place.done(f"{counted(len(found), 'event')}.", map(dict.values, found), entries=found)
 
 
-def rotate(
-    door: Door,
-    new_key: Annotated[str, Argument(metavar="FILE|URI", help="The new device key.")],
-    reports: JsonReport,
-    new_pin_file: PinFile = None,
-) -> None:
+def rotate(door: Door, new_key: NewKey, new_pin_file: factors.PinFile = None) -> None:
     """Move every user to a new device key, with nobody present."""
     with door.open() as opened:
-        new: Any = find_device_key(new_key, new_pin_file)
-        opened.rotate(new)
-    _done(
-        reports,
-        "store",
-        "Rotated. Give every door the new device key, back the store up, and destroy the old key.",
-    )
+        opened.rotate(_device_key(new_key, new_pin_file))
+    door.done("Rotated. Give every door the new key, back the store up, and destroy the old key.")
 
 
-def adopt(
-    door: Door, scheme_file: SchemeFile, reports: JsonReport, extractor: Model = None
-) -> None:
+def adopt(door: Door, scheme_file: SchemeFile, extractor: Model = None) -> None:
     """Enrol under a newer scheme from now on. Old records go on opening."""
-    from unbraid.binding.scheme import Scheme
-
     with door.open() as opened:
-        opened.adopt(Scheme.load(scheme_file, extractor=extractor))
-    _done(reports, "store", "Adopted. `unbraid store users` shows who has yet to enrol again.")
+        opened.adopt(unbraid.Scheme.load(scheme_file, extractor=extractor))
+    door.done("Adopted. `unbraid store users` shows who has yet to enrol again.")
 
 
 for _command in (create, enroll, add, unlock, recover, remove, users, log, rotate, adopt):
     store.command()(with_shared_options(_command))
 
 
-def _open(location: str, **options: Any) -> "Store":
-    from unbraid.store.store import Store
+def _device_key(place: str | None, pin_file: Path | None) -> "unbraid.DeviceKey":
+    if (found := factors.find_device_key(place, pin_file)) is None:
+        raise InputError(
+            "Give the store's --device-key. `unbraid device-key FILE` makes a new one."
+        )
+    return found
 
-    return Store.open(location, **options)
 
-
-def _are_pictures(captures: Captures) -> bool:
+def _scheme_for(file: str, opened: "unbraid.Store") -> "unbraid.Scheme":
+    """One that takes this kind of file, since an older one may take embeddings or pictures."""
     from unbraid.imaging.sets.finding import holds_images
 
-    return captures.files[0] == "-" or holds_images(Path(captures.files[0]))
+    for fingerprint in opened._shelf.in_use():
+        with suppress(InputError):
+            scheme = opened._shelf[fingerprint]
+            if bool(scheme.extractor) == (file == "-" or holds_images(Path(file))):
+                return scheme
+    return opened.scheme
 
 
-def _key_in(path: Path) -> bytes:
+def _read_key(path: Path | None) -> bytes:
     from unbraid.binding.keys import MAX_OWN_KEY_BYTES
 
-    with Path("/dev/stdin" if str(path) == "-" else path).open("rb") as stream:
+    with Path("/dev/stdin" if str(path) == "-" else str(path)).open("rb") as stream:
         return stream.read(MAX_OWN_KEY_BYTES + 1)
-
-
-def _done(reports: JsonReport, kind: str, message: str, **figures: Any) -> None:
-    from unbraid.report.json import document
-
-    if reports.json is not None:
-        reports.write_json(document(kind, figures))
-    tell(message)
-
-
-def _print_row(*cells: str) -> None:
-    print(*(printable(cell).replace("\n", r"\n") for cell in cells), sep="\t")
