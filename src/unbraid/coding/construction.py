@@ -10,7 +10,7 @@ _TRIALS = 768
 
 
 def position_entropies(ratios: Reals) -> Reals:
-    """Each position's doubt, in bits, once the earlier ones are known.
+    """Each position's entropy, in bits, once the earlier ones are known.
 
     `ratios` are P(1)/P(0) for the all-zero word, one row a coefficient and one column a trial.
     """

@@ -123,7 +123,7 @@ def scores_of(view: View, poses: Reals, templates: Singles, *, rough: bool = Fal
 
 @dataclass(frozen=True, eq=False)
 class Bundle:
-    """Captures of one finger, each with the pose that lays it on the others."""
+    """Captures of one finger or palm, each with the pose that lays it on the others."""
 
     views: tuple[View, ...]
     poses: Reals
@@ -140,23 +140,12 @@ class Bundle:
 
     def _joined(self, *, whole: bool) -> tuple[Singles, Singles]:
         """The sum, scaled so that its variance does not depend on how many show a point."""
-        geometry = self.views[0].geometry
-        ridges, weights = (
-            np.sum(
-                [
-                    sampled(m, p[None], geometry, whole=whole)[0]
-                    for m, p in zip(maps, self.poses, strict=True)
-                ],
-                axis=0,
-            )
-            for maps in (
-                [view.ridges for view in self.views],
-                [
-                    np.repeat(view.weights[:, :, None], geometry.directions, axis=2)
-                    for view in self.views
-                ],
-            )
-        )
+        laid_ridges, laid_weights = [], []
+        for view, pose in zip(self.views, self.poses[:, None], strict=True):
+            visible = np.broadcast_to(view.weights[:, :, None], view.ridges.shape)
+            laid_ridges.append(sampled(view.ridges, pose, view.geometry, whole=whole)[0])
+            laid_weights.append(sampled(visible, pose, view.geometry, whole=whole)[0])
+        ridges, weights = np.sum(laid_ridges, axis=0), np.sum(laid_weights, axis=0)
         count = np.maximum(weights, 1)
         return ridges / np.sqrt(count * (1 + _CORRELATION * (count - 1))), weights
 
@@ -168,25 +157,41 @@ def bundled(
 
     Also each member's number, with its score against the others.
     """
-    remaining, groups = list(range(len(views))), list[tuple[Bundle, list[int]]]()
-    while len(remaining) > max((len(members) for _, members in groups), default=0):
-        members = [remaining.pop(0)]
-        bundle, refused = Bundle((views[members[0]],), STILL), 0
-        # A capture that is rolled far from the first may yet match one in between.
-        while refused < len(remaining):
-            fit = aligner.fit(views[candidate := remaining.pop(0)], bundle.features())
-            if fit.score < least_score:
-                remaining.append(candidate)
-                refused += 1
-                continue
-            poses, refused = np.vstack([bundle.poses, fit.pose]), 0
-            members.append(candidate)
-            bundle = Bundle((*bundle.views, views[candidate]), poses - poses.mean(axis=0))
-        groups.append((bundle, members))
-    bundle, members = max(groups, key=lambda group: len(group[1]))
-    scores = dict.fromkeys(members, np.inf)
+    remaining = list(range(len(views)))
+    bundle, members = _grown(views, remaining, aligner, least_score)
+    while len(remaining) > len(members):
+        other, its_members = _grown(views, remaining, aligner, least_score)
+        if len(its_members) > len(members):
+            bundle, members = other, its_members
+    if len(members) == 1:
+        return bundle, {members[0]: np.inf}
+
     # Poses do not quite add up, so each is set right against the others.
-    for place, member in enumerate(members if len(members) > 1 else []):
+    scores = {}
+    for place, member in enumerate(members):
         fit = aligner.fit(views[member], bundle.without(place).features(), bundle.poses[place])
-        bundle.poses[place], scores[member] = fit.pose, fit.score
+        bundle.poses[place] = fit.pose
+        scores[member] = fit.score
     return bundle, scores
+
+
+def _grown(
+    views: Sequence[View], remaining: list[int], aligner: Aligner, least_score: float
+) -> tuple[Bundle, list[int]]:
+    """A bundle of the first `remaining` view and all that match, which leave `remaining`."""
+    members = [remaining.pop(0)]
+    bundle = Bundle((views[members[0]],), STILL)
+    refused_in_a_row = 0
+    while refused_in_a_row < len(remaining):
+        candidate = remaining.pop(0)
+        fit = aligner.fit(views[candidate], bundle.features())
+        if fit.score < least_score:
+            # A capture that is rolled far from the first may yet match one in between.
+            remaining.append(candidate)
+            refused_in_a_row += 1
+            continue
+        refused_in_a_row = 0
+        members.append(candidate)
+        poses = np.vstack([bundle.poses, fit.pose])
+        bundle = Bundle((*bundle.views, views[candidate]), poses - poses.mean(axis=0))
+    return bundle, members
