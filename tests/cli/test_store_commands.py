@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from unbraid import DeviceKey, Store
+from unbraid import DeviceKey
 
 FROZEN = Path(__file__).parents[1] / "frozen"
 
@@ -100,16 +100,16 @@ def test_a_mistake_is_explained_and_changes_nobody(store, arguments, words):
     assert store("users").out == before
 
 
-def test_nobody_is_enrolled_whose_code_could_not_be_written(store, monkeypatch):
+def test_nobody_is_enrolled_or_replaced_if_the_code_cannot_be_written(store, monkeypatch):
     def full(_):
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
         patch.setattr(sys.stdout.buffer, "write", full)
-        outcome = store("enroll", "bob", "other.npy", "--key-out", "bob.key")
-    assert (outcome.status, "not enrolled" in outcome.err) == (2, True)
-    assert list(Store.open("users.db").users()) == ["alice"]
-    assert not Path("bob.key").exists()
+        outcome = store("enroll", "alice", "other.npy", "--replace", "--key-out", "new.key")
+    assert (outcome.status, "No space" in outcome.err) == (2, True)
+    assert store("recover", "alice", "--code-file", "alice.code").status == 0
+    assert not Path("new.key").exists()
 
 
 def test_names_cannot_steer_the_terminal_or_forge_a_line(store):

@@ -3,7 +3,7 @@
 import hmac
 import os
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -122,10 +122,12 @@ class Store:
         key: bytes | None = None,
         replace: bool = False,
         allow_duplicate: bool = False,
+        deliver: Callable[[bytes, str], object] | None = None,
     ) -> tuple[bytes, str]:
         """Enrol a new user. Returns the key, and a recovery code that is never shown again.
 
         `key` brings a random key from elsewhere. An existing user goes only with `replace`.
+        `deliver` gets the key and the code just before the commit, which it prevents by raising.
         """
         user = checked_name(user)
         key = secrets.token_bytes(KEY_BYTES) if key is None else checked_key(key)
@@ -140,6 +142,8 @@ class Store:
                 )
             row = (turn.tag, user, derived(key, b"key", user), recovery, 0, 0)
             turn.execute(tables.users.insert().values(row))
+            if deliver is not None:
+                deliver(key, code)
         if replaced:
             self._database.scrub()
         return key, code
@@ -310,7 +314,7 @@ class Store:
     ) -> Iterator[Turn]:
         """Make a record, and store it at the end of the block, unless it is a duplicate."""
         wrapper, scheme, captures = self._required_wrapper(), self.scheme, _kept(captures)
-        secret = secrets.token_bytes(KEY_BYTES)
+        name, secret = None if name is None else checked_name(name), secrets.token_bytes(KEY_BYTES)
         data = scheme.enroll(captures, key=key, **_factors(secret, user))[1].to_bytes()
         row = {"owner": user, "scheme": scheme.fingerprint, "data": data}
         row["secret"] = wrapper.wrap(secret, user, data)
@@ -358,9 +362,9 @@ def _free_name(rows: Sequence[Row], wanted: str | None) -> str:
         raise InputError(f"A user has at most {_MOST_RECORDS} records. Remove one first.")
     if wanted is None:
         return next(str(number) for number in count(1) if str(number) not in taken)
-    if (name := checked_name(wanted)) in taken:
-        raise InputError(f"The user has a record {name!r}. Choose another name, or remove it.")
-    return name
+    if wanted in taken:
+        raise InputError(f"The user has a record {wanted!r}. Choose another name, or remove it.")
+    return wanted
 
 
 def _kept(captures: Any) -> Any:

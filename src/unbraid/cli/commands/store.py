@@ -96,16 +96,14 @@ def enroll(
         raise InputError("The recovery code cannot share standard output. Give --code-out.")
     inputs = [*visit.paths, *captures.paths, None if key_in == STANDARD_OUTPUT else key_in]
     visit.check([key_out, None if printed else code_out], inputs, force)
+
+    def deliver(key: bytes, code: str) -> None:
+        write_outputs({key_out: key, code_out: f"{code}\n".encode()}, overwrite=force)
+
     options: dict[str, Any] = {"name": name, "replace": replace, "allow_duplicate": allow_duplicate}
     with visit.open(visit.extractor) as opened, captures.naming_files(scheme := opened.scheme):
-        brought = _read_key(key_in) if key_in else None
-        key, code = opened.enroll(visit.user, captures.samples(scheme), key=brought, **options)
-        try:
-            write_outputs({key_out: key, code_out: f"{code}\n".encode()}, overwrite=force)
-        except BaseException:
-            opened.remove(visit.user)
-            tell(f"The recovery code was not written, so {visit.user!r} is not enrolled.")
-            raise
+        key, samples = _read_key(key_in) if key_in else None, captures.samples(scheme)
+        opened.enroll(visit.user, samples, key=key, deliver=deliver, **options)
     visit.done(f"Enrolled {visit.user!r}. Keep the recovery code on paper: it is shown only once.")
 
 
@@ -136,8 +134,9 @@ def recover(
     """Get a user's key back with the recovery code, and end any delay. It needs no device key."""
     place.check([key_out], [code_file], force)
     with unbraid.Store.open(place.location) as opened:
-        typed = secret_line(code_file, "code") if code_file else None
-        key = opened.recover(user, typed or factors.typed_secret("code", confirm=False))
+        ask = factors.typed_secret
+        code = secret_line(code_file, "code") if code_file else ask("code", confirm=False)
+        key = opened.recover(user, code)
     write_outputs({key_out: key}, overwrite=force)
     place.done("The code is right.", match=True)
 
