@@ -25,7 +25,7 @@ _NOISE_ALONE = 6.0
 # Marks may hide this share of an enrolment. One hair across the whole picture hides about a third.
 _MOST_HIDDEN = 0.45
 # A probe cannot spoil a record, so it is refused only where it shows little but dirt.
-_PROBE_SOILING = 2.0
+_PROBE_SOILING = 1.7
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,13 +24,14 @@ from unbraid.support.arrays import Indices, Reals, Singles
 from unbraid.support.workers import spread
 
 # The figures below were set on the marks of benchmarks/marks.py, for fingers and palms at once.
-# Lines are the strongest 7% of a usual capture, and about one clean capture in 30 has one masked.
-_LINE_LEVEL, _LINE_DEVIATIONS = 0.93, 2.0
+# Lines are the strongest 7% of a usual capture. A mark lies this many deviations above the usual
+# longest line, at each scale; about one clean capture in 200 has a line masked.
+_LINE_LEVEL, _LINE_DEVIATIONS = 0.93, (2.2, 2.6, 2.6)
 # Every band may vary by this much more than calibration saw, in the logarithm.
 _LEAST_DEVIATION = 0.04
 # How often a clean capture may seem to carry one given film, were textures Gaussian. They are not
 # always, so the limit also lies above all but this share of the captures.
-_CHANCE, _RARE = 1.5e-4, 0.005
+_CHANCE, _RARE = 1e-4, 0.005
 _FOLDS = 5
 # Films of dirt: their blur across and along, in pixels of the surface, and at how many angles.
 _FILMS = ((1, 1, 1), (2, 2, 1), (4, 4, 1), (1.2, 2.6, 4), (2.5, 5.5, 4), (1.2, 12, 8), (3, 30, 8))
@@ -59,7 +60,8 @@ def mark_limits(
 
 
 def limits_of(surfaces: Sequence[Surface], persons: Indices) -> MarkLimits:
-    levels, masses = np.array([_line_limits(surfaces, scale) for scale in SCALES], np.float32).T
+    scales = zip(SCALES, _LINE_DEVIATIONS, strict=True)
+    levels, masses = np.array([_line_limits(surfaces, *each) for each in scales], np.float32).T
     limits = MarkLimits(levels, masses, levels[:0], levels[:0])
     textures = np.array([unmarked(each.logs, each.weights, limits)[2] for each in surfaces])
     usual = np.median(textures, axis=0)
@@ -67,12 +69,12 @@ def limits_of(surfaces: Sequence[Surface], persons: Indices) -> MarkLimits:
     return replace(limits, usual=usual.astype(np.float32), films=films.astype(np.float32))
 
 
-def _line_limits(surfaces: Sequence[Surface], scale: float) -> tuple[float, float]:
+def _line_limits(surfaces: Sequence[Surface], scale: float, margin: float) -> tuple[float, float]:
     strengths = [Lines(each.logs, each.weights, scale).strengths() for each in surfaces]
     level = max(float(np.median([np.quantile(each, _LINE_LEVEL) for each in strengths])), 1e-6)
     masses = np.log1p([line_masses(each, level).max() for each in strengths])
     middle, high = np.quantile(masses, [0.5, 0.84])
-    return level, float(np.expm1(middle + _LINE_DEVIATIONS * (high - middle)))
+    return level, float(np.expm1(middle + margin * (high - middle)))
 
 
 def _film_weights(offsets: Reals, usual: Reals, persons: Indices) -> Reals:
