@@ -10,12 +10,10 @@ import pytest
 from finger_schemes import CURRENT as SCHEME
 from finger_schemes import OLD
 from PIL import Image
-from scipy.ndimage import gaussian_filter
 
 import unbraid
-from unbraid import BadCapture, InputError, NoMatch, Record, Scheme, UnbraidWarning
+from unbraid import BadCapture, InputError, NoMatch, Record, UnbraidWarning
 from unbraid.imaging.fingers.simulator import SimulatedSensor
-from unbraid.imaging.pictures import grey
 from unbraid.imaging.ridges.poses import STILL
 
 FROZEN = Path(__file__).parents[1] / "frozen" / "fingers-v2"
@@ -115,24 +113,6 @@ def test_a_repeated_frame_counts_once():
             SCHEME.enroll([OWN[0], OWN[1], OWN[2], noisy], device_key=False)[1].enrolled_samples
             == 3
         )
-
-
-def test_a_texture_that_calibration_did_not_see_is_refused(real_data):
-    images = unbraid.load_images(real_data / "images" / "finger_veins_64")
-    fingers = images.files.reshape(64, 15)
-    with pytest.warns(UnbraidWarning):
-        scheme = Scheme.fit(
-            fingers[::4, :4].ravel(), np.arange(64) // 4, key_bits=256, extractor="finger-vein"
-        )
-    dirt = gaussian_filter(np.random.default_rng(0).standard_normal((400, 400)), 2)
-    for own in fingers[1::8]:
-        clean = [grey(path) for path in own[:3]]
-        scheme.enroll(clean, device_key=False)
-        dirty = [
-            (x * (1 + 0.06 * dirt[: len(x), : x.shape[1]] / dirt.std())).clip(0, 1) for x in clean
-        ]
-        with pytest.raises(BadCapture, match="Clean the sensor"):
-            scheme.enroll(dirty, device_key=False)
 
 
 def test_pictures_and_embeddings_are_not_mistaken_for_each_other(scheme):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from synthetic_palms import capture
+from window_marks import MARKS, marked
 
 import unbraid
 from unbraid.calibration.learners.ridges.matching import Pairs, paired, pose_covariance
@@ -45,6 +46,16 @@ def test_a_palm_gets_its_key_on_another_day_and_a_stranger_does_not(scheme, tmp_
     assert scheme.verify(record, tmp_path / "larger.png") == key
     with pytest.raises(unbraid.NoMatch):
         scheme.verify(record, capture(BOB, 0))
+
+
+@pytest.mark.parametrize("name", ["a hair, 70% dark", "a black border of 10"])
+def test_a_marked_palm_opens_for_its_owner_alone(scheme, name):
+    own = [marked(capture(ALICE, number), MARKS[name]) for number in range(3)]
+    key, record = enrolled(scheme, own)
+    assert scheme.verify(record, capture(ALICE, 7)) == key
+    for other in (capture(BOB, 0), np.full((128, 128), 128, np.uint8)):
+        with pytest.raises((unbraid.NoMatch, unbraid.BadCapture)):
+            scheme.verify(record, marked(other, MARKS[name]))
 
 
 def test_an_enrolment_may_span_days(scheme):
