@@ -15,7 +15,7 @@ HANDS = ("left", "right")
 FINGERS = ("index", "middle", "ring")
 
 # Easy enough for a tiny network, which searches for no pose, to learn the fingers in seconds.
-_ROLL, _EASE = 7, 2
+_ROLL, _EASE = 5, 3
 
 
 def write_veins(
