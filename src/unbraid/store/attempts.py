@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from unbraid.store.tables import strangers, users
+from unbraid.store.tables import strangers
 from unbraid.store.turn import Row, Turn
 
 FREE_ATTEMPTS = 3
@@ -12,6 +12,8 @@ FIRST_DELAY, LONGEST_DELAY = 30, 3600
 # Unknown names have a table of their own, so a flood of them touches no user's count. It never
 # grows: a name takes a slot in the group that its tag picks.
 _GROUPS, _GROUP_SLOTS, _TAG_BYTES = 1024, 8, 6
+_GROUP = strangers.select().where(strangers.c.slot.between(*map(sa.bindparam, ("first", "last"))))
+_CHANGE_SLOT = strangers.update().filter_by(slot=sa.bindparam("which"))
 
 
 def make_slots(connection: sa.Connection) -> None:
@@ -33,19 +35,18 @@ def seconds_to_wait(count: Row, now: float) -> float:
 
 def count_attempt(turn: Turn) -> float:
     """Count an attempt as failed, and return 0; or, if none is allowed, the seconds to wait."""
-    if count := turn.user():
-        update, failures = users.update().filter_by(tag=turn.tag), count.failures
-    else:
-        tag, first = turn.tag[:_TAG_BYTES], int.from_bytes(turn.tag[-2:]) % _GROUPS * _GROUP_SLOTS
-        group = strangers.select().where(strangers.c.slot.between(first, first + _GROUP_SLOTS - 1))
-        # The name's own slot, or else the one that has least to forget.
-        count = min(turn.execute(group), key=lambda x: (x.tag != tag, x.failures, x.failed_at))
-        update = strangers.update().filter_by(slot=count.slot).values(tag=tag)
-        failures = count.failures if count.tag == tag else 0
+    tag, first = turn.tag[:_TAG_BYTES], int.from_bytes(turn.tag[-2:]) % _GROUPS * _GROUP_SLOTS
+    group = turn.execute(_GROUP, {"first": first, "last": first + _GROUP_SLOTS - 1})
+    # The name's own slot, or else the one that has least to forget. A user needs none.
+    slot = min(group, key=lambda x: (x.tag != tag, x.failures, x.failed_at))
+    count = (user := turn.user()) or slot
+    failures = count.failures if user or slot.tag == tag else 0
     wait = seconds_to_wait(count, turn.now) if failures else 0.0
-    if not wait:
-        turn.execute(update.values(failures=failures + 1, failed_at=turn.now))
-    elif count.failed_at > turn.now:
-        # The clock was set back, so the delay runs from now.
-        turn.execute(update.values(failed_at=turn.now))
+    # If the clock was set back, a delay runs from now.
+    failed_at = min(count.failed_at, turn.now) if wait else turn.now
+    values = {"failures": failures if wait else failures + 1, "failed_at": failed_at}
+    if user:
+        turn.change_user(values)
+    else:
+        turn.execute(_CHANGE_SLOT, {"which": slot.slot, "tag": tag, **values})
     return wait

@@ -193,7 +193,7 @@ class Store:
         with self._turn(wrapper, user, "unlock") as turn:
             # The record may have been removed meanwhile, and the name given to somebody else.
             if row and row.data in [each.data for each in turn.records(user)]:
-                turn.reset_count()
+                turn.change_user({"failures": 0})
                 turn.finish("opened", row.name, entry=entry)
                 return key
             turn.finish("no match" if owner == user else "unknown user", entry=entry)
@@ -207,7 +207,7 @@ class Store:
             if not (key := sealing.unsealed(opener, row.recovery if row else b"")):
                 refusal = NoMatch("The code does not open this user's key.")
                 turn.refuse(refusal, "no match" if row else "unknown user")
-            turn.reset_count()
+            turn.change_user({"failures": 0})
             turn.finish("opened")
         return key
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NoReturn, TypeAlias
 
 import sqlalchemy as sa
@@ -16,29 +17,44 @@ _PASSING_ENTRIES, _PASSING_CHARACTERS = 1000, 64
 
 Row: TypeAlias = Any
 
+# Building a statement takes longer than running it, so those of every unlock are built once.
+_WHICH: sa.BindParameter[Any] = sa.bindparam("which")
+_HEADER = header.select().with_for_update()
+_USER, _CHANGE_USER = users.select().filter_by(tag=_WHICH), users.update().filter_by(tag=_WHICH)
+_NEXT_USER = sa.select(users.c.name).where(users.c.tag >= _WHICH).order_by(users.c.tag).limit(1)
+_RECORDS = records.select().filter_by(owner=_WHICH).order_by(records.c.id.desc())
+_ADD_ENTRY, _CHANGE_ENTRY = log.insert(), log.update().filter_by(id=_WHICH)
+_PASSING = sa.select(log.c.id).filter_by(lasting=False).order_by(log.c.id.desc())
+_FIRST_SURPLUS = _PASSING.offset(_WHICH).limit(1).scalar_subquery()
+_DROP_SURPLUS = log.delete().filter_by(lasting=False).where(log.c.id <= _FIRST_SURPLUS)
+
 
 class Turn:
-    """`now` is the database's time, and `scheme` the fingerprint of the scheme that enrols."""
+    """For one `user` and `action`. `scheme` is the fingerprint of the scheme that enrols."""
 
     def __init__(self, connection: sa.Connection, database: Database, user: str, action: str):
         self._connection, self.execute = connection, connection.execute
         # SQLite has locked the whole file already. On a server, this row is the lock.
-        first = self.execute(sa.select(sa.text("*")).select_from(header).with_for_update()).one()
+        first = self.execute(_HEADER).one()
         if first.version != VERSION:
             raise InputError(
                 f"{database.name} is of version {first.version}, and this unbraid reads up to "
                 f"version {VERSION}. It is damaged, or needs a newer unbraid."
             )
         self.salt, self.device_check, self.scheme = first.salt, first.device_check, first.scheme
-        self.now, self._name, self._action = database.now(connection), user, action
+        self._database, self._name, self._action = database, user, action
         # The name's place in an order that nobody without the database can predict.
         self.tag = derived(self.salt, b"name", user)[:16]
 
-    def user(self) -> Row | None:
-        return self.execute(users.select().filter_by(tag=self.tag)).first()
+    @cached_property
+    def now(self) -> float:
+        return self._database.now(self._connection)
 
-    def reset_count(self) -> None:
-        self.execute(users.update().filter_by(tag=self.tag).values(failures=0))
+    def user(self) -> Row | None:
+        return self.execute(_USER, {"which": self.tag}).first()
+
+    def change_user(self, values: dict[str, Any]) -> None:
+        self.execute(_CHANGE_USER, {"which": self.tag, **values})
 
     def delete_user(self) -> bool:
         """Whether there was one."""
@@ -47,28 +63,24 @@ class Turn:
 
     def records(self, owner: str | None) -> Sequence[Row]:
         """The newest first, since it is the likeliest to open."""
-        query = records.select().filter_by(owner=owner or "")
-        return self.execute(query.order_by(records.c.id.desc())).all()
+        return self.execute(_RECORDS, {"which": owner or ""}).all()
 
     def user_or_stand_in(self) -> str | None:
         """The name itself, or if it is unknown, the real user whose records it is tried on."""
-        first = sa.select(users.c.name).order_by(users.c.tag).limit(1)
-        following: str | None = self.execute(first.where(users.c.tag >= self.tag)).scalar()
-        return following or self.execute(first).scalar()
+        following: str | None = self.execute(_NEXT_USER, {"which": self.tag}).scalar()
+        return following or self.execute(_NEXT_USER, {"which": b""}).scalar()
 
     def finish(self, outcome: str, detail: str = "", lasting: bool = True, entry: int = 0) -> int:
         """Log the outcome, in a new entry or in the earlier `entry`, and commit. Returns which."""
         values = {"action": self._action, "outcome": outcome, "detail": detail}
         name = self._name if lasting else self._name[:_PASSING_CHARACTERS]
         if entry:
-            self.execute(log.update().filter_by(id=entry), values)
+            self.execute(_CHANGE_ENTRY, {"which": entry, **values})
         else:
             new = {**values, "time": self.now, "name": name, "lasting": lasting}
-            entry = self.execute(log.insert(), new).inserted_primary_key[0]  # type: ignore[index]
+            entry = self.execute(_ADD_ENTRY, new).inserted_primary_key[0]  # type: ignore[index]
         if not lasting:
-            passing = sa.select(log.c.id).filter_by(lasting=False).order_by(log.c.id.desc())
-            newest_surplus = passing.offset(_PASSING_ENTRIES).limit(1).scalar_subquery()
-            self.execute(log.delete().filter_by(lasting=False).where(log.c.id <= newest_surplus))
+            self.execute(_DROP_SURPLUS, {"which": _PASSING_ENTRIES})
         self._connection.commit()
         logging.getLogger("unbraid.store").info("%r %s: %s %r", name, *values.values())
         return entry
