@@ -86,8 +86,9 @@ def calibrate(
     findings = findings_of(lengths, codec, learnt.width, rehearsal, strangers, reserved, settings)
     seen.closest = strangers.closest()
     seen.protection = lambda other: strangers.protection(other, learnt.width.evenness, seed)[0]
-    seen.notes += [*findings.warnings, *learnt.notes, trials.refusal_note]
-    seen.notes += [sitting_note(learner, trials), _label_note(seen.closest, codec, lengths)]
+    # The gravest first, since a terminal may have room for no other.
+    seen.notes = [*findings.warnings, _label_note(seen.closest, codec, lengths), *seen.notes]
+    seen.notes += [*learnt.notes, trials.refusal_note, sitting_note(learner, trials)]
     parts = seen.parts = Parts(
         front=learnt.front,
         codec=codec,

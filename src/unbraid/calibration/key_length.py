@@ -17,9 +17,11 @@ from unbraid.calibration.lengths import KeyLengths
 from unbraid.calibration.samples import CaptureSet
 from unbraid.calibration.selection import Selection
 from unbraid.calibration.settings import Settings
+from unbraid.calibration.strangers import Strangers
 from unbraid.calibration.testbed import trials_for_thieves
 from unbraid.data.protocols import Protocol
 from unbraid.data.templates import Templates
+from unbraid.security.attacks.covariance import evenness_of_runs
 from unbraid.security.attacks.guessing import guessing_cost
 from unbraid.security.experiment import GLANCE, LEAST_PERSONS
 from unbraid.security.trials import make_trials
@@ -31,10 +33,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Key:
-    """`bits` is 0 if no key is feasible. `guessing_bits` is the cheapest of a few quick attacks."""
+    """`bits` is 0 if no key is feasible. `guessing_bits` is what it protects at most,
+    and `guessing_interval` its 95% interval.
+    """
 
     bits: int | None = 0
     guessing_bits: float | None = None
+    guessing_interval: tuple[float, float] | None = None
 
 
 def longest_key(
@@ -50,7 +55,8 @@ def longest_key(
     rejects at most the settings' `max_frr` of the genuine probes in `measuring`.
 
     Both sides are embeddings as they were before the fitted `transform`. `protocol` is of
-    `measuring`. There is no key if there are too few identities to tell.
+    `measuring`. There is no key if there are too few identities to tell. With `attack`, what it
+    protects is from a few quick attacks; without, it is calibration's cheaper estimate.
     """
     if transform is not None:
         try:
@@ -80,16 +86,22 @@ def longest_key(
             UnbraidWarning,
             stacklevel=2,
         )
+    fronts = [front] * len(data.captures)
     if attack:
         trials = trials_for_thieves(front, data, settings, seed)
     else:
-        trials = make_trials([front] * len(data.captures), data.captures, owners, plan, seed)
+        trials = make_trials(fronts, data.captures, owners, plan, seed)
     lengths = KeyLengths(design_for(front, settings), trials, settings)
     codec = lengths.codec(bits) if (bits := lengths.longest()) else None
     enrolled_persons = len(np.unique(trials.persons[trials.records]))
-    if not attack or codec is None or enrolled_persons < LEAST_PERSONS:
+    if codec is None or enrolled_persons < LEAST_PERSONS:
         return Key(bits)
-    return Key(bits, guessing_cost(codec, trials, GLANCE, seed).bits)
+    if attack:
+        cost = guessing_cost(codec, trials, GLANCE, seed)
+    else:
+        strangers = Strangers.screen(data, fronts, trials, seed)
+        cost, _ = strangers.protection(codec, evenness_of_runs(trials), seed)
+    return Key(bits, cost.bits, cost.interval)
 
 
 def _fitted_front(

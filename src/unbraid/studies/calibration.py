@@ -213,6 +213,6 @@ def _best_transform(templates: Templates, settings: Settings) -> tuple[Any, tupl
     if without <= best.key_bits:
         return clone(found.transform), found.warnings
     return None, (
-        f"No transform is used: on validation identities the input as it is carries {without} "
-        f"bits, and the best transform ({best.method}) {best.key_bits}.",
+        "No transform is used: on validation identities the input as it is carries a longer key "
+        f"than the best transform ({best.method}).",
     )

@@ -132,7 +132,7 @@ def assess(
             older = measure_baselines(testbed, result.frr, scheme.gamma, work, seed, gallery)
             result = replace(result, baselines=older)
     wanted = scheme.enroll_samples, probe_samples or scheme.probe_samples
-    notes += [*testbed.notes, *_warnings(result, testbed, wanted)]
+    notes = [*_warnings(result, testbed, wanted), *testbed.notes, *notes]
     return replace(result, warnings=warn_of(notes))
 
 
@@ -229,12 +229,20 @@ def _codecs(
 
 
 def _warnings(result: Assessment, testbed: Testbed, wanted: tuple[int, int]) -> Iterator[str]:
+    """The gravest first, since a terminal may have room for no other."""
     plan, persons = testbed.trials.plan, result.n_enrolled_persons
     if testbed.on_calibration_data:
         yield (
             "The scheme was calibrated on this very data, so every figure is too good. Assess on "
             f"other people, or calibrate with {option('hold_out')}."
         )
+    if result.leakage and result.leakage.fires:
+        yield (
+            "The helper data leaks the symbols. Calibrate with whitening, a narrower width or more "
+            "identities, and on data from the same sensor and network as this."
+        )
+    if result.linkability and result.linkability.linkable:
+        yield "Two records of one person can be linked, unless they were made with a device key."
     if LEAST_PERSONS <= persons < MIN_TRUSTED_IDENTITIES:
         yield (
             f"With {counted(persons, 'person')} enrolled, rare look-alikes go unseen and the "
@@ -246,10 +254,3 @@ def _warnings(result: Assessment, testbed: Testbed, wanted: tuple[int, int]) -> 
             f"Too few identities have {lack}, so each was enrolled "
             f"from {plan.samples} and probed with {plan.probe_samples} at a time."
         )
-    if result.leakage and result.leakage.fires:
-        yield (
-            "The helper data leaks the symbols. Calibrate with whitening, a narrower width or more "
-            "identities, and on data from the same sensor and network as this."
-        )
-    if result.linkability and result.linkability.linkable:
-        yield "Two records of one person can be linked, unless they were made with a device key."

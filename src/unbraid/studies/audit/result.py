@@ -71,13 +71,12 @@ class AuditResult(PairTests, Result):
     def verdict(self) -> str:
         """The result in plain words."""
         varying = len(self.ndc)
-        components = self.effective_dimension.components_99
-        dimension = (
-            f"{counted(components, 'component')} of {varying:,} hold{'s' * (components == 1)} "
-            "99% of the variance"
-        )
-        eer = f", and the EER is {self.recognition.eer:.2%}" if self.recognition else ""
-        return f"{self._finding(varying * (varying - 1) // 2)} {dimension}{eer}."
+        finding = self._finding(varying * (varying - 1) // 2)
+        if self.recognition is None:
+            return finding
+        eer, interval = self.recognition.eer, self.recognition.eer_interval
+        within = "" if interval is None else " ({:.2%} to {:.2%})".format(*interval)
+        return f"{finding} The equal error rate (EER) is {eer:.2%}{within}."
 
     def _finding(self, pairs: int) -> str:
         failed = 1 - self.nec

@@ -85,6 +85,7 @@ def _row_from(fields: dict[str, Any]) -> Row:
     fields["protocols"] = {name: _recognition_from(x) for name, x in fields["protocols"].items()}
     for null in ("paper", "grouped"):
         fields[null] = Independence(**_with_arrays(fields[null]))
+    fields["guessing_interval"] = fields["guessing_interval"] and tuple(fields["guessing_interval"])
     fields["notes"] = tuple(fields["notes"])
     return Row(**_with_arrays(fields))
 

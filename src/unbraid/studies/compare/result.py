@@ -135,6 +135,7 @@ class Comparison(Result):
 
 def _flat(row: Row) -> dict[str, Any]:
     low, high = row.recognition.eer_interval or (None, None)
+    fewest, most = row.guessing_interval or (None, None)
     graphs = {
         f"{figure}_{null}": getattr(getattr(row, null), figure)
         for null in ("paper", "grouped")
@@ -154,5 +155,7 @@ def _flat(row: Row) -> dict[str, Any]:
         "joint_p_value": row.joint_p_value,
         **{f"capacity_gamma_{g:g}": bits for g, bits in zip(GAMMAS, row.capacity, strict=True)},
         "guessing_bits": row.guessing_bits,
+        "guessing_low": fewest,
+        "guessing_high": most,
         **{f"eer_{name}": found.eer for name, found in row.protocols.items()},
     }

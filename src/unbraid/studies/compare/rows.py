@@ -63,8 +63,8 @@ class Row:
     `capacity` is in mean bits a feature, for each of `GAMMAS`. `key_bits` is the longest key at
     the protocol's FRR: 0 if there is none, None if the data are too few to tell. `joint_p_value`
     is given for a selection. `settings` are what the method fixed or chose. `guessing_bits` is
-    what that key protects against a few quick attacks. `protocols` has the recognition within a
-    session, across sessions and on a trial list, where there are any.
+    what that key protects against a few quick attacks, within `guessing_interval`. `protocols` has
+    the recognition within a session, across sessions and on a trial list, where there are any.
     """
 
     method: str
@@ -80,6 +80,7 @@ class Row:
     settings: dict[str, Any]
     notes: tuple[str, ...] = ()
     guessing_bits: float | None = None
+    guessing_interval: tuple[float, float] | None = None
     protocols: dict[str, Recognition] = field(default_factory=dict)
 
 
@@ -112,6 +113,7 @@ def measure_row(
         capacity=np.asarray(capacity_curve(fitting, measuring, GAMMAS)),
         key_bits=key.bits,
         guessing_bits=key.guessing_bits,
+        guessing_interval=key.guessing_interval,
         protocols=evaluate_protocol(measuring, protocol, random_state=seed),
         joint_p_value=joint_p_value(transform, measuring, seed),
         settings=settings,

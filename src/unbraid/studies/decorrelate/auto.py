@@ -42,7 +42,8 @@ _NARROW = 512
 class Candidate:
     """A method at one width, on the validation identities. `key_bits` is 0 if no key is had.
 
-    The method "baseline" is the input as it is, for comparison; it is never chosen.
+    `guessing_bits` is what that key protects, by calibration's estimate. The method "baseline" is
+    the input as it is, for comparison; it is never chosen.
     """
 
     method: str
@@ -50,6 +51,8 @@ class Candidate:
     key_bits: int
     nec: float
     eer: float
+    guessing_bits: float | None = None
+    guessing_interval: tuple[float, float] | None = None
     chosen: bool = False
 
 
@@ -87,9 +90,8 @@ def choose(
     baseline = trials.measure(None)
     if baseline.key_bits > _CLEAR_GAIN * best.key_bits:
         notes.append(
-            "The input as it is carries a longer key than any transform tried: "
-            f"{baseline.key_bits} bits against {best.key_bits}. To bind keys, calibrate without "
-            "a transform."
+            "The input as it is carries a longer key than any transform tried. To bind keys, "
+            "calibrate without a transform."
         )
     elif not best.key_bits:
         notes += [
@@ -149,9 +151,10 @@ class Trials:
     def measure(self, transform: Transform | None) -> Candidate:
         training, validation = self._training, self._validation
         with kept_warnings() as notes:
-            bits = key_of(training, validation, transform, self.settings).bits
+            key = key_of(training, validation, transform, self.settings)
         self.notes += notes
         features = validation.values if transform is None else transform.features(validation)
         found = quality(features, validation)
         method = BASELINE if transform is None else transform.method
-        return Candidate(method, features.shape[1], bits or 0, found.nec, found.eer)
+        figures = found.nec, found.eer, key.guessing_bits, key.guessing_interval
+        return Candidate(method, features.shape[1], key.bits or 0, *figures)

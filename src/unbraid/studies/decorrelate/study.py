@@ -12,7 +12,7 @@ from unbraid.data.splits import split_by_person
 from unbraid.data.templates import Templates, as_templates
 from unbraid.independence.dimension import effective_dimension
 from unbraid.independence.hsic.pairwise import pairwise_hsic
-from unbraid.recognition.evaluation import can_evaluate, cosine_eer
+from unbraid.recognition.evaluation import can_evaluate, evaluate
 from unbraid.studies.compare.result import Side
 from unbraid.studies.compare.rows import affordable, joint_p_value, key_settings, transformed
 from unbraid.studies.decorrelate.auto import Candidate, Trials, choose
@@ -43,6 +43,7 @@ class Figures:
     mean_effect_size: float | None
     participation_ratio: float
     eer: float | None
+    eer_interval: tuple[float, float] | None
 
 
 @dataclass(frozen=True)
@@ -192,17 +193,22 @@ def _check(transform: Transform, held_out: Templates, random_state: int) -> Chec
     repeats = held_out.labels is not None and can_evaluate(held_out.labels)
     null = "grouped" if repeats else "gamma"
     joint = joint_p_value(transform, after, random_state)
-    return Check(Side.of(held_out), null, _figures(held_out, null), _figures(after, null), joint)
+    figures = _figures(held_out, null, random_state), _figures(after, null, random_state)
+    return Check(Side.of(held_out), null, *figures, joint)
 
 
-def _figures(rows: Templates, null: str) -> Figures:
+def _figures(rows: Templates, null: str, seed: int) -> Figures:
     values, tests = rows.values, None
     if values.shape[1] > 1:
         tests = pairwise_hsic(values, rows.labels, groups=rows.groups, null=null, alpha=ALPHA)
+    found = (
+        evaluate(values, rows.labels, rows.groups, random_state=seed) if null == "grouped" else None
+    )
     return Figures(
         width=values.shape[1],
         nec=None if tests is None else tests.nec,
         mean_effect_size=None if tests is None else tests.mean_effect_size,
         participation_ratio=effective_dimension(values).participation_ratio,
-        eer=cosine_eer(values, rows.labels) if null == "grouped" else None,
+        eer=None if found is None else found.eer,
+        eer_interval=None if found is None else found.eer_interval,
     )
