@@ -11,32 +11,25 @@ import typer
 
 from unbraid import __version__
 from unbraid.cli.failures import FAILURES, explain, report_failure
-from unbraid.cli.options.common import tell, with_shared_options
+from unbraid.cli.help import Command, Group
+from unbraid.cli.options.common import Screen, tell, with_shared_options
 from unbraid.cli.options.reports import JsonReport
 from unbraid.cli.stopping import stoppable
 from unbraid.support.errors import ResultWarning, naming_flags
+from unbraid.support.screen import LINES
 
-COMMANDS = (
-    "demo",
-    "audit",
-    "decorrelate",
-    "transform",
-    "compare",
-    "calibrate",
-    "check",
-    "enroll",
-    "verify",
-    "assess",
-    "device_key",
-    "store",
-    "train",
-    "embed",
-    "export",
-    "reproduce",
-)
+_PANELS = {
+    "Start here": ("demo",),
+    "Study features": ("audit", "decorrelate", "transform", "compare"),
+    "Bind keys": ("calibrate", "assess", "device_key", "check", "enroll", "verify", "store"),
+    "Work with images": ("train", "embed", "export", "reproduce"),
+}
+COMMANDS = {name: panel for panel, names in _PANELS.items() for name in names}
 
 # Typer's own tracebacks can show local variables, and so secrets.
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app = typer.Typer(
+    cls=Group, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+)
 
 
 @cache
@@ -44,9 +37,10 @@ def add_command(name: str) -> None:
     """Import one of the `COMMANDS` into `app`: a function, or a group of them."""
     command = getattr(import_module(f"unbraid.cli.commands.{name}"), name)
     if isinstance(command, typer.Typer):
-        app.add_typer(command, name=name)
+        app.add_typer(command, name=name, rich_help_panel=COMMANDS[name])
     else:
-        app.command(name.replace("_", "-"))(with_shared_options(command))
+        add = app.command(name.replace("_", "-"), cls=Command, rich_help_panel=COMMANDS[name])
+        add(with_shared_options(command))
 
 
 def _show_version(wanted: bool) -> None:
@@ -62,7 +56,13 @@ def _program(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Audit biometric features for dependence, reduce it, bind keys, and measure their strength."""
+    """Audit biometric features for dependence, reduce it, bind keys, and measure their strength.
+
+    Examples:
+      unbraid demo
+      unbraid audit unbraid-demo/embeddings.npz
+      unbraid audit --help
+    """
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -72,7 +72,7 @@ def main(arguments: list[str] | None = None) -> None:
     named = [name for name in COMMANDS if words[:1] == [name.replace("_", "-")]]
     for name in named or COMMANDS:
         add_command(name)
-    JsonReport.written = False
+    JsonReport.written, Screen.lines_left = False, LINES
     # Redirected output on Windows has a code page without α or −.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING
 from unbraid.report.intervals import bits_within, percent, share_within
 from unbraid.report.page import Chart, Fact, Page, Section, Table
 from unbraid.report.sensor import sensor_section
+from unbraid.report.wording import (
+    people_text,
+)
 from unbraid.support.text import counted
 
 if TYPE_CHECKING:
@@ -13,31 +16,53 @@ if TYPE_CHECKING:
 
     from unbraid.studies.calibration import Calibration
 
+_TITLE = "Calibration"
+
 
 def page(result: "Calibration") -> Page:
-    sections, verdict = [], f"Calibration failed. {result.failure}"
-    if (parts := result.seen.parts) is not None:
-        found, scheme = SimpleNamespace(**parts.findings), result.scheme
-        sections += [_lengths(result, found), _strangers(result), _scheme(result, found)]
-        if result.failure is None:
-            protected = bits_within(found.protected_bits, found.protected_bits_interval, " bits")
-            frr = share_within(scheme.expected_frr[scheme.key_bits], found.frr_interval)
-            verdict = (
-                f"The {scheme.key_bits}-bit key protects an estimated {protected}, and is expected "
-                f"to reject {frr} of genuine probes. Next, run `unbraid assess` on other people."
-            )
+    sections = []
     if result.sensor is not None and (examples := result.examples) is not None:
         sections.append(sensor_section(result.sensor, examples))
-    return Page("Calibration", verdict, sections, result.warnings)
+    if (parts := result.seen.parts) is not None:
+        found = SimpleNamespace(**parts.findings)
+        sections = [_lengths(result, found), _strangers(result), _scheme(result, found), *sections]
+    if result.failure is not None:
+        verdict = "Calibration failed, so there is no scheme."
+        return Page(_TITLE, verdict, Section(""), sections, result.warnings, cause=result.failure)
+
+    scheme = result.scheme
+    protected = bits_within(found.protected_bits, found.protected_bits_interval, " bits")
+    frr = share_within(scheme.expected_frr[scheme.key_bits], found.frr_interval)
+    verdict = (
+        f"The {scheme.key_bits}-bit key protects an estimated {protected}, and is expected "
+        f"to reject {frr} of genuine attempts (the FRR). Brackets hold 95% intervals."
+    )
+    captures = f"{scheme.enroll_samples} to enrol, and {scheme.probe_samples} to verify"
+    refused = (
+        f"{percent(found.failure_to_enrol)} of enrolments and "
+        f"{percent(found.failure_to_acquire)} of captures"
+    )
+    facts = [
+        Fact("Captures", captures),
+        Fact("Refused", refused, "counted in the FRR"),
+        Fact("Learnt from", people_text(found.n_identities, found.n_persons)),
+    ]
+    others = "the same data, for those kept back" if found.n_reserved_samples else "other people"
+    advice = f"Next, run `unbraid assess` on {others}."
+    summary = Section("", facts, sections[0].tables)
+    return Page(_TITLE, verdict, summary, sections, result.warnings, advice)
 
 
 def _lengths(result: "Calibration", found: SimpleNamespace) -> Section:
     scheme = result.scheme
-    remarks = {found.feasible_key_bits: "longest feasible", scheme.key_bits: "this scheme"}
-    protected = {n: bits_within(each.bits, each.interval) for n, each in result.protections.items()}
+    remarks = {found.feasible_key_bits: " (longest feasible)", scheme.key_bits: " (this scheme)"}
     rows = [
-        [f"{bits} bits", protected.get(bits, "–"), f"{frr:.1%}", remarks.get(bits, "")]
-        for bits, frr in scheme.expected_frr.items()
+        [
+            f"{bits} bits{remarks.get(bits, '')}",
+            bits_within(protection.bits, protection.interval),
+            f"{scheme.expected_frr[bits]:.1%}",
+        ]
+        for bits, protection in result.protections.items()
     ]
 
     def draw(figure: "Figure") -> None:
@@ -49,20 +74,12 @@ def _lengths(result: "Calibration", found: SimpleNamespace) -> Section:
         axes.grid()
         axes.legend()
 
-    feasible = f"{found.feasible_key_bits} bits" if found.feasible_key_bits else "none"
-    facts = [
-        Fact("Feasible length", feasible, f"at up to {100 * found.max_frr:g}% false rejections")
-    ]
+    reached = "" if found.feasible_key_bits else "no key length reaches it"
+    facts = [Fact("Acceptable FRR", percent(found.max_frr), reached)]
     if found.within_session_frr is not None:
         facts.append(Fact("FRR within a session", f"{found.within_session_frr:.1%}"))
     if found.across_sessions:
-        facts.append(
-            Fact(
-                "FRR across sessions",
-                f"{scheme.expected_frr[scheme.key_bits]:.1%}",
-                "as in the table",
-            )
-        )
+        facts.append(Fact("FRR across sessions", f"{scheme.expected_frr[scheme.key_bits]:.1%}"))
     facts += [
         Fact("Failure to enrol", percent(found.failure_to_enrol), "counted in the FRR"),
         Fact("Failure to acquire", percent(found.failure_to_acquire), "counted in the FRR"),
@@ -70,7 +87,7 @@ def _lengths(result: "Calibration", found: SimpleNamespace) -> Section:
     return Section(
         "Key length",
         facts,
-        [Table("", ["Key", "Protected bits", "Expected FRR", ""], rows)],
+        [Table("", ["Key", "Protected bits", "Expected FRR"], rows)],
         [Chart("key-length", "Expected false rejections by key length.", draw)],
         f"From real enrolment and verification of {counted(found.n_probes, 'genuine probe')}, each "
         "under a model fitted without its person. Protected bits are extrapolated from how alike "
@@ -100,8 +117,7 @@ def _scheme(result: "Calibration", found: SimpleNamespace) -> Section:
         Fact(
             "Data",
             f"{found.n_samples:,} × {figures['n_features']:,}",
-            f"{counted(found.n_identities, 'identity', 'identities')} of "
-            f"{counted(found.n_persons, 'person')}",
+            people_text(found.n_identities, found.n_persons),
         ),
         Fact("Width", str(figures["width"]), width_note),
         Fact("Evenness", f"{found.evenness:.2f}", "of strangers' features; 1 is white"),

@@ -2,13 +2,23 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from math import ceil
 from textwrap import fill
 from typing import TYPE_CHECKING
 
 from unbraid.report.charts import PROTOCOL_NAMES, det_chart, literal, ndc_chart
+from unbraid.report.intervals import bits_within, eer_within
 from unbraid.report.latex import latex_tables
 from unbraid.report.page import Chart, Fact, Page, Section, Table
-from unbraid.studies.compare.result import BASELINE, NOISE, NOISE_LEVEL, Comparison, Side
+from unbraid.report.wording import (
+    EER_MEANING,
+    joint_fact,
+    key_text,
+    method_name,
+    nec_meaning,
+    side_text,
+)
+from unbraid.studies.compare.result import BASELINE, NOISE, NOISE_LEVEL, Comparison
 from unbraid.studies.compare.rows import Independence, Row
 from unbraid.support.errors import option
 from unbraid.support.text import counted, listed
@@ -16,25 +26,13 @@ from unbraid.support.text import counted, listed
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_NAMES = {
-    BASELINE: "Baseline",
-    "pca": "PCA",
-    "ica": "ICA",
-    "kld": "KLD",
-    "srip": "SRIP",
-    "decov": "DeCov",
-    "select": "Selection",
-    "linear": "Linear",
-    "hsic": "HSIC",
-    NOISE: "Added noise",
-}
 _LEGEND_CHARACTERS, _LEGEND_LINE_INCHES = 45, 0.16
 _TABLED_GAMMAS = (0.0, 0.2, 0.5, 1.0)
 _REPEATED = {
-    "nec": ("NEC, grouped", 1, 3),
+    "nec": ("NEC", 1, 3),
     "eer": ("EER (%)", 100, 2),
     "key_bits": ("Key (bits)", 1, 1),
-    "guessing_bits": ("Guessing cost", 1, 1),
+    "guessing_bits": ("Protected bits", 1, 1),
 }
 
 
@@ -44,64 +42,61 @@ def page(result: Comparison) -> Page:
     split = [
         Fact("Fitted on", side_text(result.fitting)),
         Fact("Measured on", side_text(result.measuring), "no method has seen them"),
-        Fact("Ideal NEC", f"{1 - result.protocol.alpha:.3f}", "what independent features score"),
+        nec_meaning(1 - result.protocol.alpha),
     ]
     noise = (
         f"The control adds noise of {NOISE_LEVEL:g} times each feature's standard deviation to "
         "the baseline. It adds no information, so a gain in NEC that costs as much EER is no gain."
     )
-    return Page(
-        "Comparison of methods",
-        _verdict(result),
-        [
-            Section(
-                "Overview",
-                split,
-                [overview, *further],
-                [det],
-                noise if NOISE in result.rows else "",
-            ),
-            Section(
-                "Independence",
-                _remarks(result),
-                [graphs],
-                [ndc_grouped, ndc_paper],
-                "The paper's null takes rows as independent, so repeat samples make it see "
-                "dependence that is not there; the grouped null allows for them. In a clique no "
-                "pair was found dependent; ≥ marks one that was not proven the largest.",
-            ),
-            Section(
-                "Key binding",
-                tables=[binding],
-                charts=[capacity],
-                text="Capacity takes each feature alone, so it flatters those that repeat each "
-                "other. The guessing cost is the least of a few quick attacks, in bits, and an "
-                "upper bound; `unbraid assess` tries harder.",
-            ),
-        ],
-        result.warnings,
-    )
+    sections = [
+        Section(
+            "Overview", split, [overview, *further], [det], noise if NOISE in result.rows else ""
+        ),
+        Section(
+            "Independence",
+            _remarks(result),
+            [graphs],
+            [ndc_grouped, ndc_paper],
+            "The paper's null takes rows as independent, so repeat samples make it see "
+            "dependence that is not there; the grouped null allows for them. In a clique no "
+            "pair was found dependent; ≥ marks one that was not proven the largest.",
+        ),
+        Section(
+            "Key binding",
+            tables=[binding],
+            charts=[capacity],
+            text="Capacity takes each feature alone, so it flatters those that repeat each "
+            "other. The guessing cost is the least of a few quick attacks, in bits, and an "
+            "upper bound; `unbraid assess` tries harder.",
+        ),
+    ]
+    advice = "Next, fit the method of your choice with `unbraid decorrelate`."
+    if result.repeats == 1:
+        advice = f"One split names no winner: give {option('repeats')}. {advice}"
+    title, verdict = "Comparison of methods", _verdict(result)
+    return Page(title, verdict, _summary(result), sections, result.warnings, advice)
 
 
 def tables(result: Comparison) -> list[Table]:
     """The overview, the independence graphs and key binding; then protocols and repeats, if any."""
     protocol = result.protocol
-    key = f"Key at {100 * protocol.frr:g}% FRR"
+    keys: dict[str, Callable[[Row], str]] = {
+        f"Key at {100 * protocol.frr:g}% FRR": lambda row: key_text(row.key_bits),
+        "Guessing cost": _guessing,
+    }
     capacities: dict[str, Callable[[Row], str]] = {
         f"γ = {gamma:g}": _capacity_cell(result.gammas.index(gamma)) for gamma in _TABLED_GAMMAS
     }
     return [
         _table(
             result,
-            "Independence and recognition on held-out identities",
+            "Independence and recognition on held-out identities, with 95% intervals",
             {
                 "Width": lambda row: str(row.width),
                 "Eff. dim.": lambda row: f"{row.participation_ratio:.1f}",
                 "NEC, grouped": lambda row: f"{row.grouped.nec:.3f}",
-                "EER (%)": lambda row: f"{100 * row.recognition.eer:.2f}",
-                "95% interval": _interval,
-                key: lambda row: bits_text(row.key_bits),
-                "Guessing cost": _guessing,
+                "EER": lambda row: eer_within(row.recognition),
+                **keys,
             },
         ),
         _table(
@@ -119,7 +114,7 @@ def tables(result: Comparison) -> list[Table]:
             result,
             "Capacity in bits a feature, and key length with "
             + counted(protocol.enroll_samples, "enrolment sample"),
-            {**capacities, key: lambda row: bits_text(row.key_bits)},
+            {**capacities, **keys},
         ),
         *_protocols(result),
         *_repeats(result),
@@ -127,7 +122,7 @@ def tables(result: Comparison) -> list[Table]:
 
 
 def _guessing(row: Row) -> str:
-    return "n/a" if row.guessing_bits is None else f"≤ {row.guessing_bits:.1f}"
+    return bits_within(row.guessing_bits, row.guessing_interval)
 
 
 def _protocols(result: Comparison) -> list[Table]:
@@ -206,31 +201,14 @@ def latex(result: Comparison) -> str:
     return latex_tables(tables(result))
 
 
-def method_name(method: str) -> str:
-    return _NAMES.get(method, method)
-
-
-def bits_text(bits: int | None) -> str:
-    return "n/a" if bits is None else f"{bits} bits" if bits else "none"
-
-
-def side_text(side: Side) -> str:
-    persons = f" of {counted(side.persons, 'person')}" if side.persons != side.identities else ""
-    identities = counted(side.identities, "identity", "identities")
-    return f"{identities}{persons}, {counted(side.samples, 'row')}"
-
-
-def joint_fact(p_value: float, alpha: float) -> Fact:
-    found = "dependence detected" if p_value <= alpha else "no dependence detected"
-    return Fact("Joint test of the selection", f"p = {p_value:.3f}", f"{found}; unseen identities")
-
-
 def _verdict(result: Comparison) -> str:
     def figures(name: str) -> str:
-        return (
-            f"grouped NEC {result.mean_of(name, 'nec'):.3f} at EER "
-            f"{result.mean_of(name, 'eer'):.2%}, with {result.rows[name].width:,} features"
-        )
+        eer = eer_within(result.rows[name].recognition)
+        if name in result.spreads:
+            found = result.spreads[name]["eer"]
+            eer = f"{found.mean:.2%} ± {found.deviation:.2%}"
+        nec, width = result.mean_of(name, "nec"), result.rows[name].width
+        return f"NEC {nec:.3f} at EER {eer}, with {width:,} features"
 
     first, (best, *tied) = next(iter(result.rows)), result.ties
     start = f"{'The baseline' if first == BASELINE else first} has {figures(first)}."
@@ -240,12 +218,9 @@ def _verdict(result: Comparison) -> str:
         if not higher:
             return f"{start} On this split, no method beats that NEC {limit}."
         top, least = (result.mean_of(name, "nec") for name in (higher[0], higher[-1]))
-        span = f"{least:.3f} to {top:.3f}" if len(higher) > 1 else f"{top:.3f}"
-        return (
-            f"{start} On this split {listed(list(map(method_name, sorted(higher))))} reach"
-            f"{'es' * (len(higher) == 1)} {span}, {limit}. One split names no winner: give "
-            f"{option('repeats')}."
-        )
+        reach = f"reach {least:.3f} to {top:.3f}" if len(higher) > 1 else f"reaches {top:.3f}"
+        names = listed(list(map(method_name, sorted(higher))))
+        return f"{start} On this split {names} {reach}, {limit}."
     over = f"Over {result.repeats} splits"
     if tied:
         return (
@@ -256,6 +231,23 @@ def _verdict(result: Comparison) -> str:
     return (
         f"{over} {method_name(best)} has the best NEC {limit}, beyond noise: {figures(best)}.{end}"
     )
+
+
+def _summary(result: Comparison) -> Section:
+    criteria = result.protocol
+    facts = [
+        nec_meaning(1 - criteria.alpha),
+        EER_MEANING,
+        Fact("Key", f"the longest that rejects at most {criteria.frr:.0%} of genuine attempts"),
+        Fact("Tested on", side_text(result.measuring), "no method has seen them"),
+    ]
+    columns: dict[str, Callable[[Row], str]] = {
+        "NEC": lambda row: f"{row.grouped.nec:.3f}",
+        "EER": lambda row: eer_within(row.recognition),
+        "Key": lambda row: key_text(row.key_bits),
+        "Protected bits": _guessing,
+    }
+    return Section("", facts, _repeats(result)[:1] or [_table(result, "", columns)])
 
 
 def _remarks(result: Comparison) -> list[Fact]:
@@ -284,12 +276,11 @@ def _capacity_cell(index: int) -> Callable[[Row], str]:
 
 
 def _clique(graph: Independence) -> str:
-    return f"{graph.nmcs:.3f} ({'' if graph.clique_proven else '≥'}{graph.clique_size})"
+    return f"{graph.nmcs:.3f} ({clique_size(graph)})"
 
 
-def _interval(row: Row) -> str:
-    interval = row.recognition.eer_interval
-    return "n/a" if interval is None else f"{100 * interval[0]:.2f}–{100 * interval[1]:.2f}"
+def clique_size(graph: Independence) -> str:
+    return str(graph.clique_size) if graph.clique_proven else f"≥{graph.clique_size}"
 
 
 def _legend_below(chart: Chart) -> Chart:
@@ -305,6 +296,6 @@ def _legend_below(chart: Chart) -> Chart:
         columns = max(_LEGEND_CHARACTERS * 4 // 3 // (longest + 8), 1)
         figure.legend(lines, names, loc="outside lower center", ncols=columns)
         width, height = figure.get_size_inches()
-        figure.set_size_inches(width, height + _LEGEND_LINE_INCHES * -(-len(names) // columns))
+        figure.set_size_inches(width, height + _LEGEND_LINE_INCHES * ceil(len(names) / columns))
 
     return replace(chart, draw=draw)

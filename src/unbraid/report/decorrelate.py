@@ -2,8 +2,16 @@
 
 from typing import TYPE_CHECKING, Any
 
-from unbraid.report.compare import bits_text, joint_fact, method_name, side_text
+from unbraid.report.intervals import bits_within, eer_within
 from unbraid.report.page import Chart, Fact, Page, Section, Table
+from unbraid.report.wording import (
+    EER_MEANING,
+    joint_fact,
+    key_text,
+    method_name,
+    nec_meaning,
+    side_text,
+)
 from unbraid.studies.decorrelate.study import ALPHA, Check, Decorrelation, Figures
 from unbraid.support.text import counted, listed
 
@@ -24,7 +32,10 @@ def page(result: Decorrelation) -> Page:
         sections.append(_check_section(result.check, result.transform.method))
     if result.candidates:
         sections.append(_auto_section(result))
-    return Page("Decorrelation", _verdict(result), sections, result.warnings)
+    facts = [nec_meaning(1 - ALPHA), EER_MEANING] if result.check else []
+    summary = Section("", [*facts, Fact("Fitted on", side_text(result.fitted_on))])
+    advice = "Next, `unbraid transform` applies the transform, and `unbraid calibrate` takes it."
+    return Page("Decorrelation", _verdict(result), summary, sections, result.warnings, advice)
 
 
 def _verdict(result: Decorrelation) -> str:
@@ -38,7 +49,7 @@ def _verdict(result: Decorrelation) -> str:
     verdict += f" On unseen rows NEC goes from {check.before.nec:.3f} to {check.after.nec:.3f}"
     if check.before.eer is None or check.after.eer is None:
         return f"{verdict}; without repeated identities, the cost in recognition is unknown."
-    return f"{verdict}, and EER from {check.before.eer:.2%} to {check.after.eer:.2%}."
+    return f"{verdict}, and EER from {eer_within(check.before)} to {eer_within(check.after)}."
 
 
 def _facts(result: Decorrelation, settings: dict[str, Any]) -> list[Fact]:
@@ -82,10 +93,9 @@ def _check_section(check: Check, method: str) -> Section:
             (figures.participation_ratio, ".1f"),
             (figures.nec, ".3f"),
             (figures.mean_effect_size, ".4f"),
-            (figures.eer, ".2%"),
         )
         cells = ["n/a" if value is None else format(value, shape) for value, shape in numbers]
-        return [name, str(figures.width), *cells]
+        return [name, str(figures.width), *cells, eer_within(figures)]
 
     facts = [
         Fact("Held out", side_text(check.held_out)),
@@ -107,12 +117,12 @@ def _auto_section(result: Decorrelation) -> Section:
     key = f"Key at {100 * result.frr:g}% FRR"
     lines = [
         [
-            c.method,
+            f"{c.method} (chosen)" if c.chosen else c.method,
             str(c.width),
-            bits_text(c.key_bits),
+            key_text(c.key_bits),
+            bits_within(c.guessing_bits, c.guessing_interval),
             f"{c.nec:.3f}",
             f"{c.eer:.2%}",
-            "yes" * c.chosen,
         ]
         for c in result.candidates
     ]
@@ -128,8 +138,8 @@ def _auto_section(result: Decorrelation) -> Section:
 
     return Section(
         "How auto chose",
-        tables=[Table("", ["Method", "Width", key, "NEC", "EER", "Chosen"], lines)],
+        tables=[Table("", ["Method", "Width", key, "Protected bits", "NEC", "EER"], lines)],
         charts=[Chart("key-length", "Key length on validation identities.", draw)],
         text="The winner was picked on these rows, so its figures here and in the check flatter "
-        "it a little. Key length is not security: run `unbraid assess` on other persons.",
+        "it a little. Protected bits are an estimate: run `unbraid assess` on other persons.",
     )

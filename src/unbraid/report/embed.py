@@ -14,7 +14,8 @@ def page(result: EmbedResult) -> Page:
         f"Wrote {counted(census.images, 'embedding')} of {result.n_features:,} features "
         f"to {result.output}."
     )
-    return Page("Embeddings", verdict, [Section("Images", facts)], result.warnings)
+    images, advice = Section("Images", facts), f"Next, run `unbraid audit {result.output}`."
+    return Page("Embeddings", verdict, images, [images], result.warnings, advice)
 
 
 def described(census: Census) -> str:

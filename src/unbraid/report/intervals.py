@@ -3,7 +3,10 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from unbraid.recognition.evaluation import Recognition
     from unbraid.security.intervals import Rate
+    from unbraid.studies.decorrelate.study import Figures
+    from unbraid.studies.reproduce.fingers import FingerRow
 
 Interval = tuple[float, float]
 
@@ -18,6 +21,14 @@ def share_within(share: float, interval: Interval) -> str:
 
 def rate_within(rate: "Rate | None") -> str:
     return "–" if rate is None else share_within(rate.rate, rate.interval)
+
+
+def eer_within(found: "Recognition | Figures | FingerRow") -> str:
+    if found.eer is None:
+        return "–"
+    if found.eer_interval is None:
+        return f"{found.eer:.2%} (no interval)"
+    return "{:.2%} ({:.2%} to {:.2%})".format(found.eer, *found.eer_interval)
 
 
 def bits_within(bits: float | None, interval: Interval | None, unit: str = "") -> str:

@@ -51,10 +51,20 @@ class Section:
 
 @dataclass(frozen=True)
 class Page:
+    """The `sections` are the whole report, for the HTML and `--verbose`.
+
+    A terminal shows one screen: the `verdict`, the few facts and tables of the `summary`, the
+    `warnings` that fit, and the `advice` on what to do next. Facts and warnings stand in order of
+    importance. The `cause` of a failure is left to the command's error message there.
+    """
+
     title: str
     verdict: str
+    summary: Section
     sections: Sequence[Section]
     warnings: Sequence[str] = ()
+    advice: str = ""
+    cause: str = ""
 
 
 def page_of(result: "Result") -> Page:

@@ -5,10 +5,17 @@ from dataclasses import replace
 from typing import Any
 
 from unbraid.report import compare
-from unbraid.report.intervals import bits_within
+from unbraid.report.intervals import bits_within, eer_within
 from unbraid.report.latex import latex_tables
 from unbraid.report.page import Fact, Page, Section, Table
-from unbraid.studies.reproduce.fingers import FRR
+from unbraid.report.wording import (
+    EER_MEANING,
+    NEC_MEANING,
+    key_text,
+    method_name,
+    side_text,
+)
+from unbraid.studies.reproduce.fingers import FRR, FingerRow
 from unbraid.studies.reproduce.paper import METHODS, NETWORKS, PUBLISHED
 from unbraid.studies.reproduce.study import Network, Reproduction
 
@@ -24,7 +31,33 @@ def page(result: Reproduction) -> Page:
         )
         sections.append(Section("The finger-vein extractor", tables=_fingers(result), text=text))
     verdict = " ".join(_verdict(name, network) for name, network in result.networks.items())
-    return Page("Reproduction of Musto et al. (2022)", verdict, sections, result.warnings)
+    advice = "The HTML report has the paper's tables and figures, beside ours."
+    title = "Reproduction of Musto et al. (2022)"
+    return Page(title, verdict, _summary(result), sections, result.warnings, advice)
+
+
+def _summary(result: Reproduction) -> Section:
+    facts = [Fact("NEC", NEC_MEANING), EER_MEANING]
+    if (row := result.finger_vein) is not None:
+        key = f"a {row.key_bits}-bit key, which protects at most {_protected(row)} bits"
+        eer = eer_within(row)
+        facts.insert(0, Fact("finger-vein", f"EER {eer}", key if row.key_bits else "no key"))
+    lines = []
+    for name, network in result.networks.items():
+        prefix = f"{_title(name)}, " if len(result.networks) > 1 else ""
+        for method in METHODS:
+            ours = network.comparison.rows[method]
+            theirs = [PUBLISHED[source][method] for source in _sources(name)]
+            necs = f"{ours.paper.nec:.3f}", ", ".join(f"{each.nec:.3f}" for each in theirs)
+            eers = eer_within(ours.recognition), ", ".join(f"{each.eer:.2%}" for each in theirs)
+            lines.append([prefix + method_name(method), *necs, *eers])
+    return Section(
+        "", facts, [Table("", ["Method", "NEC", "Published", "EER", "Published"], lines)]
+    )
+
+
+def _protected(row: FingerRow) -> str:
+    return bits_within(row.guessing_bits, (row.guessing_low or 0, row.guessing_high or 0))
 
 
 def latex(result: Reproduction) -> str:
@@ -45,12 +78,10 @@ def _fingers(result: Reproduction) -> list[Table]:
         "Width": str(row.width),
         "NEC, paper": f"{row.nec_paper:.3f}",
         "NEC, grouped": f"{row.nec_grouped:.3f}",
-        "EER (%)": f"{100 * row.eer:.3f}",
-        "Without the search": f"{100 * row.eer_without_search:.3f}",
-        f"Key at {FRR:.0%} FRR": compare.bits_text(row.key_bits),
-        "Guessing cost": bits_within(
-            row.guessing_bits, (row.guessing_low or 0, row.guessing_high or 0)
-        ),
+        "EER": eer_within(row),
+        "Without the search": f"{row.eer_without_search:.2%}",
+        f"Key at {FRR:.0%} FRR": key_text(row.key_bits),
+        "Guessing cost": _protected(row),
     }
     return [Table("Ridge maps with the pose search", list(cells), [list(cells.values())])]
 
@@ -58,8 +89,8 @@ def _fingers(result: Reproduction) -> list[Table]:
 def _protocol(result: Reproduction) -> Section:
     comparison = next(iter(result.networks.values())).comparison
     facts = [
-        Fact("Trained on", compare.side_text(comparison.fitting), _span(result.training_persons)),
-        Fact("Tested on", compare.side_text(comparison.measuring), _span(result.test_persons)),
+        Fact("Trained on", side_text(comparison.fitting), _span(result.training_persons)),
+        Fact("Tested on", side_text(comparison.measuring), _span(result.test_persons)),
         Fact("Layout", result.layout),
     ]
     return Section("Protocol", facts)
@@ -104,7 +135,7 @@ def _sections(result: Reproduction, name: str, network: Network) -> list[Section
 
 def _tables(result: Reproduction, name: str, network: Network) -> list[Table]:
     rows = network.comparison.rows
-    header = ["", *map(compare.method_name, METHODS)]
+    header = ["", *map(method_name, METHODS)]
 
     def line(title: str, cells: Mapping[str, Any], shown: Callable[[Any], str]) -> list[str]:
         return [title, *(shown(cells[method]) for method in METHODS)]
@@ -118,9 +149,7 @@ def _tables(result: Reproduction, name: str, network: Network) -> list[Table]:
     def percent(rate: float) -> str:
         return f"{100 * rate:.3f}"
 
-    cliques = {
-        m: "≥" * (not r.paper.clique_proven) + str(r.paper.clique_size) for m, r in rows.items()
-    }
+    cliques = {method: compare.clique_size(row.paper) for method, row in rows.items()}
     independence = [
         line("Width, ours", {method: row.width for method, row in rows.items()}, str),
         line("NEC, ours", _necs(network), "{:.3f}".format),
@@ -145,9 +174,8 @@ def _verdict(name: str, network: Network) -> str:
     necs, rows = _necs(network), network.comparison.rows
     best = max(necs, key=necs.__getitem__)
     return (
-        f"{_title(name)}: under the paper's test {compare.method_name(best)} has the highest NEC, "
-        f"{necs[best]:.3f}, at EER {rows[best].recognition.eer:.2%} (baseline: "
-        f"{necs['baseline']:.3f} at {rows['baseline'].recognition.eer:.2%}). "
+        f"{_title(name)}: under the paper's test {method_name(best)} has the highest NEC, "
+        f"{necs[best]:.3f}, at EER {eer_within(rows[best].recognition)}. "
         f"In the paper, DeCov has the highest{' too' if best == 'decov' else ''}."
     )
 
@@ -166,7 +194,7 @@ def _sources(name: str) -> list[str]:
 
 
 def _order(necs: Mapping[str, float]) -> str:
-    return ", ".join(map(compare.method_name, sorted(necs, key=lambda method: -necs[method])))
+    return ", ".join(map(method_name, sorted(necs, key=lambda method: -necs[method])))
 
 
 def _title(name: str) -> str:

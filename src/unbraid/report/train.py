@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from unbraid.report.charts import det_chart
 from unbraid.report.embed import described
+from unbraid.report.intervals import eer_within
 from unbraid.report.page import Chart, Fact, Page, Section
 from unbraid.studies.train import TrainResult
 from unbraid.support.text import counted
@@ -13,12 +14,19 @@ if TYPE_CHECKING:
 
 
 def page(result: TrainResult) -> Page:
-    verdict = f"Wrote the model to {result.model}."
+    verdict, advice = f"Wrote the model to {result.model}.", "Next, run `unbraid embed` with it."
     if result.recognition is not None:
-        persons = counted(result.held_out.persons or 0, "person")
-        verdict += f" Its EER is {result.recognition.eer:.2%} on {persons} that it never saw."
-    sections = [_training(result), *_recognition(result)]
-    return Page("Extractor training", verdict, sections, result.warnings)
+        eer, persons = (
+            eer_within(result.recognition),
+            counted(result.held_out.persons or 0, "person"),
+        )
+        verdict += f" Its equal error rate (EER) is {eer} on {persons} that it never saw."
+        advice = (
+            "Next, `unbraid embed --unseen` writes their embeddings, to audit and calibrate on."
+        )
+    training = _training(result)
+    sections = [training, *_recognition(result)]
+    return Page("Extractor training", verdict, training, sections, result.warnings, advice)
 
 
 def _training(result: TrainResult) -> Section:
@@ -51,17 +59,14 @@ def _recognition(result: TrainResult) -> list[Section]:
     measured = result.recognition
     if measured is None:
         return []
-    interval = measured.eer_interval
-    spread = f"95% interval {interval[0]:.2%} to {interval[1]:.2%}" if interval else ""
     pairs = f"{measured.n_genuine:,} genuine, {measured.n_impostor:,} impostor"
     facts = [
         Fact("Images", described(result.held_out)),
-        Fact("EER", f"{measured.eer:.2%}", spread),
+        Fact("EER", eer_within(measured)),
         Fact("Pairs", pairs, "a sample" if measured.sampled else "all"),
     ]
     chart = det_chart({"held-out persons": (measured.det_far, measured.det_frr)})
-    advice = "`unbraid embed --unseen` writes these persons' embeddings, to audit and calibrate on."
-    return [Section("Held-out persons", facts, charts=[chart], text=advice)]
+    return [Section("Held-out persons", facts, charts=[chart])]
 
 
 def _loss_chart(history: list[dict[str, Any]]) -> Chart:

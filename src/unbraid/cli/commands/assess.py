@@ -4,9 +4,18 @@ import math
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Exit
 
-from unbraid.cli.options.common import Force, Scheduler, Seed, close_gate, panel_option
+from unbraid.cli.options.common import (
+    GATE,
+    REJECTED,
+    Force,
+    Scheduler,
+    Seed,
+    panel_flag,
+    panel_option,
+    tell,
+)
 from unbraid.cli.options.images import Model
 from unbraid.cli.options.keys import SchemeFile, Traits
 from unbraid.cli.options.protocols import Protocols
@@ -23,18 +32,25 @@ def assess(
     protocols: Protocols,
     effort: Annotated[
         str,
-        Option(metavar="NAME", help="quick, standard, or full, which tries all impostor pairs."),
+        panel_option(
+            "Measuring", "NAME", "quick, standard, or full, which tries all impostor pairs."
+        ),
     ] = "standard",
     key_lengths: Annotated[
         str | None,
-        Option(metavar="LIST", help="Other lengths to measure error rates at, such as 32,48."),
+        panel_option(
+            "Measuring", "LIST", "Other lengths to measure error rates at, such as 32,48."
+        ),
     ] = None,
     probe_samples: Annotated[
-        int | None, Option(metavar="N", help="Captures in a probe; by default the scheme's.")
+        int | None, panel_option("Measuring", "N", "Captures in a probe; by default the scheme's.")
     ] = None,
-    gallery: Annotated[int, Option(help="How many samples a well-stocked thief has.")] = 1_000_000,
+    gallery: Annotated[
+        int, panel_option("Measuring", "N", "How many samples a well-stocked thief has.")
+    ] = 1_000_000,
     baselines: Annotated[
-        bool, Option("--baselines", help="Also measure two older schemes, at the same FRR.")
+        bool,
+        panel_flag("Measuring", "--baselines", "Also measure two older schemes, at the same FRR."),
     ] = False,
     csv: Annotated[
         Path | None, panel_option("Output", "FOLDER", "Write each table here, as a CSV file.")
@@ -46,16 +62,17 @@ def assess(
     extractor: Model = None,
     min_bits: Annotated[
         float | None,
-        Option(
-            help="Lowest guessing cost to accept.",
-            rich_help_panel="Gate (exit status 3 if it fails)",
-        ),
+        panel_option(GATE, "BITS", "The fewest protected bits to accept."),
     ] = None,
     scheduler: Scheduler = None,
     seed: Seed = 0,
     force: Force = False,
 ) -> None:
-    """Measure what a scheme protects, on people that it was not calibrated on."""
+    """Measure what a scheme protects, on people that it was not calibrated on.
+
+    Example:
+      unbraid assess my.scheme embeddings.npz --html assessment.html
+    """
     from unbraid.binding.scheme import Scheme
     from unbraid.report.assessment.tables import csv_tables
     from unbraid.studies.assess import study
@@ -83,17 +100,16 @@ def assess(
             random_state=seed,
         )
     except study.TooFewIdentities as error:
-        if min_bits is not None:
-            close_gate([f"too few identities. {error}"])
-        raise
+        if min_bits is None:
+            raise
+        tell(f"Gate failed: too few identities. {error}")
+        raise Exit(REJECTED) from None
     files = {} if latex is None else {latex: result.to_latex().encode()}
     if csv is not None:
         csv.mkdir(parents=True, exist_ok=True)
         files |= {csv / f"{name}.csv": text.encode() for name, text in csv_tables(result).items()}
     write_together(files, overwrite=force)
-    reports.emit(result)
-    if min_bits is not None:
-        close_gate(result.gate_failures(min_bits))
+    reports.emit_gated(result, [] if min_bits is None else result.gate_failures(min_bits))
 
 
 def _numbers(text: str) -> list[int]:

@@ -3,9 +3,13 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
-
-from unbraid.cli.options.common import Force, Scheduler, Seed, close_gate
+from unbraid.cli.options.common import (
+    GATE,
+    Force,
+    Scheduler,
+    Seed,
+    panel_option,
+)
 from unbraid.cli.options.protocols import ScoredProtocols
 from unbraid.cli.options.reading import Source
 from unbraid.cli.options.reports import Reports, check_report_target
@@ -15,8 +19,6 @@ from unbraid.support.errors import InputError
 if TYPE_CHECKING:
     from unbraid.studies.audit.result import AuditResult
 
-_GATE = "Gate (exit status 3 if it fails)"
-
 
 def audit(
     source: Source,
@@ -24,40 +26,51 @@ def audit(
     protocols: ScoredProtocols,
     null: Annotated[
         str,
-        Option(
-            metavar="NAME",
-            help="grouped, gamma (the paper's) or permutation; auto is grouped if labels repeat.",
+        panel_option(
+            "The test",
+            "NAME",
+            "grouped, gamma (the paper's) or permutation; auto is grouped if labels repeat.",
         ),
     ] = "auto",
-    alpha: Annotated[float, Option(help="Significance level of each pair's test.")] = 0.025,
+    alpha: Annotated[
+        float, panel_option("The test", "LEVEL", "Significance level of each pair's test.")
+    ] = 0.025,
     fdr: Annotated[
-        float | None, Option(help="Control the false discovery rate, in place of --alpha.")
+        float | None,
+        panel_option("The test", "RATE", "Control the false discovery rate, in place of --alpha."),
     ] = None,
     permutations: Annotated[
-        int | None, Option(help="For the permutation null; 199 unless --alpha needs more.")
+        int | None,
+        panel_option("The test", "N", "For the permutation null; 199 unless --alpha needs more."),
     ] = None,
-    clique_seconds: Annotated[float, Option(help="Time limit of the clique search.")] = 2.0,
+    clique_seconds: Annotated[
+        float, panel_option("Computing", "N", "Time limit of the clique search.")
+    ] = 2.0,
     seed: Seed = 0,
     memory: Annotated[
-        str | None, Option(metavar="SIZE", help="Memory budget beyond the file, such as 2GB.")
+        str | None, panel_option("Computing", "SIZE", "Memory budget beyond the file, such as 2GB.")
     ] = None,
     device: Annotated[
-        str, Option(metavar="NAME", help="cpu, or through PyTorch: cuda, cuda:N, torch:cpu.")
+        str, panel_option("Computing", "NAME", "cpu, or through PyTorch: cuda, cuda:N, torch:cpu.")
     ] = "cpu",
     scheduler: Scheduler = None,
     graphml: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Write the independence graph here.", rich_help_panel="Output"),
+        panel_option("Output", "FILE", "Write the independence graph here."),
     ] = None,
     min_nec: Annotated[
-        float | None, Option(help="Lowest NEC to accept, such as 0.95.", rich_help_panel=_GATE)
+        float | None, panel_option(GATE, "SHARE", "Lowest NEC to accept, such as 0.95.")
     ] = None,
     max_eer: Annotated[
-        float | None, Option(help="Highest EER to accept; 1% is 0.01.", rich_help_panel=_GATE)
+        float | None, panel_option(GATE, "RATE", "Highest EER to accept; 1% is 0.01.")
     ] = None,
     force: Force = False,
 ) -> None:
-    """Measure how dependent the features of an embeddings file are."""
+    """Measure how dependent the features of an embeddings file are.
+
+    Example:
+      unbraid audit embeddings.npz --html audit.html
+    """
     from unbraid.studies.audit.study import audit as run_audit
 
     check_outputs([graphml], [*source.paths, *protocols.paths], reports, overwrite=True)
@@ -85,9 +98,8 @@ def audit(
     )
     if graphml is not None:
         result.to_graphml(graphml, overwrite=True)
-    reports.emit(result)
-    if min_nec is not None or max_eer is not None:
-        close_gate(_failures(result, min_nec, max_eer))
+    gated = min_nec is not None or max_eer is not None
+    reports.emit_gated(result, _failures(result, min_nec, max_eer) if gated else [])
 
 
 def _failures(result: "AuditResult", min_nec: float | None, max_eer: float | None) -> list[str]:

@@ -1,13 +1,17 @@
 """`unbraid calibrate`."""
 
-from dataclasses import asdict, fields, make_dataclass
+from dataclasses import Field, asdict, fields, make_dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
-
 from unbraid.calibration.settings import Settings
-from unbraid.cli.options.common import Force, Seed, tell
+from unbraid.cli.options.common import (
+    Force,
+    Screen,
+    Seed,
+    output_option,
+    panel_option,
+)
 from unbraid.cli.options.images import OnnxInput
 from unbraid.cli.options.keys import Traits
 from unbraid.cli.options.protocols import Protocols
@@ -15,45 +19,57 @@ from unbraid.cli.options.reading import named
 from unbraid.cli.options.reports import Reports
 from unbraid.cli.outputs import check_outputs
 from unbraid.support.errors import InputError
+from unbraid.support.screen import height
 
-Options: Any = make_dataclass(
-    "Options",
-    [
-        (each.name, Annotated[each.type, Option(help=each.metadata["help"])], each.default)
-        for each in fields(Settings)
-        if each.metadata
-    ],
-)
+_KEY_OPTIONS = ("key_bits", "max_frr", "enroll_samples", "probe_samples", "allow_weak")
+_PANELS = {**dict.fromkeys(_KEY_OPTIONS, "The key"), "hold_out": "Protocol", "sensor": "Images"}
+_METAVARS = {"max_frr": "RATE", "hold_out": "SHARE", "sensor": "WORDS"}
+
+
+def _as_option(setting: Field[Any]) -> tuple[str, Any, Any]:
+    name, text = setting.name, setting.metadata["help"]
+    option = panel_option(_PANELS.get(name, "Features"), _METAVARS.get(name, "N"), text)
+    return name, Annotated[setting.type, option], setting.default
+
+
+Options: Any = make_dataclass("Options", [_as_option(x) for x in fields(Settings) if x.metadata])
 
 
 def calibrate(
     traits: Traits,
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The scheme to write.")],
+    output: Annotated[Path, output_option("FILE", "The scheme to write.")],
     reports: Reports,
     options: Options,
     protocols: Protocols,
     onnx: OnnxInput,
     extractor: Annotated[
         str | None,
-        Option(
-            metavar="NAME|FILE",
-            help="For images: finger-vein, palm, or a .safetensors or .onnx model.",
+        panel_option(
+            "Images",
+            "NAME|FILE",
+            "For images: finger-vein, palm, or a .safetensors or .onnx model.",
         ),
     ] = None,
     transform: Annotated[
         list[str] | None,
-        Option(
+        panel_option(
+            "Features",
+            "FILE|METHOD",
+            "A file from `decorrelate`, or a method to fit, such as auto. For a fused "
+            "trait, put NAME= before it.",
             "--transform",
             "-t",
-            metavar="FILE|METHOD",
-            help="A file from `decorrelate`, or a method to fit, such as auto. For a fused "
-            "trait, put NAME= before it.",
         ),
     ] = None,
     seed: Seed = 0,
     force: Force = False,
 ) -> None:
-    """Learn a key-binding scheme from labelled embeddings or images."""
+    """Learn a key-binding scheme from labelled embeddings or images.
+
+    Examples:
+      unbraid calibrate embeddings.npz --hold-out 0.4 -o my.scheme
+      unbraid calibrate fingers --extractor finger-vein -o fingers.scheme
+    """
     from unbraid.studies.calibration import CalibrationFailed, calibration
 
     asked = dict(map(named, transform or ()))
@@ -74,11 +90,12 @@ def calibrate(
         )
     except CalibrationFailed as failure:
         if failure.result is not None:
+            # The cause follows as the error, which needs its room on the screen.
+            Screen.lines_left -= height(f"Error: {failure}")
             reports.emit(failure.result)
         raise
     result.scheme.save(output, overwrite=force)
-    reports.emit(result)
-    tell(f"Wrote {output}. Keep it: no record opens without its scheme.")
+    reports.emit(result, f"Wrote {output}. Keep it: no record opens without its scheme.")
 
 
 def _transform(text: str) -> Any:

@@ -3,9 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
-from unbraid.cli.options.common import Force, Seed
+from unbraid.cli.options.common import Force, Seed, panel_option
 from unbraid.cli.options.protocols import ScoredProtocols
 from unbraid.cli.options.reading import Sources
 from unbraid.cli.options.reports import Reports, Tables
@@ -20,37 +18,55 @@ def compare(
     protocols: ScoredProtocols,
     methods: Annotated[
         list[str] | None,
-        Option(
+        panel_option(
+            "Methods",
+            "NAMES",
+            "Of pca, ica, kld, srip, decov, select, linear and hsic, with commas between. "
+            "By default, all that are installed; for several files, none.",
             "--methods",
             "--method",
-            metavar="NAMES",
-            help="Of pca, ica, kld, srip, decov, select, linear and hsic, with commas between. "
-            "By default, all that are installed; for several files, none.",
         ),
     ] = None,
     width: Width = None,
     preset: Annotated[
-        str, Option(metavar="NAME", help="For kld, srip and decov: fast, or paper, which searches.")
+        str,
+        panel_option("Methods", "NAME", "For kld, srip and decov: fast, or paper, which searches."),
     ] = "fast",
     steps: Annotated[
-        int | None, Option(min=1, help="Training steps of kld, srip and decov, for the preset's.")
+        int | None,
+        panel_option(
+            "Methods", "N", "Training steps of kld, srip and decov, for the preset's.", min=1
+        ),
     ] = None,
-    fit_share: Annotated[float, Option(help="The share of persons to fit on.")] = 0.6,
-    alpha: Annotated[float, Option(help="The significance level of each pair's test.")] = 0.025,
+    fit_share: Annotated[
+        float, panel_option("Measuring", "SHARE", "The share of persons to fit on.")
+    ] = 0.6,
+    alpha: Annotated[
+        float, panel_option("Measuring", "LEVEL", "The significance level of each pair's test.")
+    ] = 0.025,
     frr: Frr = 0.10,
     enroll_samples: EnrollSamples = 3,
-    clique_seconds: Annotated[float, Option(help="The time limit of each clique search.")] = 1.0,
+    clique_seconds: Annotated[
+        float, panel_option("Measuring", "N", "The time limit of each clique search.")
+    ] = 1.0,
     keep: Annotated[
         Path | None,
-        Option(metavar="FOLDER", help="Keep finished methods here, so that a rerun continues."),
+        panel_option("Output", "FOLDER", "Keep finished methods here, so that a rerun continues."),
     ] = None,
     repeats: Annotated[
-        int, Option(help="Random splits to measure on. Only with several is a winner named.")
+        int,
+        panel_option(
+            "Measuring", "N", "Random splits to measure on. Only with several is a winner named."
+        ),
     ] = 1,
     seed: Seed = 0,
     force: Force = False,
 ) -> None:
-    """Measure the input and each method side by side, on held-out identities."""
+    """Measure the input and each method side by side, on held-out identities.
+
+    Example:
+      unbraid compare embeddings.npz --methods pca,linear --html compare.html
+    """
     from unbraid.studies.compare import study
     from unbraid.transforms.factory import AUTOENCODERS
 

@@ -4,7 +4,6 @@ from typing import Annotated
 
 from typer import Argument
 
-from unbraid.cli.options.common import tell
 from unbraid.cli.options.factors import PinFile, with_pin
 from unbraid.cli.options.reports import JsonReport
 from unbraid.cli.outputs import check_outputs
@@ -21,14 +20,17 @@ def device_key(
     reports: JsonReport,
     pin_file: PinFile = None,
 ) -> None:
-    """Make a device key, without which a stolen record is of no use. None is ever replaced."""
+    """Make a device key, without which a stolen record is of no use. None is ever replaced.
+
+    Example:
+      unbraid device-key device.key
+    """
     from unbraid.binding.device_key import DeviceKey
-    from unbraid.report.json import document
 
     check_outputs([], [place, pin_file], reports, overwrite=False)
     with_pin(DeviceKey.create, place, pin_file)
-    reports.write_json(document("device_key", {"device_key": place}))
-    tell(
+    message = (
         f"Made the device key {place}. Keep it apart from the records. If it is lost, so is every "
         "key that was enrolled with it."
     )
+    reports.conclude("device_key", message, device_key=place)

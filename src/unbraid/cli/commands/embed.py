@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from unbraid.cli.options.common import Force
+from unbraid.cli.options.common import Force, output_option, panel_flag, panel_option
 from unbraid.cli.options.images import Device, Grouping, OnnxInput
 from unbraid.cli.options.reports import JsonReport
 from unbraid.cli.outputs import check_outputs
@@ -25,22 +25,26 @@ def embed(
             help="finger-vein, palm, a model that `unbraid train` wrote, or an ONNX model.",
         ),
     ],
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", help="The embeddings to write (.npz).")
-    ],
+    output: Annotated[Path, output_option("FILE", "The embeddings to write (.npz).")],
     reports: JsonReport,
     grouping: Grouping,
     onnx: OnnxInput,
     sensor: Annotated[
-        str | None, Option(help="Overrides what finger-vein settles, as in `calibrate`.")
+        str | None,
+        panel_option("Images", "WORDS", "Overrides what finger-vein settles, as in `calibrate`."),
     ] = None,
     unseen: Annotated[
-        bool, Option("--unseen", help="Only the persons that the model was not trained on.")
+        bool,
+        panel_flag("Images", "--unseen", "Only the persons that the model was not trained on."),
     ] = False,
     device: Device = "auto",
     force: Force = False,
 ) -> None:
-    """Turn images into embeddings."""
+    """Turn images into embeddings.
+
+    Example:
+      unbraid embed fingers --extractor finger-vein -o fingers.npz
+    """
     from unbraid.imaging.sets.finding import of_files
     from unbraid.studies import embed as study
 

@@ -1,11 +1,10 @@
 """`unbraid enroll`."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Option
-
-from unbraid.cli.options.common import Force, tell
+from unbraid.cli.options.common import Force, output_option, panel_option
 from unbraid.cli.options.factors import Factors
 from unbraid.cli.options.images import Model
 from unbraid.cli.options.keys import (
@@ -16,6 +15,7 @@ from unbraid.cli.options.keys import (
 )
 from unbraid.cli.options.reports import JsonReport
 from unbraid.cli.outputs import check_outputs
+from unbraid.report.intervals import bits_within
 from unbraid.support.errors import kept_warnings
 from unbraid.support.text import counted
 
@@ -23,20 +23,23 @@ from unbraid.support.text import counted
 def enroll(
     scheme_file: SchemeFile,
     captures: Captures,
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The record to write.")],
+    output: Annotated[Path, output_option("FILE", "The record to write.")],
     factors: Factors,
     reports: JsonReport,
     key_out: KeyOut = None,
     key_in: Annotated[
-        Path | None, Option(metavar="FILE", help="Bind this file's bytes, not a fresh key.")
+        Path | None, panel_option("Input", "FILE", "Bind this file's bytes, not a fresh key.")
     ] = None,
     extractor: Model = None,
     force: Force = False,
 ) -> None:
-    """Bind a key to one person's samples, and write the record that gives it back."""
+    """Bind a key to one person's samples, and write the record that gives it back.
+
+    Example:
+      unbraid enroll my.scheme alice.npy --device-key device.key -o alice.record
+    """
     from unbraid.binding.keys import MAX_OWN_KEY_BYTES
     from unbraid.binding.scheme import Scheme
-    from unbraid.report.json import document
 
     inputs = [scheme_file, *captures.paths, key_in, extractor, *factors.paths]
     check_outputs([output, key_out], inputs, reports, overwrite=force, pipes=True)
@@ -59,12 +62,18 @@ def enroll(
         "own_key": own is not None,
         "record": str(output),
     }
-    reports.write_json(document("enrollment", figures, notes))
-    for note in notes:
-        tell(f"Warning: {note}")
-    tell(
-        f"Wrote {output}: a key behind a secret of {scheme.key_bits} bits"
-        f"{' and a passphrase' * record.has_passphrase}"
-        f"{' and a device key' * record.has_device_key}, from "
-        f"{counted(record.enrolled_samples, 'sample')}."
+    factors_used = {"a passphrase": record.has_passphrase, "a device key": record.has_device_key}
+    guards = [f"a secret of {scheme.key_bits} bits"]
+    guards += [name for name, used in factors_used.items() if used]
+    message = (
+        f"Wrote {output}: a key behind {' and '.join(guards)}, from "
+        f"{counted(record.enrolled_samples, 'sample')}.\n{_protection(scheme._parts.findings)}"
     )
+    reports.conclude("enrollment", message, notes, **figures)
+
+
+def _protection(findings: Mapping[str, Any]) -> str:
+    if "protected_bits" not in findings:
+        return "This scheme has no estimate of its protected bits; `unbraid assess` measures them."
+    bits = bits_within(findings["protected_bits"], findings["protected_bits_interval"], " bits")
+    return f"The secret alone protects an estimated {bits}."

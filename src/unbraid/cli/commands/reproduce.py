@@ -3,9 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
-from unbraid.cli.options.common import Seed, tell
+from unbraid.cli.options.common import Seed, output_option, panel_flag, panel_option
 from unbraid.cli.options.images import Device, Images, RecipeChanges, Unwrap, UnwrapSensor
 from unbraid.cli.options.reports import Reports
 from unbraid.support.errors import InputError
@@ -16,33 +14,48 @@ def reproduce(
     images: Images,
     changes: RecipeChanges,
     reports: Reports,
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="FOLDER", help="For the stages and the reports.")
-    ] = Path("reproduction"),
+    output: Annotated[Path, output_option("FOLDER", "For the stages and the reports.")] = Path(
+        "reproduction"
+    ),
     preset: Annotated[
         str,
-        Option(
-            metavar="NAME",
-            help="fast (for CPUs), paper (both networks), densenet161, resnext101 or tiny.",
+        panel_option(
+            "Training",
+            "NAME",
+            "fast (for CPUs), paper (both networks), densenet161, resnext101 or tiny.",
         ),
     ] = "fast",
     unwrap: Unwrap = False,
     sensor: UnwrapSensor = None,
     ica_width: Annotated[
-        int | None, Option(metavar="N", help="Default: what holds 99% of the variance, up to 256.")
+        int | None,
+        panel_option(
+            "Protocol", "N", "ICA's width; by default what holds 99% of the variance, up to 256."
+        ),
     ] = None,
     exchange: Annotated[
         bool,
-        Option("--exchange", help="Train on the first half of the persons, test on the second."),
+        panel_flag(
+            "Protocol", "--exchange", "Train on the first half of the persons, test on the second."
+        ),
     ] = False,
-    finger_vein: Annotated[bool, Option(help="Add a row for the finger-vein extractor.")] = True,
+    finger_vein: Annotated[
+        bool,
+        panel_flag(
+            "Protocol", "--finger-vein/--no-finger-vein", "Add a row for the finger-vein extractor."
+        ),
+    ] = True,
     device: Device = "auto",
     seed: Seed = 0,
     force: Annotated[
-        bool, Option("--force", help="Replace kept stages of other images or settings.")
+        bool, panel_flag("Output", "--force", "Replace kept stages of other images or settings.")
     ] = False,
 ) -> None:
-    """Run the paper's protocol on images, beside its published values. A rerun continues."""
+    """Run the paper's protocol on images, beside its published values. A rerun continues.
+
+    Example:
+      unbraid reproduce fingers -o reproduction
+    """
     from unbraid.report.reproduce import latex
     from unbraid.studies.reproduce import study
 
@@ -70,5 +83,4 @@ def reproduce(
     }
     for name, text in texts.items():
         write_bytes(folder / name, text.encode(), overwrite=True)
-    reports.emit(result)
-    tell(f"Wrote {', '.join(texts)} in {folder}.")
+    reports.emit(result, f"Wrote {', '.join(texts)} in {folder}.")

@@ -3,9 +3,13 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
-from unbraid.cli.options.common import Force, Seed, tell
+from unbraid.cli.options.common import (
+    Force,
+    Seed,
+    output_option,
+    panel_option,
+    tell,
+)
 from unbraid.cli.options.images import Device, Images, RecipeChanges, Unwrap, UnwrapSensor
 from unbraid.cli.options.reports import Reports
 from unbraid.cli.outputs import check_outputs
@@ -13,20 +17,18 @@ from unbraid.cli.outputs import check_outputs
 
 def train(
     images: Images,
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", help="The model to write (safetensors).")
-    ],
+    output: Annotated[Path, output_option("FILE", "The model to write (safetensors).")],
     changes: RecipeChanges,
     reports: Reports,
     preset: Annotated[
         str,
-        Option(
-            metavar="NAME", help="fast (for CPUs), the paper's densenet161 or resnext101, tiny."
+        panel_option(
+            "Training", "NAME", "fast (for CPUs), the paper's densenet161 or resnext101, tiny."
         ),
     ] = "fast",
     train_share: Annotated[
         float,
-        Option(metavar="SHARE", help="Share of the persons to train on; the rest measure it."),
+        panel_option("Training", "SHARE", "Share of the persons to train on; the rest measure it."),
     ] = 0.5,
     unwrap: Unwrap = False,
     sensor: UnwrapSensor = None,
@@ -34,7 +36,11 @@ def train(
     seed: Seed = 0,
     force: Force = False,
 ) -> None:
-    """Train a feature extractor on images. The same command resumes a run that was stopped."""
+    """Train a feature extractor on images. The same command resumes a run that was stopped.
+
+    Example:
+      unbraid train fingers -o model.safetensors
+    """
     from unbraid.studies import train as study
 
     check_outputs([output], [images.source, changes.weights], reports, overwrite=force)

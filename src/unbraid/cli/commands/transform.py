@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from unbraid.cli.options.common import Force, tell
+from unbraid.cli.options.common import Force, output_option
 from unbraid.cli.options.reading import Source
 from unbraid.cli.options.reports import JsonReport
 from unbraid.cli.outputs import check_outputs
@@ -24,14 +24,15 @@ def transform(
             help="A transform that `unbraid decorrelate` wrote.",
         ),
     ],
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", help="The features to write: .npz or .csv.")
-    ],
+    output: Annotated[Path, output_option("FILE", "The features to write: .npz or .csv.")],
     reports: JsonReport,
     force: Force = False,
 ) -> None:
-    """Apply a saved transform to embeddings, keeping their labels and groups."""
-    from unbraid.report.json import document
+    """Apply a saved transform to embeddings, keeping their labels and groups.
+
+    Example:
+      unbraid transform embeddings.npz -t my.transform -o features.npz
+    """
     from unbraid.transforms.output import check_format, write_features
     from unbraid.transforms.storage import load_transform
 
@@ -53,7 +54,6 @@ def transform(
         "n_components": fitted.n_components_,
         "output": str(output),
     }
-    reports.write_json(document("transform", figures, templates.notes))
-    for note in templates.notes:
-        tell(f"Warning: {note}")
-    tell(f"Wrote {output}: {counted(rows, 'row')} of {counted(fitted.n_components_, 'feature')}.")
+    shape = f"{counted(rows, 'row')} of {counted(fitted.n_components_, 'feature')}"
+    message = f"Wrote {output}: {shape}. `unbraid audit` tells how dependent they still are."
+    reports.conclude("transform", message, templates.notes, **figures)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from unbraid.cli.options.common import Force, tell
+from unbraid.cli.options.common import Force
 from unbraid.cli.options.factors import Factors
 from unbraid.cli.options.images import Model
 from unbraid.cli.options.keys import (
@@ -30,10 +30,13 @@ def verify(
     extractor: Model = None,
     force: Force = False,
 ) -> None:
-    """Get a record's key back from a fresh sample. The exit status is 3 if it does not match."""
+    """Get a record's key back from a fresh sample. The exit status is 3 if it does not match.
+
+    Example:
+      unbraid verify my.scheme alice.record probe.npy --device-key device.key
+    """
     from unbraid.binding.record import Record
     from unbraid.binding.scheme import Scheme
-    from unbraid.report.json import document
 
     inputs = [scheme_file, record_file, *captures.paths, extractor, *factors.paths]
     check_outputs([key_out], inputs, reports, overwrite=force, pipes=True)
@@ -43,5 +46,5 @@ def verify(
     with captures.naming_files(scheme):
         key = scheme.verify(record, samples, **further)
     write_outputs({key_out: key}, overwrite=force)
-    reports.write_json(document("verification", {"match": True}))
-    tell("Match." if key_out in (None, STANDARD_OUTPUT) else f"Match. Wrote the key to {key_out}.")
+    written = "" if key_out in (None, STANDARD_OUTPUT) else f" Wrote the key to {key_out}."
+    reports.conclude("verification", f"Match.{written}", match=True)

@@ -7,37 +7,49 @@ import sys
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from typer import Exit, Option
+from typer import Option
 
-from unbraid.support.text import printable
+from unbraid.support.screen import LINES, height, screen_width, wrapped
 
 BAD_INPUT = 2
 REJECTED = 3
 LOCKED = 4
 
-Force = Annotated[bool, Option("--force", help="Replace output files that already exist.")]
-Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="Seed for all but secrets.")]
+GATE = "Gate (exit status 3 if it fails)"
+
+
+def panel_option(panel: str, metavar: str, text: str, *flags: str, **limits: Any) -> Any:
+    """An option that takes a value, in the group `panel` of the help."""
+    return Option(*flags, metavar=metavar, help=text, rich_help_panel=panel, **limits)
+
+
+def panel_flag(panel: str, flag: str, text: str) -> Any:
+    """An option that takes no value."""
+    return Option(flag, help=text, rich_help_panel=panel)
+
+
+def output_option(metavar: str, text: str) -> Any:
+    return panel_option("Output", metavar, text, "--output", "-o")
+
+
+Force = Annotated[bool, panel_flag("Output", "--force", "Replace output files that already exist.")]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The seed for all but secrets.")]
 Scheduler = Annotated[
     str | None,
-    Option(metavar="ADDRESS", help="Run on this Dask scheduler; the data travels to its workers."),
+    panel_option("Computing", "ADDRESS", "Run on this Dask scheduler, which is sent the data."),
 ]
 
 
-def panel_option(panel: str, metavar: str, text: str) -> Any:
-    return Option(metavar=metavar, help=text, rich_help_panel=panel)
+class Screen:
+    """How many lines the running command may still print."""
+
+    lines_left = LINES
 
 
 def tell(message: str) -> None:
     """Say something on standard error, as plain text."""
-    print(printable(message), file=sys.stderr, flush=True)
-
-
-def close_gate(failures: list[str]) -> None:
-    """Exit with status 3 if any condition of a gate failed."""
-    for failure in failures:
-        tell(f"Gate failed: {failure}")
-    if failures:
-        raise Exit(REJECTED)
+    Screen.lines_left -= height(message)
+    print(wrapped(message, screen_width()), file=sys.stderr, flush=True)
 
 
 def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:

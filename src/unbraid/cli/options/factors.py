@@ -9,9 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
-
-from unbraid.cli.options.common import panel_option
+from unbraid.cli.options.common import panel_flag, panel_option
 from unbraid.support.errors import InputError, PinNeeded
 from unbraid.support.files import secret_line
 
@@ -39,7 +37,7 @@ DeviceKeyPlace = Annotated[
 @dataclass(frozen=True)
 class Factors:
     ask_passphrase: Annotated[
-        bool, Option("--ask-passphrase", help="Prompt for a passphrase.", rich_help_panel=_PANEL)
+        bool, panel_flag(_PANEL, "--ask-passphrase", "Prompt for a passphrase.")
     ] = False
     passphrase_file: Annotated[
         Path | None, panel_option(_PANEL, "FILE", "Read the passphrase from this one-line file.")
@@ -47,10 +45,8 @@ class Factors:
     device_key: DeviceKeyPlace = None
     no_device_key: Annotated[
         bool,
-        Option(
-            "--no-device-key",
-            help="Knowingly use no device key, even if one can be found.",
-            rich_help_panel=_PANEL,
+        panel_flag(
+            _PANEL, "--no-device-key", "Knowingly use no device key, even if one can be found."
         ),
     ] = False
     pin_file: PinFile = None

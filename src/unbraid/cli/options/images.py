@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
-from unbraid.cli.options.common import panel_option, tell
+from unbraid.cli.options.common import panel_flag, panel_option, tell
 from unbraid.imaging.sets.patterns import LAYOUTS
 from unbraid.support.errors import InputError
 
@@ -16,19 +17,26 @@ if TYPE_CHECKING:
     from unbraid.imaging.sets.image_set import ImageSet
 
 Device = Annotated[
-    str, Option("--device", metavar="NAME", help="auto, cpu, cuda or cuda:N; auto prefers a GPU.")
+    str,
+    panel_option("Computing", "NAME", "auto, cpu, cuda or cuda:N; auto prefers a GPU.", "--device"),
 ]
 
 
 Unwrap = Annotated[
-    bool, Option("--unwrap", help="Find each finger's outline, and train on its unwrapped surface.")
+    bool,
+    panel_flag(
+        "Images", "--unwrap", "Find each finger's outline, and train on its unwrapped surface."
+    ),
 ]
 UnwrapSensor = Annotated[
-    str | None, Option("--sensor", help="Unwrap, and override what is settled, as in `calibrate`.")
+    str | None,
+    panel_option(
+        "Images", "WORDS", "Unwrap, and override what is settled, as in `calibrate`.", "--sensor"
+    ),
 ]
 Model = Annotated[
     str | None,
-    Option("--extractor", metavar="FILE", help="The scheme's model, unless it lies beside it."),
+    panel_option("Images", "FILE", "The scheme's model, unless it lies beside it.", "--extractor"),
 ]
 
 
@@ -112,8 +120,7 @@ def _sides(text: str) -> tuple[int, int]:
     return int(sides[1]), int(sides[2] or sides[1])
 
 
-def _option(metavar: str | None, text: str) -> Any:
-    return Option(metavar=metavar, help=text, rich_help_panel="Changes to the preset")
+_option = partial(panel_option, "Changes to the preset")
 
 
 @dataclass(frozen=True)
@@ -129,9 +136,9 @@ class RecipeChanges:
     epochs: Annotated[int | None, _option("N", "Passes over the training images.")] = None
     batch_size: Annotated[int | None, _option("N", "Most images in a step.")] = None
     learning_rate: Annotated[float | None, _option("RATE", "The first or peak rate.")] = None
-    mirror: Annotated[bool | None, _option(None, "Train on flips as further identities.")] = None
+    mirror: Annotated[bool | None, _option("", "Train on flips as further identities.")] = None
     whiten: Annotated[
-        bool | None, _option(None, "Fit the head again after training, to suit new identities.")
+        bool | None, _option("", "Fit the head again after training, to suit new identities.")
     ] = None
     hsic: Annotated[
         float | None, _option("WEIGHT", "Add the HSIC penalty on dependent features; try 100.")

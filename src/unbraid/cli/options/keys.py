@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
 from unbraid.cli.options.common import panel_option
 from unbraid.cli.options.images import Grouping
@@ -32,7 +32,7 @@ SchemeFile = Annotated[
 ]
 KeyOut = Annotated[
     Path | None,
-    Option(metavar="FILE", help="Write the key's bytes here, mode 0600; - is standard output."),
+    panel_option("Output", "FILE", "Write the key's bytes here, mode 0600; - is standard output."),
 ]
 
 

@@ -2,13 +2,17 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
-from unbraid.cli.options.common import panel_option, tell
+from typer import Exit
+
+from unbraid.cli.options.common import REJECTED, Screen, panel_flag, panel_option, tell
 from unbraid.support.errors import InputError
 from unbraid.support.files import check_folder, check_target, write_bytes
+from unbraid.support.screen import fitting_warnings, height
 
 if TYPE_CHECKING:
     from unbraid.studies.compare.result import Comparison
@@ -22,6 +26,9 @@ class JsonReport:
     json: Annotated[
         Path | None, panel_option("Output", "FILE", "Write JSON here; - is standard output.")
     ] = None
+    verbose: Annotated[
+        bool, panel_flag("Output", "--verbose", "Print every figure and warning, not one screen.")
+    ] = False
 
     # Whether the running command has written its JSON, which a later failure must not follow.
     written: ClassVar[bool] = False
@@ -34,6 +41,10 @@ class JsonReport:
     def json_is_stdout(self) -> bool:
         return str(self.json) == "-"
 
+    @property
+    def paths(self) -> list[Path]:
+        return [value for value in vars(self).values() if isinstance(value, Path)]
+
     def write_json(self, document: dict[str, Any]) -> None:
         text = json.dumps(document, indent=2, allow_nan=False) + "\n"
         if self.json_is_stdout:
@@ -42,18 +53,46 @@ class JsonReport:
             write_bytes(self.json, text.encode(), overwrite=True)
         JsonReport.written = True
 
-    def emit(self, result: "Result") -> None:
-        """Write the files that were asked for, and print the summary unless JSON is printed."""
-        from unbraid.report.page import page_of
-        from unbraid.report.terminal import show
+    def conclude(
+        self, kind: str, message: str, warnings: Sequence[str] = (), /, **figures: Any
+    ) -> None:
+        """End a command that has no page: write its JSON, and tell the `message`."""
+        from unbraid.report.json import document
 
         if self.json is not None:
-            self.write_json(result.to_dict())
+            self.write_json(document(kind, figures, warnings))
+        self._warn(warnings, Screen.lines_left - height(message))
+        tell(message)
+
+    def emit(self, result: "Result", *closing: str) -> None:
+        """Write the files that were asked for, print the page, and tell the `closing` messages."""
+        from unbraid.report.page import page_of
+        from unbraid.report.terminal import show_all, show_summary
+
+        self._write_files(result)
+        lines = Screen.lines_left - height(*closing)
         if self.json_is_stdout:
-            for warning in result.warnings:
-                tell(f"Warning: {warning}")
+            self._warn(result.warnings, lines)
+        elif self.verbose:
+            show_all(page_of(result))
         else:
-            show(page_of(result))
+            show_summary(page_of(result), lines)
+        for message in closing:
+            tell(message)
+
+    def emit_gated(self, result: "Result", failures: list[str]) -> None:
+        """Also exit with status 3 if any condition of a gate failed."""
+        self.emit(result, *(f"Gate failed: {failure}" for failure in failures))
+        if failures:
+            raise Exit(REJECTED)
+
+    def _write_files(self, result: "Result") -> None:
+        if self.json is not None:
+            self.write_json(result.to_dict())
+
+    def _warn(self, warnings: Sequence[str], lines: int) -> None:
+        for message in fitting_warnings(warnings, sys.maxsize if self.verbose else lines):
+            tell(message)
 
 
 @dataclass(frozen=True)
@@ -76,12 +115,12 @@ class Reports(JsonReport):
             if self.html == self.json:
                 raise InputError("--json and --html name the same file; give each its own.")
 
-    def emit(self, result: "Result") -> None:
+    def _write_files(self, result: "Result") -> None:
         if self.html is not None:
             write_bytes(self.html, result.to_html().encode(), overwrite=True)
         if self.figures is not None:
             result.save_figures(self.figures, overwrite=True)
-        super().emit(result)
+        super()._write_files(result)
 
 
 @dataclass(frozen=True)

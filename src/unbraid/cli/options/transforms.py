@@ -2,13 +2,18 @@
 
 from typing import Annotated
 
-from typer import Option
+from unbraid.cli.options.common import panel_option
 
 Width = Annotated[
-    int | None, Option(min=1, metavar="N", help="Output features; by default, chosen.")
+    int | None, panel_option("Methods", "N", "Output features; by default, chosen.", min=1)
 ]
-Frr = Annotated[float, Option(help="The false-rejection rate at which key length is measured.")]
-EnrollSamples = Annotated[int, Option(min=1, help="Enrolment samples, for the key length.")]
+Frr = Annotated[
+    float,
+    panel_option("Measuring", "RATE", "The false-rejection rate at which key length is measured."),
+]
+EnrollSamples = Annotated[
+    int, panel_option("Measuring", "N", "Enrolment samples, for the key length.", min=1)
+]
 
 
 def method_names(text: str | None) -> list[str] | None:

@@ -6,15 +6,20 @@ import numpy as np
 
 from unbraid.report.assessment.error_rates import error_rates, key_lengths
 from unbraid.report.charts import Curve
-from unbraid.report.intervals import bits_within, share_within
+from unbraid.report.intervals import bits_within, rate_within, share_within
 from unbraid.report.page import Chart, Fact, Page, Section, Table
+from unbraid.report.wording import people_text
 from unbraid.support.text import counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from unbraid.calibration.baselines import Baseline
     from unbraid.security.attacks.cost import Attack
     from unbraid.studies.assess.result import Assessment
+
+# Twice what calibration aims for by default.
+_HIGH_FRR = 0.2
 
 
 def page(result: "Assessment") -> Page:
@@ -22,30 +27,66 @@ def page(result: "Assessment") -> Page:
     if result.attacks:
         sections = [key_lengths, _guessing, _theft, error_rates, _baselines]
         sections += [_leakage, _linkability, _tradeoff, _setting]
-    return Page("Assessment", verdict(result), [each(result) for each in sections], result.warnings)
+    summary = Section("", _key_facts(result), key_lengths(result).tables)
+    parts = [each(result) for each in sections]
+    return Page("Assessment", verdict(result), summary, parts, result.warnings, _advice(result))
 
 
 def verdict(result: "Assessment") -> str:
+    attempts = "attempts from another session" if result.across_sessions else "attempts"
     rejected = (
-        f"Verification rejects {share_within(result.frr, result.frr_interval)} of genuine probes"
-        f"{' from another session' * result.across_sessions}, refusals included."
+        f"Verification rejects {share_within(result.frr, result.frr_interval)} of genuine "
+        f"{attempts}, refusals included (the FRR)."
     )
     if result.several_records is None:
         return f"Too few could enrol for anything to be said of the key's security. {rejected}"
     protected = bits_within(result.security_bits, result.security_interval, " bits")
-    found = "No attack tried was cheaper than checking every secret."
-    if attack := _cheapest(result):
-        means = "uses other people's samples" if attack.uses_samples else "needs no sample"
-        cost = "extrapolated from a model" if result.extrapolated else "an estimate"
-        found = (
-            f"The cheapest attack found {means}{', and it opened records' * (attack.successes > 0)}"
-            f"{f'; its cost is {cost}' * result.estimated}."
-        )
-    if least := result.several_records.least_records:
-        found += f" Without a device key, {least} records of one person opened with no sample."
     return (
         f"The {result.key_bits}-bit key protects at most {protected}, an upper bound on security. "
-        f"{found} {rejected}"
+        f"{_cheapest_in_words(result)} {rejected}"
+    )
+
+
+def _cheapest_in_words(result: "Assessment") -> str:
+    if (attack := _cheapest(result)) is None:
+        return "No attack tried was cheaper than checking every secret."
+    words = "uses other people's samples" if attack.uses_samples else "needs no sample"
+    if attack.successes:
+        words += ", and it opened records"
+    if result.estimated:
+        words += f"; its cost is {_basis(result)}"
+    return f"The cheapest attack found {words}."
+
+
+def _basis(result: "Assessment") -> str:
+    if result.extrapolated:
+        return "extrapolated from a model"
+    return "an estimate" if result.estimated else "observed"
+
+
+def _key_facts(result: "Assessment") -> list[Fact]:
+    own = next(row for row in result.error_rates if row.key_bits == result.key_bits)
+    facts = [Fact("Strangers accepted", rate_within(own.far))] if own.far else []
+    if result.several_records and (least := result.several_records.least_records):
+        opened = f"{least} of one person opened with no sample and no device key"
+        facts.append(Fact("Stolen records", opened))
+    return [
+        *facts,
+        Fact("Enrolments refused", rate_within(result.failure_to_enrol)),
+        Fact("Captures refused", rate_within(result.failure_to_acquire)),
+        Fact("Measured on", counted(result.n_persons, "person"), "brackets hold 95% intervals"),
+    ]
+
+
+def _advice(result: "Assessment") -> str:
+    if result.several_records is None or result.frr > _HIGH_FRR:
+        return (
+            "Next, check that this data is from the sensor and network that the scheme was "
+            "calibrated on, or calibrate a shorter key."
+        )
+    return (
+        "Next, make a device key with `unbraid device-key`, keep it apart from the records, and "
+        "enrol with it."
     )
 
 
@@ -87,9 +128,7 @@ def _guessing(result: "Assessment") -> Section:
     guessed = max(attack.guessed_bits for attack in result.attacks)
     source = "checking every secret"
     if cheapest := _cheapest(result):
-        source = cheapest.description.lower() + (
-            "; extrapolated" if result.extrapolated else "; estimated" * result.estimated
-        )
+        source = f"{cheapest.description.lower()}; {_basis(result)}"
     return Section(
         "Guessing cost",
         [
@@ -149,25 +188,14 @@ def _theft(result: "Assessment") -> Section:
 def _baselines(result: "Assessment") -> Section:
     if not result.baselines:
         return Section("Baselines")
-    rows = [
-        [
-            "This scheme",
-            f"{result.key_bits} bits",
-            f"{result.frr:.1%}",
-            bits_within(result.security_bits, result.security_interval),
-        ]
-    ]
-    rows += [
-        [
-            each.description,
-            f"{each.key_bits} bits",
-            f"{each.frr:.1%}",
-            bits_within(each.security_bits, each.security_interval),
-        ]
-        if each.key_bits
-        else [each.description, "none", "–", "–"]
-        for each in result.baselines
-    ]
+
+    def line(name: str, found: "Assessment | Baseline") -> list[str]:
+        if not found.key_bits:
+            return [name, "none", "–", "–"]
+        protected = bits_within(found.security_bits, found.security_interval)
+        return [name, f"{found.key_bits} bits", f"{found.frr:.1%}", protected]
+
+    rows = [line("This scheme", result), *(line(x.description, x) for x in result.baselines)]
     return Section(
         "Baselines",
         tables=[Table("", ["Scheme", "Key", "FRR", "Guessing cost"], rows)],
@@ -205,27 +233,33 @@ def _linkability(result: "Assessment") -> Section:
     links = result.linkability
     assert links is not None
     rows = [[s.description, f"{s.d_sys:.3f}", f"{s.shuffled:.3f}"] for s in links.statistics]
-    note = f"{'LINKABLE; ' * links.linkable}{links.shuffled:.3f} with owners shuffled"
+    note = f"{links.shuffled:.3f} with owners shuffled"
+    if links.linkable:
+        note = f"LINKABLE; {note}"
     worst = next(each for each in links.statistics if each.name == links.statistic)
 
     def draw(figure: "Figure") -> None:
         axes, curve = figure.subplots(), worst.curve
         widths = np.maximum(np.diff(curve.edges), 1e-12)
-        for label, shares in (("one person", curve.mated), ("two people", curve.non_mated)):
-            axes.stairs(np.array(shares) / widths, curve.edges, label=label)
-        axes.set(xlabel="Score s of two records", ylabel="Density")
+        same, others = (np.array(shares) / widths for shares in (curve.mated, curve.non_mated))
+        # A fill, a line and dashes stay apart when printed in grey.
+        axes.stairs(others, curve.edges, fill=True, color="#c9d3de", label="non-mated")
+        axes.stairs(same, curve.edges, color="black", label="mated")
+        axes.set(xlabel="Linkage score $s$ of two records", ylabel="Probability density")
         right = axes.twinx()
-        right.stairs(
-            curve.d, curve.edges, baseline=None, color="black", linestyle=":", label="D(s)"
-        )
-        right.set(ylabel="D(s)", ylim=(-0.02, 1.02))
-        figure.legend(loc="outside upper center", ncols=3)
+        label = rf"$D(s)$; $D_\mathrm{{sys}}$ = {links.d_sys:.3f}"
+        style = {"color": "#9c2a00", "linestyle": "--", "clip_on": False}
+        right.stairs(curve.d, curve.edges, baseline=None, label=label, **style)
+        right.set(ylabel="Linkability $D(s)$", ylim=(0, 1))
+        right.spines["right"].set_visible(True)
+        figure.legend(loc="outside upper center", ncols=3, handlelength=1.5)
 
+    caption = f"D(s) for the {worst.description}. Mated records are of one identity."
     return Section(
         "Linkability",
         [Fact("D_sys", f"{links.d_sys:.3f}", note)],
         [Table("", ["Statistic", "D_sys", "Shuffled"], rows)],
-        [Chart("linkability", f"D(s) behind D_sys, for the {worst.description}.", draw)],
+        [Chart("linkability", caption, draw)],
         text=f"0 is unlinkable and 1 fully linkable. From {links.n_mated_pairs:,} pairs of one "
         "identity's records, with the salts known.",
     )
@@ -282,10 +316,7 @@ def _tradeoff(result: "Assessment") -> Section:
 
 def _setting(result: "Assessment") -> Section:
     rotation = "rotated" if result.rotate else "not rotated"
-    people = (
-        f"{counted(result.n_identities, 'identity', 'identities')} of "
-        f"{counted(result.n_persons, 'person')}"
-    )
+    people = people_text(result.n_identities, result.n_persons)
     return Section(
         "Setting",
         [

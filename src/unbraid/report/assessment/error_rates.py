@@ -31,18 +31,24 @@ def key_lengths(result: "Assessment") -> Section:
         axes, frame = figure.subplots(), result.to_frame()
         bits = frame["security_bits"]
         across = [bits - frame["security_bits_low"], frame["security_bits_high"] - bits]
-        for name, label in frrs.items():
+        for (name, label), marker in zip(reversed(frrs.items()), "os", strict=False):
             rate, low, high = (100 * frame[name + end] for end in ("", "_low", "_high"))
+            (line,) = axes.plot(bits, rate, marker=marker, label=label)
             down = [(rate - low).clip(0), (high - rate).clip(0)]
-            axes.errorbar(bits, rate, down, across, marker="o", elinewidth=0.5, label=label)
-        for key_bits, row in frame.iterrows():
-            place = row["security_bits"], 100 * row["frr"]
-            axes.annotate(str(key_bits), place, xytext=(4, 4), textcoords="offset points")
-        axes.set(xlabel="Protected bits, at most", ylabel="False rejects (%)")
+            bars = {"ecolor": line.get_color(), "elinewidth": 0.6, "capsize": 1.5, "alpha": 0.4}
+            axes.errorbar(bits, rate, down, across, fmt="none", **bars)
+        for place, (key_bits, row) in enumerate(frame.iterrows()):
+            # On alternate sides, as neighbouring lengths can lie close together.
+            offset, side = ((-4, 4), "right") if place % 2 else ((4, -9), "left")
+            point = row["security_bits"], 100 * row["frr"]
+            axes.annotate(f"{key_bits}-bit key", point, offset, textcoords="offset points", ha=side)
+        axes.set(xlabel="Protected bits, at most", ylabel="False rejection rate (%)")
+        axes.margins(0.12)
         axes.grid()
-        axes.legend()
+        if len(frrs) > 1:
+            figure.legend(loc="outside upper center", ncols=2)
 
-    caption = "FRR against protected bits, with 95% intervals. Each point names its key length."
+    caption = "FRR against protected bits, with 95% intervals."
     return Section(
         "Key lengths",
         tables=[Table("", ["Key", "Protected bits", *frrs.values()], rows)],

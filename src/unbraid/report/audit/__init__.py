@@ -5,7 +5,9 @@ import numpy as np
 from unbraid.recognition.evaluation import Recognition
 from unbraid.report.audit.charts import evidence_chart, heat_map, pair_plots, score_chart
 from unbraid.report.charts import PROTOCOL_NAMES, det_chart, ndc_chart
+from unbraid.report.intervals import eer_within
 from unbraid.report.page import Fact, Page, Section, Table
+from unbraid.report.wording import NEC_MEANING, people_text
 from unbraid.studies.audit.result import AuditResult
 from unbraid.support.text import counted
 
@@ -23,7 +25,34 @@ def page(result: AuditResult) -> Page:
         sections.append(_recognition(result.recognition))
     if result.protocols:
         sections.append(_protocols(result.protocols))
-    return Page("Dependence audit", result.verdict, [*sections, _method(result)], result.warnings)
+    sections.append(_method(result))
+    advice = "If the features are dependent, `unbraid decorrelate` can make them less so."
+    summary = Section("", _key_facts(result))
+    return Page("Dependence audit", result.verdict, summary, sections, result.warnings, advice)
+
+
+def _key_facts(result: AuditResult) -> list[Fact]:
+    worst, names = result.worst_pairs[0], result.feature_names
+    components = f"{result.effective_dimension.components_99:,} of {result.n_features:,}"
+    return [
+        Fact("NEC", f"{result.nec:.3f} (ideal {result.ideal.nec:.3f})", NEC_MEANING),
+        Fact(
+            "NMCS",
+            f"{result.nmcs:.3f}",
+            f"{counted(result.clique.size, 'feature')} found with no dependent pair",
+        ),
+        *(
+            Fact(f"EER, {PROTOCOL_NAMES[name].lower()}", eer_within(found))
+            for name, found in result.protocols.items()
+        ),
+        Fact("Dimension", components, "so many directions hold 99% of the variance"),
+        Fact(
+            "Worst pair",
+            f"{names[worst.first]} and {names[worst.second]}",
+            f"dependence {worst.effect_size:z.2f}, where 1 is a copy",
+        ),
+        Fact("Data", counted(result.n_samples, "sample"), _people(result)),
+    ]
 
 
 def _independence(result: AuditResult) -> Section:
@@ -103,11 +132,7 @@ def _worst(result: AuditResult) -> Section:
 
 
 def _recognition(found: Recognition) -> Section:
-    interval = found.eer_interval
-    bounds = f"95% interval {interval[0]:.2%} to {interval[1]:.2%}" if interval else "no interval"
-    facts = [
-        Fact("EER", f"{found.eer:.2%}", f"{bounds}; cosine threshold {found.eer_threshold:.3f}")
-    ]
+    facts = [Fact("EER", eer_within(found), f"cosine threshold {found.eer_threshold:.3f}")]
     facts += [
         Fact(f"FRR at FAR {100 * far:g}%", f"{frr:.2%}") for far, frr in found.frr_at_far.items()
     ]
@@ -122,29 +147,21 @@ def _recognition(found: Recognition) -> Section:
 
 def _protocols(found: dict[str, Recognition]) -> Section:
     rows = [
-        [
-            PROTOCOL_NAMES[name],
-            f"{each.eer:.2%}",
-            "{:.2%} to {:.2%}".format(*each.eer_interval) if each.eer_interval else "n/a",
-            f"{each.n_genuine:,}",
-            f"{each.n_impostor:,}",
-        ]
+        [PROTOCOL_NAMES[name], eer_within(each), f"{each.n_genuine:,}", f"{each.n_impostor:,}"]
         for name, each in found.items()
     ]
     curves = {PROTOCOL_NAMES[name]: (each.det_far, each.det_frr) for name, each in found.items()}
-    table = Table("", ["Pairs", "EER", "95% interval", "Genuine", "Impostor"], rows)
+    table = Table("", ["Pairs", "EER (95% interval)", "Genuine", "Impostor"], rows)
     return Section("Recognition by protocol", tables=[table], charts=[det_chart(curves)])
 
 
+def _people(result: AuditResult) -> str:
+    if result.n_identities is None:
+        return "no labels: every row is taken to be another person"
+    return people_text(result.n_identities, result.n_groups or result.n_identities)
+
+
 def _method(result: AuditResult) -> Section:
-    people = [
-        counted(count, *noun)
-        for count, noun in (
-            (result.n_identities, ("identity", "identities")),
-            (result.n_groups, ("person", "persons")),
-        )
-        if count is not None
-    ]
     runs = f"; {result.permutations} times, seed {result.random_state}"
     level = (
         "for each pair"
@@ -152,11 +169,7 @@ def _method(result: AuditResult) -> Section:
         else f"set by a false discovery rate of {result.fdr:g}"
     )
     facts = [
-        Fact(
-            "Samples × features",
-            f"{result.n_samples:,} × {result.n_features:,}",
-            ", ".join(people) or "no labels: every row is taken to be another person",
-        ),
+        Fact("Data", f"{result.n_samples:,} × {result.n_features:,}", _people(result)),
         Fact("Null", result.null, _NULL_NOTES[result.null] + (runs if result.permutations else "")),
         Fact("Level α", f"{result.level:.3g}", level),
     ]
