@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from hypothesis import settings
+from screens import one_screen
 
 import unbraid
 from unbraid.cli.app import main
@@ -27,6 +28,13 @@ def no_device_key_to_find(monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
+@pytest.fixture(autouse=True)
+def output_goes_to_a_pipe(monkeypatch):
+    """Whatever the width of the terminal that runs the tests."""
+    monkeypatch.delenv("COLUMNS", raising=False)
+    monkeypatch.setattr("sys.__stdout__", None)
+
+
 @pytest.fixture
 def cli(capsys):
     """Run the command line in this process."""
@@ -36,6 +44,20 @@ def cli(capsys):
         with pytest.raises(SystemExit) as stop:
             main([str(argument) for argument in arguments])
         return Outcome(stop.value.code or 0, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def screen(cli, monkeypatch):
+    """Run the command line at 80 columns. Its output must fit, and comes back on one line."""
+
+    def run(*arguments, status=0):
+        with monkeypatch.context() as patch:
+            patch.setenv("COLUMNS", "80")
+            done = cli(*arguments)
+        assert done.status == status, done.err
+        return one_screen(done.out, done.err)
 
     return run
 

@@ -1,8 +1,10 @@
 import io
 import json
+import re
 
 import numpy as np
 import pytest
+from screens import RATE, assert_narrow
 
 import unbraid
 from unbraid.data.synthetic import entangled_embeddings, independent_embeddings
@@ -45,6 +47,14 @@ def test_gate(cli, tmp_path, identities, limits, status, reason):
     assert outcome.status == status
     assert reason in outcome.err
     assert (tmp_path / "report.json").exists() == (status != 2)
+
+
+def test_the_summary_fits_a_screen_and_verbose_has_the_rest(cli, screen, dependent):
+    summary = screen("audit", dependent, "--null", "gamma", "--min-nec", 1, status=3)
+    assert re.search(f"EER.* is {RATE}.* Warning: Labels repeat.* Gate failed", summary)
+    whole = cli("audit", dependent, "--verbose").out
+    assert_narrow(whole)
+    assert ("Evidence centrality" in summary, "Evidence centrality" in whole) == (False, True)
 
 
 def test_warning_is_printed_once(cli, dependent):

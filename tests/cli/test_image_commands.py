@@ -47,10 +47,10 @@ def test_train_reports_and_is_repeatable(cli, veins, trained, tmp_path):
     assert left_in(tmp_path) == ["m", "report.html"]
 
 
-def test_unseen_embeds_exactly_the_held_out_persons(cli, veins, trained, tmp_path):
+def test_unseen_embeds_exactly_the_held_out_persons(cli, screen, veins, trained, tmp_path):
     model, result = trained
-    everyone = cli("embed", veins, "--extractor", model, "-o", tmp_path / "all.npz")
-    assert "--unseen leaves them out" in everyone.out
+    everyone = screen("embed", veins, "--extractor", model, "-o", tmp_path / "all.npz")
+    assert "--unseen leaves them out" in everyone
     assert (
         cli("embed", veins, "--extractor", model, "-o", tmp_path / "new.npz", "--unseen").status
         == 0
@@ -73,11 +73,11 @@ def test_one_image_and_a_manifest_give_the_same_row(cli, veins, trained, tmp_pat
         assert ("labels" in alone, listed["labels"].tolist()) == (False, ["x"])
 
 
-def test_training_on_everyone_leaves_nobody_unseen(cli, veins, tmp_path):
+def test_training_on_everyone_leaves_nobody_unseen(cli, screen, veins, tmp_path):
     model = tmp_path / "m"
-    done = cli("train", veins, "-o", model, *QUICK, "--train-share", 1, "--hsic", 10)
-    assert "HSIC penalty" in done.out
-    assert "Too few persons were held out" in done.out
+    text = screen("train", veins, "-o", model, *QUICK, "--train-share", 1, "--hsic", 10)
+    assert "HSIC penalty" in text
+    assert "Too few persons were held out" in text
     done = cli("embed", veins, "--extractor", model, "-o", tmp_path / "e.npz", "--unseen")
     assert (done.status, "none is unseen" in done.err) == (2, True)
 

@@ -1,6 +1,7 @@
 import getpass
 import json
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from screens import BITS, RATE
 
 import unbraid
 from unbraid.data.synthetic import independent_embeddings
@@ -45,11 +47,11 @@ def process(*arguments, **options):
     return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options)
 
 
-def test_calibrate_writes_the_librarys_scheme(cli, scheme):
+def test_calibrate_writes_the_librarys_scheme(screen, scheme):
     options = "--key-bits", 32, "--hold-out", 0.4, "--json", "c.json", "--html", "c.html"
-    done = cli("calibrate", "set.npz", "-o", "new", *options)
-    assert done.status == 0
-    assert "below 64 bits" in done.out
+    text = screen("calibrate", "set.npz", "-o", "new", *options)
+    assert re.search(f"32-bit key protects an estimated {BITS}, .* reject {RATE}", text)
+    assert "below 64 bits" in text
     assert Path("new").read_bytes() == scheme.to_bytes()
     report = json.loads(Path("c.json").read_text())
     assert (report["key_bits"], report["n_reserved_samples"]) == (32, 240)
@@ -159,14 +161,13 @@ def test_auto_uses_no_transform_where_that_gives_the_longest_key(cli, monkeypatc
     assert report["warnings"][0].startswith("No transform is used")
 
 
-def test_the_gate_sets_the_exit_status(cli):
+def test_the_gate_sets_the_exit_status(cli, screen):
     assess = "assess", "scheme", "set.npz", "--effort", "quick", "--key-lengths", "24"
     passed = cli(*assess, "--min-bits", 20, "--json", "-")
     assert passed.status == 0
     assert [row["key_bits"] for row in json.loads(passed.out)["error_rates"]] == [24, 32]
-    failed = cli(*assess, "--min-bits", 33, "--html", "a.html")
-    assert (failed.status, "Gate failed" in failed.err) == (3, True)
-    assert "upper bound" in failed.out
+    failed = screen(*assess, "--min-bits", 33, "--html", "a.html", status=3)
+    assert re.search(f"at most {BITS}, an upper bound.* rejects {RATE}.* Gate failed", failed)
     assert "upper bound" in Path("a.html").read_text()
 
 

@@ -8,6 +8,7 @@ import sys
 
 import numpy as np
 import pytest
+from screens import one_screen
 
 import unbraid
 from unbraid.cli.app import COMMANDS
@@ -44,7 +45,8 @@ def test_help_imports_nothing_heavy():
 def test_demo_needs_no_pytorch_and_leaves_its_reports(tmp_path):
     shown, modules = imported_by("demo", "--output", tmp_path / "demo")
     assert "torch" not in modules
-    assert "synthetic" in shown
+    # Three lines go to standard error, and a fourth if the folder's name is long.
+    assert "synthetic" in one_screen(shown, "\n" * 4)
     assert (shown.count("got the same key"), shown.count("no match")) == (3, 2)
     assert "had to wait" in shown
     assert "128-bit key" in shown

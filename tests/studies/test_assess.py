@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
+from screens import summary_of
 
 import unbraid
 from unbraid.calibration.testbed import make_testbed
@@ -46,6 +47,10 @@ def scheme(data):
 @pytest.fixture(scope="module")
 def result(scheme, strangers):
     return quick(scheme, strangers, key_lengths=[8, 32, 900])
+
+
+def test_the_page_fits_the_screen(result, capsys):
+    assert "Next, " in summary_of(result, capsys)
 
 
 def test_independent_features_protect_about_their_key_length(result):

@@ -151,7 +151,9 @@ def test_feature_names_stay_text(cli, tmp_path):
     page, graph = tmp_path / "page.html", tmp_path / "graph.graphml"
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        outcome = cli("audit", tmp_path / "named.parquet", "--html", page, "--graphml", graph)
+        outcome = cli(
+            "audit", tmp_path / "named.parquet", "--verbose", "--html", page, "--graphml", graph
+        )
     assert outcome.status == 0
     assert "[bold red]x[/]" in outcome.out
     assert "\x1b" not in outcome.out

@@ -1,12 +1,14 @@
 """`compare`, `decorrelate` and `transform`, from Python and from the command line."""
 
 import json
+import re
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from screens import BITS, RATE, summary_of
 
 import unbraid
 from unbraid.data.synthetic import entangled_embeddings
@@ -129,21 +131,28 @@ def test_compare_refuses(options, message):
         unbraid.compare(DATA, **options)
 
 
-def test_the_compare_command_writes_the_same_figures_everywhere(cli, folder):
+def test_the_compare_command_writes_the_same_figures_everywhere(cli, screen, folder):
     outputs = ["--json", "c.json", "--html", "c.html", "--csv", "c.csv", "--latex", "c.tex"]
-    outcome = cli("compare", "in.npz", "--methods", "Linear", "--clique-seconds", 0, *outputs)
-    assert outcome.status == 0
+    shown = screen("compare", "in.npz", "--methods", "Linear", "--clique-seconds", 0, *outputs)
+    assert re.search(f"Linear │ [.0-9]+ │ {RATE} │ [0-9]+ bits │ {BITS}", shown)
     report = json.loads((folder / "c.json").read_text())
     assert (report["measuring"]["persons"], report["measuring"]["identities"]) == (32, 64)
     row = report["rows"][1]
     table = pd.read_csv("c.csv", index_col="method")
     assert table.loc["linear", "eer"] == pytest.approx(row["recognition"]["eer"], rel=1e-5)
     page = (folder / "c.html").read_text()
-    for text in (outcome.out, page, (folder / "c.tex").read_text()):
+    for text in (shown, page, (folder / "c.tex").read_text()):
         assert f"{row['grouped']['nec']:.3f}" in text
         assert "Added noise" in text
     assert page.count("data:image/png") == 4
     assert cli("compare", "in.npz", "--csv", "c.csv").status == 2
+
+
+def test_the_pages_fit_the_screen(comparison, screen, folder, capsys):
+    assert re.search(f"at EER {RATE}", summary_of(comparison, capsys))
+    shown = screen("decorrelate", "in.npz", "--method", "pca", "--width", 9, "-o", "t")
+    assert re.search(f"EER from {RATE} to {RATE}", shown)
+    assert "9 features" in screen("transform", "in.npz", "-t", "t", "-o", "out.npz")
 
 
 def test_latex_escapes_text():
@@ -218,6 +227,8 @@ def test_auto_takes_the_longest_key_and_needs_no_pytorch(cli, folder):
     quick = [c["key_bits"] for c in candidates if c["method"] in ("linear", "pca")]
     assert chosen["key_bits"] == max(quick)
     assert chosen["key_bits"] > 0
+    low, high = chosen["guessing_interval"]
+    assert 0 < low <= chosen["guessing_bits"] <= high <= chosen["key_bits"]
     saved = unbraid.load_transform("t")
     assert (saved.method, saved.n_components_) == (chosen["method"], chosen["width"])
     assert "Left out: hsic" in outcome.err

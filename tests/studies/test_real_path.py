@@ -197,6 +197,8 @@ def test_a_failed_calibration_writes_its_report_and_names_the_cause(cli, tmp_pat
     assert (done.status, (tmp_path / "s").exists()) == (2, False)
     for text in (done.err, (tmp_path / "r.html").read_text(), (tmp_path / "r.json").read_text()):
         assert "No finger was found" in text
+    cause = json.loads((tmp_path / "r.json").read_text())["message"]
+    assert " ".join((done.out + done.err).split()).count(cause) == 1
 
 
 def test_assessment_writes_scores_and_one_table_a_file(scheme, people, cli, tmp_path):

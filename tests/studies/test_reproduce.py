@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from itertools import combinations
 
@@ -6,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from screens import BITS, RATE
 
 from unbraid import load_extractor
 from unbraid.data.synthetic import independent_embeddings
@@ -14,6 +16,7 @@ from unbraid.imaging.fingers.synthetic import write_veins
 from unbraid.recognition.evaluation import cosine_eer
 from unbraid.studies.reproduce import stages as reproduce_stages
 from unbraid.studies.reproduce import study
+from unbraid.studies.reproduce.fingers import eer_with_interval
 from unbraid.studies.reproduce.paper import METHODS, authors_pairs
 
 QUICK = ("--preset", "tiny", "--epochs", 4, "--width", 16, "--ica-width", 6)
@@ -36,12 +39,23 @@ def test_with_few_identities_the_authors_pairs_are_all_pairs():
     assert pairs.eer(data.values) == pytest.approx(cosine_eer(data.values, data.labels), abs=1e-6)
 
 
+def test_the_finger_rows_interval_covers_the_true_eer():
+    rng, identities = np.random.default_rng(0), np.arange(160) // 4
+    mated, covered = identities[:, None] == identities, 0
+    for _ in range(60):
+        # Unit normals two apart cross at 15.87%.
+        scores = rng.normal(size=mated.shape) + 2 * mated
+        _, low, high = eer_with_interval(scores, identities, identities)
+        covered += low < 0.1587 < high < low + 0.15
+    assert covered >= 52
+
+
 @pytest.fixture
 def veins(tmp_path):
     return write_veins(tmp_path / "veins", persons=6, samples=4, size=(36, 48))
 
 
-def test_the_protocol_runs_and_a_rerun_continues(cli, veins, tmp_path, monkeypatch):
+def test_the_protocol_runs_and_a_rerun_continues(cli, screen, veins, tmp_path, monkeypatch):
     shutil.copy(veins / "001/left/ring_1.bmp", veins / "001/left/ring_2.bmp")
     command = ("reproduce", veins, "-o", tmp_path / "out", *QUICK)
     report = json.loads(cli(*command, "--json", "-").out)
@@ -66,7 +80,9 @@ def test_the_protocol_runs_and_a_rerun_continues(cli, veins, tmp_path, monkeypat
     monkeypatch.setattr(reproduce_stages, "fit_model", None)
     monkeypatch.setattr("unbraid.studies.compare.study.measure_row", None)
     (folder / "embeddings.npz").unlink()
-    assert json.loads(cli(*command, "--json", "-").out) == report
+    shown = screen(*command, "--json", tmp_path / "again.json")
+    assert re.search(f"at EER {RATE}.* DeCov │", shown)
+    assert json.loads((tmp_path / "again.json").read_text()) == report
 
 
 def test_stages_of_other_images_or_settings_are_not_used(cli, veins, tmp_path, monkeypatch):
@@ -110,14 +126,18 @@ def test_what_cannot_work_is_refused_before_any_stage(cli, veins, inside, option
     assert message in done.err
 
 
-def test_exchanged_halves_and_the_finger_vein_row(cli, tmp_path):
+def test_exchanged_halves_and_the_finger_vein_row(screen, tmp_path):
     sensor = SimulatedSensor((120, 160), roll=20)
     for finger in range(24):
         (place := tmp_path / "veins" / f"{finger:02}").mkdir(parents=True)
         for number, frame in enumerate(sensor.captures(finger, 5)):
             Image.fromarray(frame).save(place / f"{number}.png")
-    done = cli("reproduce", tmp_path / "veins", "-o", tmp_path, *QUICK, "--exchange", "--json", "-")
-    report = json.loads(done.out)
+    options = *QUICK, "--exchange", "--json", tmp_path / "r.json"
+    shown = screen("reproduce", tmp_path / "veins", "-o", tmp_path, *options)
+    assert re.search(
+        f"finger-vein EER {RATE}; a [0-9]+-bit key, which protects at most {BITS}", shown
+    )
+    report = json.loads((tmp_path / "r.json").read_text())
     row = report["finger_vein"]
     assert report["test_persons"][0] == "12"
     assert row["eer"] < 0.03 < 0.1 < row["eer_without_search"]

@@ -1,7 +1,5 @@
 """How a failure becomes a message, an exit status and, with `--json`, a report."""
 
-import os
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
@@ -19,7 +17,6 @@ from unbraid.support.errors import (
     WrongDeviceKey,
     WrongFactors,
 )
-from unbraid.support.text import printable
 
 # Each kind's exit status, and its `code` in JSON. A subclass stands before its parent.
 FAILURES: dict[type[Exception], tuple[int, str]] = {
@@ -39,7 +36,7 @@ def explain(error: Exception, arguments: Sequence[str]) -> int:
     """Tell of one of the `FAILURES` in the command with these `arguments`; give its status."""
     status, code = next(entry for kind, entry in FAILURES.items() if isinstance(error, kind))
     message = _message(error)
-    _tell_failure(f"Error: {message}" if status == BAD_INPUT else message)
+    tell(f"Error: {message}" if status == BAD_INPUT else message)
     figures: dict[str, Any] = {"code": code, "message": message}
     if isinstance(error, BadCapture):
         figures |= {key: getattr(error, key) for key in ("code", "reason", "index", "file")}
@@ -61,14 +58,6 @@ def report_failure(arguments: Sequence[str], figures: dict[str, Any], kind: str 
     # The place itself may be the fault, and standard error has told of that.
     with suppress(InputError, OSError):
         JsonReport(Path(target)).write_json(document(kind, figures))
-
-
-def _tell_failure(message: str) -> None:
-    if sys.stderr.isatty() or "COLUMNS" in os.environ:
-        tell(message)
-    else:
-        # A log, or a program that reads the error, gets it on one line.
-        print(printable(message), file=sys.stderr, flush=True)
 
 
 def _message(error: Exception) -> str:

@@ -37,7 +37,7 @@ class _Help:
             for name, (_, text) in zip(names, rows, strict=True):
                 grid.add_row(Text(name, "bold cyan"), Text(wrapped(text, room)))
             console.print(Panel(grid, title=title, title_align="left", border_style="dim"))
-        print("\n" + self.help.partition("\n\n")[2])
+        print("\n" + self.help.partition("\n\n")[2].rstrip())
 
 
 class Command(_Help, TyperCommand):

@@ -24,7 +24,7 @@ def check_outputs(
     With `pipes`, an output may be standard output.
     """
     taken = {Path(path).resolve() for path in inputs if path is not None}
-    for path in filter(None, (*outputs, *reports.paths)):
+    for path in filter(None, (*outputs, *reports.targets)):
         if path.resolve() in taken:
             raise InputError(f"{path} is named twice; give each output a file of its own.")
         taken.add(path.resolve())

@@ -39,7 +39,7 @@ def page(result: Reproduction) -> Page:
 def _summary(result: Reproduction) -> Section:
     facts = [Fact("NEC", NEC_MEANING), EER_MEANING]
     if (row := result.finger_vein) is not None:
-        key = f"a {row.key_bits}-bit key, which protects at most {_protected(row)} bits"
+        key = f"a {row.key_bits}-bit key, which protects at most {_protected(row, ' bits')}"
         eer = eer_within(row)
         facts.insert(0, Fact("finger-vein", f"EER {eer}", key if row.key_bits else "no key"))
     lines = []
@@ -56,8 +56,8 @@ def _summary(result: Reproduction) -> Section:
     )
 
 
-def _protected(row: FingerRow) -> str:
-    return bits_within(row.guessing_bits, (row.guessing_low or 0, row.guessing_high or 0))
+def _protected(row: FingerRow, unit: str = "") -> str:
+    return bits_within(row.guessing_bits, (row.guessing_low or 0, row.guessing_high or 0), unit)
 
 
 def latex(result: Reproduction) -> str:

@@ -1,36 +1,60 @@
 """`unbraid store ...`. The package's names are imported on first use, so `--help` stays quick."""
 
+import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option, Typer
+from typer import Argument, Typer
 
 import unbraid
+from unbraid.cli.help import Command, Group
 from unbraid.cli.options import factors
-from unbraid.cli.options.common import Force, tell, with_shared_options
+from unbraid.cli.options.common import (
+    Force,
+    panel_flag,
+    panel_option,
+    with_shared_options,
+)
 from unbraid.cli.options.images import Model
 from unbraid.cli.options.keys import Captures, KeyOut, SchemeFile, write_outputs
 from unbraid.cli.options.reports import JsonReport
 from unbraid.cli.outputs import STANDARD_OUTPUT, check_outputs
 from unbraid.support.errors import InputError
 from unbraid.support.files import secret_line
+from unbraid.support.screen import screen_width, wrapped
 from unbraid.support.text import counted, printable
 
-store = Typer(no_args_is_help=True, help="Keep users: attempts, recovery codes and key rotation.")
+_HELP = """Keep users: attempts, recovery codes and key rotation.
+
+Examples:
+  unbraid store create users.db my.scheme --device-key device.key
+  unbraid store enroll --help
+"""
+store = Typer(cls=Group, no_args_is_help=True, help=_HELP)
 
 User = Annotated[str, Argument(metavar="USER", help="The user's name.")]
-Name = Annotated[str | None, Option(metavar="TEXT", help="The record's name, such as left-index.")]
-KeyIn = Annotated[Path | None, Option(metavar="FILE", help="The user's key; - is standard input.")]
-CodeIn = Annotated[Path | None, Option(metavar="FILE", help="Read the code here, with no prompt.")]
-CodeOut = Annotated[Path, Option(metavar="FILE", help="For the code; - is standard output.")]
+Name = Annotated[
+    str | None, panel_option("The user", "TEXT", "The record's name, such as left-index.")
+]
+KeyIn = Annotated[
+    Path | None, panel_option("Input", "FILE", "The user's key; - is standard input.")
+]
+CodeIn = Annotated[
+    Path | None, panel_option("Input", "FILE", "Read the code here, with no prompt.")
+]
+CodeOut = Annotated[Path, panel_option("Output", "FILE", "For the code; - is standard output.")]
 NewKey = Annotated[str, Argument(metavar="NEW_KEY", help="The new device key: a file or a URI.")]
-Replace = Annotated[bool, Option("--replace", help="Give up an existing user of this name.")]
-Duplicate = Annotated[bool, Option("--allow-duplicate", help="Allow another user's finger.")]
+Replace = Annotated[
+    bool, panel_flag("The user", "--replace", "Give up an existing user of this name.")
+]
+Duplicate = Annotated[
+    bool, panel_flag("The user", "--allow-duplicate", "Allow another user's finger.")
+]
 Models = Annotated[
     list[str] | None,
-    Option(metavar="FILE", help="A model that is not beside the store; repeatable."),
+    panel_option("Images", "FILE", "A model that is not beside the store; repeatable."),
 ]
 
 
@@ -43,12 +67,12 @@ class Place(JsonReport):
         check_outputs(outputs, inputs, JsonReport(self.json), overwrite=force, pipes=True)
 
     def done(self, message: str, rows: Any = (), **figures: Any) -> None:
-        from unbraid.report.json import document
-
-        self.write_json(document("store", figures))
         for row in () if self.json_is_stdout else rows:
-            print(*(printable(cell).replace("\n", r"\n") for cell in row), sep="\t")
-        tell(message)
+            cells = [printable(cell).replace("\n", r"\n") for cell in row]
+            # A program gets each row on one line, with tabs.
+            on_screen = wrapped("  ".join(cells), screen_width())
+            print(on_screen if sys.stdout.isatty() else "\t".join(cells))
+        self.conclude("store", message, **figures)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +98,11 @@ class Visit(Door):
 
 
 def create(door: Door, scheme_file: SchemeFile, extractor: Model = None) -> None:
-    """Make a store that enrols under a scheme. None is ever replaced."""
+    """Make a store that enrols under a scheme. None is ever replaced.
+
+    Example:
+      unbraid store create users.db my.scheme --device-key device.key
+    """
     scheme = unbraid.Scheme.load(scheme_file, extractor=extractor)
     unbraid.Store.create(door.location, scheme, device_key=door.key()).close()
     door.done("Made the store. Enrol a user with `unbraid store enroll`.")
@@ -91,7 +119,12 @@ def enroll(
     allow_duplicate: Duplicate = False,
     force: Force = False,
 ) -> None:
-    """Enrol a new user, and print the recovery code."""
+    r"""Enrol a new user, and print the recovery code.
+
+    Example:
+      unbraid store enroll users.db alice alice.npy --device-key device.key \
+        --code-out alice.code --key-out alice.key
+    """
     if (printed := code_out == STANDARD_OUTPUT) and code_out in (key_out, visit.json):
         raise InputError("The recovery code cannot share standard output. Give --code-out.")
     inputs = [*visit.paths, *captures.paths, None if key_in == STANDARD_OUTPUT else key_in]
@@ -110,7 +143,12 @@ def enroll(
 def add(
     visit: Visit, captures: Captures, key_in: KeyIn, name: Name = None, duplicate: Duplicate = False
 ) -> None:
-    """Bind a user's key to another finger, or to the same one again."""
+    r"""Bind a user's key to another finger, or to the same one again.
+
+    Example:
+      unbraid store add users.db alice alice.npy --device-key device.key \
+        --key-in alice.key
+    """
     with visit.open(visit.extractor) as opened, captures.naming_files(scheme := opened.scheme):
         key, samples = _read_key(key_in), captures.samples(scheme)
         opened.add(visit.user, samples, key=key, name=name, allow_duplicate=duplicate)
@@ -118,7 +156,11 @@ def add(
 
 
 def unlock(visit: Visit, captures: Captures, key_out: KeyOut = None, force: Force = False) -> None:
-    """Get a user's key back. The exit status is 3 for no match, and 4 while the user is locked."""
+    """Get a user's key back. The exit status is 3 for no match, and 4 while the user is locked.
+
+    Example:
+      unbraid store unlock users.db alice probe.npy --device-key device.key
+    """
     visit.check([key_out], [*visit.paths, *captures.paths], force)
     with visit.open(visit.extractor) as opened:
         scheme = _scheme_for(captures.files[0], opened)
@@ -131,7 +173,11 @@ def unlock(visit: Visit, captures: Captures, key_out: KeyOut = None, force: Forc
 def recover(
     place: Place, user: User, code_file: CodeIn = None, key_out: KeyOut = None, force: Force = False
 ) -> None:
-    """Get a user's key back with the recovery code, and end any delay. It needs no device key."""
+    """Get a user's key back with the recovery code, and end any delay. It needs no device key.
+
+    Example:
+      unbraid store recover users.db alice --code-file alice.code --key-out key.bin
+    """
     place.check([key_out], [code_file], force)
     with unbraid.Store.open(place.location) as opened:
         ask = factors.typed_secret
@@ -142,46 +188,67 @@ def recover(
 
 
 def remove(door: Door, user: User, name: Name = None) -> None:
-    """Remove a user, or with --name only one record."""
+    """Remove a user, or with --name only one record.
+
+    Example:
+      unbraid store remove users.db alice --device-key device.key
+    """
     with door.open() as opened:
         opened.remove(user, name)
     door.done(f"Removed {user!r}." if name is None else f"Removed {name!r} of {user!r}.")
 
 
 def users(place: Place) -> None:
-    """List the users: name, records, failed attempts, and who has yet to enrol again."""
+    """List the users: name, records, failed attempts, and who has yet to enrol again.
+
+    Example:
+      unbraid store users users.db
+    """
     with unbraid.Store.open(place.location) as opened:
         found = opened.users()
-    rows = [
-        [name, ", ".join(x.records), f"{x.failures} failed", *["enrol again"] * x.must_enroll_again]
-        for name, x in found.items()
-    ]
+    rows = []
+    for name, user in found.items():
+        rows.append([name, ", ".join(user.records), f"{user.failures} failed"])
+        if user.must_enroll_again:
+            rows[-1].append("enrol again")
     place.done(f"{counted(len(found), 'user')}.", rows, users=found)
 
 
 def log(place: Place) -> None:
-    """Show who did what, when, and with what outcome."""
+    """Show who did what, when, and with what outcome.
+
+    Example:
+      unbraid store log users.db
+    """
     with unbraid.Store.open(place.location) as opened:
         found = [x._asdict() | {"time": x.time.isoformat("T", "seconds")} for x in opened.log()]
     place.done(f"{counted(len(found), 'event')}.", map(dict.values, found), entries=found)
 
 
 def rotate(door: Door, new_key: NewKey, new_pin_file: factors.PinFile = None) -> None:
-    """Move every user to a new device key, with nobody present."""
+    """Move every user to a new device key, with nobody present.
+
+    Example:
+      unbraid store rotate users.db new.key --device-key device.key
+    """
     with door.open() as opened:
         opened.rotate(_device_key(new_key, new_pin_file))
     door.done("Rotated. Give every door the new key, back the store up, and destroy the old key.")
 
 
 def adopt(door: Door, scheme_file: SchemeFile, extractor: Model = None) -> None:
-    """Enrol under a newer scheme from now on. Old records go on opening."""
+    """Enrol under a newer scheme from now on. Old records go on opening.
+
+    Example:
+      unbraid store adopt users.db newer.scheme --device-key device.key
+    """
     with door.open() as opened:
         opened.adopt(unbraid.Scheme.load(scheme_file, extractor=extractor))
     door.done("Adopted. `unbraid store users` shows who has yet to enrol again.")
 
 
 for _command in (create, enroll, add, unlock, recover, remove, users, log, rotate, adopt):
-    store.command()(with_shared_options(_command))
+    store.command(cls=Command)(with_shared_options(_command))
 
 
 def _device_key(place: str | None, pin_file: Path | None) -> "unbraid.DeviceKey":

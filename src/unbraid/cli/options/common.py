@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import os
 import sys
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -10,6 +11,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from unbraid.support.screen import LINES, height, screen_width, wrapped
+from unbraid.support.text import printable
 
 BAD_INPUT = 2
 REJECTED = 3
@@ -47,9 +49,11 @@ class Screen:
 
 
 def tell(message: str) -> None:
-    """Say something on standard error, as plain text."""
+    """Say something on standard error, as plain text. A log gets it on one line."""
     Screen.lines_left -= height(message)
-    print(wrapped(message, screen_width()), file=sys.stderr, flush=True)
+    has_edge = sys.stderr.isatty() or "COLUMNS" in os.environ
+    text = wrapped(message, screen_width()) if has_edge else printable(message)
+    print(text, file=sys.stderr, flush=True)
 
 
 def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:

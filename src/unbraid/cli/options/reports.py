@@ -42,7 +42,7 @@ class JsonReport:
         return str(self.json) == "-"
 
     @property
-    def paths(self) -> list[Path]:
+    def targets(self) -> list[Path]:
         return [value for value in vars(self).values() if isinstance(value, Path)]
 
     def write_json(self, document: dict[str, Any]) -> None:

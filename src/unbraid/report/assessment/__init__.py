@@ -248,8 +248,7 @@ def _linkability(result: "Assessment") -> Section:
         axes.set(xlabel="Linkage score $s$ of two records", ylabel="Probability density")
         right = axes.twinx()
         label = rf"$D(s)$; $D_\mathrm{{sys}}$ = {links.d_sys:.3f}"
-        style = {"color": "#9c2a00", "linestyle": "--", "clip_on": False}
-        right.stairs(curve.d, curve.edges, baseline=None, label=label, **style)
+        right.stairs(curve.d, curve.edges, baseline=None, label=label, color="#9c2a00", ls="--")
         right.set(ylabel="Linkability $D(s)$", ylim=(0, 1))
         right.spines["right"].set_visible(True)
         figure.legend(loc="outside upper center", ncols=3, handlelength=1.5)

@@ -35,8 +35,8 @@ def key_lengths(result: "Assessment") -> Section:
             rate, low, high = (100 * frame[name + end] for end in ("", "_low", "_high"))
             (line,) = axes.plot(bits, rate, marker=marker, label=label)
             down = [(rate - low).clip(0), (high - rate).clip(0)]
-            bars = {"ecolor": line.get_color(), "elinewidth": 0.6, "capsize": 1.5, "alpha": 0.4}
-            axes.errorbar(bits, rate, down, across, fmt="none", **bars)
+            colour = line.get_color()
+            axes.errorbar(bits, rate, down, across, fmt="none", color=colour, lw=0.6, alpha=0.5)
         for place, (key_bits, row) in enumerate(frame.iterrows()):
             # On alternate sides, as neighbouring lengths can lie close together.
             offset, side = ((-4, 4), "right") if place % 2 else ((4, -9), "left")
