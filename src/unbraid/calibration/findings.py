@@ -15,7 +15,7 @@ from unbraid.support.progress import track
 
 ADVISED_KEY_BITS = 64
 
-_SHOWN_LENGTHS = 6
+_SHOWN_LENGTHS, _LEAST_SHOWN_LENGTHS = 6, 4
 
 
 @dataclass(frozen=True)
@@ -67,10 +67,10 @@ def findings_of(
 ) -> Findings:
     owners = strangers.data.selection.owners
     bits, persons = codec.code.secret_bits, int(owners.persons.max()) + 1
-    measured = [bits, lengths.longest()]
-    shown = lengths_around(measured, _SHOWN_LENGTHS, lengths.lengths)
+    count = lengths.trials.demands.affordable(_SHOWN_LENGTHS, _LEAST_SHOWN_LENGTHS)
+    shown = lengths_around([bits, lengths.longest()], count, lengths.lengths)
     rates = [
-        lengths.frr(length) if length in measured else lengths.rough_frr(length)
+        lengths.frr(length) if length == bits else lengths.rough_frr(length)
         for length in track(shown, "Trying key lengths")
     ]
     protection, covariance_bits = strangers.protection(codec, width.evenness, settings.random_state)

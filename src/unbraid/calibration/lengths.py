@@ -18,7 +18,7 @@ from unbraid.support.errors import InputError
 
 PROBES = 600
 # However slow they are, the chosen length gets this many probes, and a glance at another these.
-_LEAST_PROBES, _LEAST_AT_A_GLANCE = 400, 100
+_LEAST_PROBES, _LEAST_AT_A_GLANCE = 400, 80
 _REFUSED_FRR = 0.5
 _SHOWN_LENGTHS = (16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
 
@@ -108,7 +108,8 @@ class KeyLengths:
                 passed = middle
             else:
                 failed = middle
-        while passed >= 0 and self.frr(self.lengths[passed]) > most:
+        # Where a length was asked for, this is only advice, and a glance will do.
+        while passed >= 0 and not self._settings.key_bits and self.frr(self.lengths[passed]) > most:
             passed -= 1
         return self.lengths[passed] if passed >= 0 else 0
 
