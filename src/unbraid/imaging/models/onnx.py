@@ -41,6 +41,8 @@ _BATCH, _MAX_SIDE = 16, 4096
 _EXAMPLE_BATCHES = (1, 2, 3, 4, 8, 16, 32)
 # A picture's features may move by this share of their distance from another picture's.
 _STEADY = 2e-3
+# And by this share of their length: some tens of roundings, or a few in half precision.
+_ROUNDING, _HALF_ROUNDING = 1e-5, 5e-3
 # In a model's protobuf: a tensor's `external_data` entry with the key "location", up to the length
 # of its value. ONNX Runtime does not tell which files it read.
 _LOCATION = re.compile(rb"\x6a[\x80-\xff]?[\x00-\x7f]\x0a\x08location\x12([\x80-\xff]?[\x00-\x7f])")
@@ -171,7 +173,7 @@ class OnnxExtractor(NetworkFile):
             return self._features(iter(images))
 
         alone, other = features(first)[0], features(dim)[0]
-        rounding = 10 * np.finfo("f2" if "16" in self._input.type else "f4").eps
+        rounding = _HALF_ROUNDING if self._input.type == "tensor(float16)" else _ROUNDING
         limit = _STEADY * np.linalg.norm(alone - other) + rounding * np.linalg.norm(alone)
         if any(np.linalg.norm(features(first)[0] - alone) > limit for _ in range(2)):
             raise InputError(
