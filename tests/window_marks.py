@@ -98,6 +98,8 @@ MARKS = {
     "wipe streaks down, 3%": partial(film, strength=0.03, blur=(30, 3)),
     "slanting wipe streaks, 5%": partial(film, strength=0.05, blur=(2, 30), angle=30),
     "dirt all over, 6%": partial(film, strength=0.06, blur=3),
+    "six specks": partial(dust, count=6, darkness=0.7, size=0.02),
+    "bright dust": partial(dust, count=15, darkness=-3),
     "dust": partial(dust, count=40, darkness=0.5),
     "a dead row": partial(stuck, places=[0.45], value=0),
     "a white column": partial(stuck, places=[0.45], value=1, columns=True),

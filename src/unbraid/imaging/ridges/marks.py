@@ -1,7 +1,7 @@
 """Marks: what a sensor's window or a user's software adds to every picture, and to no finger.
 
 A record binds whatever its captures share, so a mark would let in everybody behind that window.
-Three rules keep it out. Thin lines of one value are mended. A line that is longer and stronger than
+Three rules keep it out. Thin lines of one value are mended. A line or a speck that is stronger than
 the sensor's people have is masked. And what lies all over the picture shows in its texture.
 """
 
@@ -15,8 +15,6 @@ from scipy import ndimage
 
 from unbraid.support.arrays import Reals, Singles
 
-Mask = NDArray[np.bool_]
-
 # Standard deviations of the filters, in pixels of the surface. Most marks are sharper than what
 # lies under the skin, so the finest finds them, and its mask is the narrowest.
 SCALES = (0.8, 1.6, 3.0)
@@ -27,6 +25,9 @@ _THICKEST = 0.03
 _LOST = 0.1
 # Less than a picture of 16 bits can show, over an area this many pixels wide.
 _FLAT, _FLAT_SIDE = 1e-6, 7
+# A point this many times as strong as a line is a speck, however small. Specks come together, so
+# the faint ones then go too. The strongest point of a clean finger or palm usually has 3.
+_SPECK, _FAINT_SPECK = 5.5, 2.5
 _FILLING_SCALES = (4, 3, 2, 2, 1.5, 1, 1)
 
 # Each scale has ten bands. Eight are the curvature in four directions, in the quiet patches and in
@@ -111,7 +112,11 @@ def unmarked(logs: Singles, weights: Singles, limits: MarkLimits) -> tuple[Singl
     marked = (ndimage.morphological_gradient(logs, _FLAT_SIDE) < _FLAT) & ~lost
     for scale, level, most in zip(SCALES, limits.levels, limits.masses, strict=True):
         found.append(lines := Lines(logs, weights * ~marked, scale))
-        if (marks := line_masses(lines.strengths(), level) > most).any():
+        strengths = lines.strengths()
+        marks = line_masses(strengths, level) > most
+        if strengths.max() > _SPECK * level:
+            marks |= ndimage.maximum_filter(strengths > _FAINT_SPECK * level, 3)
+        if marks.any():
             marked |= ndimage.maximum_filter(marks, 3)
             logs = _filled(logs, lost | marked)
     if marked.any():
@@ -128,7 +133,7 @@ def texture_of(found: Iterable[Lines]) -> Reals:
     return texture
 
 
-def _filled(logs: Singles, hole: Mask) -> Singles:
+def _filled(logs: Singles, hole: NDArray[np.bool_]) -> Singles:
     """Smoothly from its rim, so that the filters find nothing at the `hole`."""
     if hole.all():
         return logs
@@ -138,7 +143,7 @@ def _filled(logs: Singles, hole: Mask) -> Singles:
     return filled
 
 
-def _nearest_outside(hole: Mask) -> tuple[NDArray[np.intp], ...]:
+def _nearest_outside(hole: NDArray[np.bool_]) -> tuple[NDArray[np.intp], ...]:
     return tuple(ndimage.distance_transform_edt(hole, return_distances=False, return_indices=True))
 
 
