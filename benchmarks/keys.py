@@ -93,6 +93,11 @@ def measure(row):
     print(f"  assess: FRR {result.frr:.1%} ({low:.1%} to {high:.1%})")
     how = "extrapolated" if result.extrapolated else "estimated" if result.estimated else "opened"
     print(f"  security at most {result.security_bits:.1f} bits: {result.cheapest_attack}, {how}")
+    found = scheme._parts.findings
+    print(
+        f"  its interval {np.round(result.security_interval, 1)}; FAR {result.error_rates[0].far}"
+    )
+    print(f"  calibration: {found['protected_bits']:.1f} bits, FRR in {found['frr_interval']}")
     no_sample = [attack for attack in result.attacks if attack.name.startswith("no_sample")]
     for attack, guess in zip(no_sample, result.leakage.predictions, strict=True):
         print(
