@@ -118,6 +118,13 @@ def test_the_depth_is_settled_for_the_set_and_stored(tmp_path):
     assert_close(as_extractor(extractor).embed(PICTURES.astype(np.uint16) * 257), LINEAR)
 
 
+def test_ten_bits_are_refused_where_the_calibration_had_eight(tmp_path):
+    extractor = reopen(opened(model(tmp_path)).description, None, tmp_path)
+    blocks = np.kron(PICTURES[0, :4, :6], np.ones((8, 8))).astype(np.uint16)
+    assert extractor.fault_in(257 * blocks, 0) is None
+    assert "nearly black" in extractor.fault_in(4 * blocks, 0).reason
+
+
 def test_a_description_without_depth_or_output_reads_as_it_did(tmp_path):
     path = model(tmp_path, TOKENS, ["tokens", "pooled"])
     old = {k: x for k, x in opened(path).description.items() if k not in ("depth", "output")}

@@ -17,7 +17,7 @@ from unbraid.binding.front_ends.traits import Trait, Vectors, fused, matrices_of
 from unbraid.binding.limits import MAX_KEY_BITS, MAX_SAMPLES, MIN_KEY_BITS
 from unbraid.binding.rotation import normals
 from unbraid.imaging.models.extractor import ModelExtractor, name_in
-from unbraid.imaging.pictures import as_pictures, fault_in
+from unbraid.imaging.pictures import as_pictures
 from unbraid.imaging.ridges.sensor import Sensor
 from unbraid.support.arrays import Bytes, Reals, with_length
 from unbraid.support.errors import BadCapture, InputError
@@ -201,7 +201,7 @@ def read_pictures(extractor: ModelExtractor, samples: Any) -> list[Vectors | Bad
     pictures = as_pictures(samples)
     if len(pictures) > MAX_SAMPLES:
         raise InputError(f"Give up to {MAX_SAMPLES} captures, not {len(pictures):,}.")
-    faults = [fault_in(picture, extractor.reading, index) for index, picture in enumerate(pictures)]
+    faults = [extractor.fault_in(picture, index) for index, picture in enumerate(pictures)]
     shown = [picture for picture, fault in zip(pictures, faults, strict=True) if not fault]
     rows = iter(extractor.embed(shown) if shown else ())
     return [fault or (next(rows),) for fault in faults]

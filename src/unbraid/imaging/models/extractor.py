@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.imaging.depth import FULL_DEPTH
-from unbraid.imaging.pictures import Picture, Pictures
+from unbraid.imaging.pictures import Picture, Pictures, grey
+from unbraid.imaging.quality import fault_of
 from unbraid.imaging.ridges.sensor import Sensor
 from unbraid.support.arrays import Singles
 from unbraid.support.errors import BadCapture
@@ -45,10 +46,9 @@ class ModelExtractor(ABC):
     def settle_on(self, pictures: Sequence[Picture]) -> None:  # noqa: B027
         """Settle what holds for a whole set, before its `pictures` are embedded in parts."""
 
-    @property
-    def reading(self) -> int:
-        """The depth at which it reads a picture now."""
-        return FULL_DEPTH if self.depth is None else self.depth
+    def fault_in(self, picture: Picture, index: int) -> BadCapture | None:
+        """Why the capture `index` must not be embedded for a scheme; or None."""
+        return fault_of(grey(picture), index)
 
     def rows(self, pictures: Sequence[Picture]) -> list[Singles | BadCapture]:
         """Each picture's features, or why it has none."""

@@ -11,15 +11,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from unbraid.imaging.depth import OLD_READING, checked_depth
+from unbraid.imaging.depth import FULL_DEPTH, OLD_READING, checked_depth
 from unbraid.imaging.models.extractor import ModelExtractor
-from unbraid.imaging.pictures import Picture, Pictures, as_pictures, depth_of
+from unbraid.imaging.pictures import Picture, Pictures, as_pictures, depth_of, fault_in
 from unbraid.imaging.pixels import Pixels, Size, stream_images
 from unbraid.imaging.ridges.sensor import Sensor
 from unbraid.support.arrays import Singles, with_length
-from unbraid.support.errors import InputError, option
+from unbraid.support.errors import BadCapture, InputError, option
 
 _RESPONSE_FEATURES = 32
+# Read as 16 bits, a picture of these depths stays under a sixtieth of white.
+_NEARLY_BLACK = (8, 10)
 # Between an original and its export, on a fixed picture's unit-length features.
 _ROUNDING = 2e-3
 
@@ -78,12 +80,23 @@ class NetworkFile(ModelExtractor):
         """One row of features for each of `pictures`: paths, PIL images or arrays."""
         pictures = as_pictures(pictures)
         self.settle_on(pictures)
-        images = stream_images(pictures, self.size, "Embedding", self.sensor, self.reading)
+        images = stream_images(pictures, self.size, "Embedding", self.sensor, self._reading)
         return self._finite_features(images)
 
     def settle_on(self, pictures: Sequence[Picture]) -> None:
         if self.depth is None:
             self.depth = depth_of(pictures)
+
+    def fault_in(self, picture: Picture, index: int) -> BadCapture | None:
+        fault = fault_in(picture, self._reading, index)
+        if fault is None and self._reading == FULL_DEPTH and depth_of([picture]) in _NEARLY_BLACK:
+            return BadCapture(
+                "The image is nearly black: it fills at most 10 of its 16 bits, unlike those that "
+                "the scheme was calibrated on. Capture and save it as they were.",
+                index,
+                code="black",
+            )
+        return fault
 
     @property
     def description(self) -> dict[str, Any]:
@@ -92,7 +105,7 @@ class NetworkFile(ModelExtractor):
             "file": self.name,
             "sha256": self.sha256,
             "response": self._response(),
-            "depth": self.reading,
+            "depth": self._reading,
             **self.feeding,
         }
 
@@ -129,6 +142,10 @@ class NetworkFile(ModelExtractor):
                 f"{self.name} was exported from an older model, and does not say what it was "
                 "trained on. Use --unseen with the original."
             )
+
+    @property
+    def _reading(self) -> int:
+        return FULL_DEPTH if self.depth is None else self.depth
 
     def _response(self) -> list[float]:
         """The first features of a fixed picture, which any change of arithmetic would move."""
