@@ -85,8 +85,10 @@ def defaults():
 
 def prototype():
     """A finger's filters on a larger map, learnt from neighbouring captures as they are."""
-    geometry = replace(PALM.geometry, line_scale=2.2, elongation=1.0, saturation=0.0)
-    with patch.dict(PRESETS, palm=replace(PALM, geometry=geometry, another_day=(1,) * 8)):
+    geometry = replace(PALM.geometry, line_scale=2.2, elongation=1.0, saturation=0.0, pose_terms=8)
+    first, least = PALM.first_deviations[:8], PALM.least_deviations[:8]
+    preset = replace(PALM, geometry=geometry, first_deviations=first, least_deviations=least)
+    with patch.dict(PRESETS, palm=replace(preset, another_day=(1,) * 8)):
         for odd in (1, 0):
             scheme = fit(half(odd), sessions=False, width=1024)
             report("prototype", odd, scheme, rejections, protection)

@@ -110,9 +110,10 @@ def test_pairs_span_the_sessions_where_there_are_any(later, expected):
     ("preset", "enlarged"), [(FINGER, {"shift", "scale", "stretch"}), (PALM, set(TERMS))]
 )
 def test_one_sitting_is_enlarged_to_stand_for_two(preset, enlarged):
-    poses = np.random.default_rng(0).normal(0, 100, (50, len(TERMS)))
+    terms = TERMS[: preset.geometry.pose_terms]
+    poses = np.random.default_rng(0).normal(0, 100, (50, len(terms)))
     pairs = Pairs(np.arange(100).reshape(50, 2), poses, np.ones(50))
     across = pose_covariance(pairs, np.arange(100) % 2 == 1, preset)
     within = pose_covariance(pairs, np.zeros(100, bool), preset)
-    expected = [1.5 if term in enlarged else 1 for term in TERMS]
+    expected = [1.5 if term in enlarged else 1 for term in terms]
     np.testing.assert_allclose(np.sqrt(np.diag(within) / np.diag(across)), expected, rtol=0.01)

@@ -9,6 +9,7 @@ from scipy.ndimage import correlate, gaussian_filter
 from unbraid import InputError
 from unbraid.imaging.fingers.unwrapping import Surface
 from unbraid.imaging.ridges.geometry import Geometry
+from unbraid.imaging.ridges.poses import sampled
 from unbraid.imaging.ridges.presets import FINGER, PALM
 from unbraid.imaging.ridges.ridge_map import ridge_map
 from unbraid.imaging.ridges.sensor import Sensor
@@ -101,3 +102,18 @@ def test_every_stored_value_is_bounded(name, value):
 def test_an_impossible_geometry_is_refused(fields):
     with pytest.raises(InputError):
         Geometry.stored(fields)
+
+
+def test_every_term_of_a_pose_moves_the_grid_as_documented():
+    # Each plane is a ramp, so what is read is the place where it was read.
+    rows, columns = np.mgrid[:128, :64] + 0.5
+    ramps = np.dstack([rows, 2 * columns] * 2).astype(np.float32)
+    pose = np.random.default_rng(0).uniform(-2, 2, 12)
+    roll, tilt, stretch, bend, squash, shift, scale, shear, fan, crowd, bow, taper = pose
+    y, x = (np.mgrid[:32, :32] + 0.5) / 16 - 1
+    xx, yy = x**2 - 1 / 3, y**2 - 1 / 3
+    down = roll + tilt * x + stretch * y + bend * xx + squash * yy + fan * x * y
+    right = shift + scale * x + shear * y + crowd * xx + bow * yy + taper * x * y
+    expected = np.dstack([64 * (y + 1) + down, 64 * (x + 1) + right])
+    found = sampled(ramps, pose[None], PALM.geometry).reshape(32, 32, 4)
+    np.testing.assert_allclose(found[3:-3, 3:-3, :2], expected[3:-3, 3:-3], atol=1e-3)

@@ -11,7 +11,7 @@ from unbraid.binding.formats.scheme_v1 import Reader, packed, require
 from unbraid.binding.front_ends.ridges import Ridges
 from unbraid.imaging.ridges import sensor as sensors
 from unbraid.imaging.ridges.marks import BANDS, SCALES, MarkLimits
-from unbraid.imaging.ridges.poses import TERMS, Placements
+from unbraid.imaging.ridges.poses import Placements
 from unbraid.imaging.ridges.presets import PRESETS
 from unbraid.support.arrays import Reals
 from unbraid.support.checks import real_number, whole_number
@@ -60,7 +60,8 @@ def read(reader: Reader, extractor: dict[str, Any], width: int) -> Ridges:
     require(frequencies.max() < sensor.grid_columns, "a frequency")
     correlations = reader.scales(width)
     require(correlations.max() < 1, "a correlation")
-    placements = Placements(_covariance(reader), _covariance(reader))
+    terms = sensor.geometry.pose_terms
+    placements = Placements(_covariance(reader, terms), _covariance(reader, terms))
     score = real_number("matching_score", extractor["matching_score"], 0, width)
     marks = None if extractor["version"] == 1 else _marks(reader, extractor["films"])
     return Ridges(
@@ -84,8 +85,8 @@ def _marks(reader: Reader, films: Any) -> MarkLimits:
     return MarkLimits(levels, masses, usual, reader.singles(count, BANDS))
 
 
-def _covariance(reader: Reader) -> Reals:
-    matrix = reader.reals(len(TERMS), len(TERMS))
+def _covariance(reader: Reader, terms: int) -> Reals:
+    matrix = reader.reals(terms, terms)
     variances = np.linalg.eigvalsh(matrix)
     symmetric = np.allclose(matrix, matrix.T)
     require(symmetric and 1e-7 < min(variances) <= max(variances) < 1e5, "a pose")

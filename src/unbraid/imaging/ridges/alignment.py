@@ -7,14 +7,13 @@ from itertools import islice
 
 import numpy as np
 
-from unbraid.imaging.ridges.poses import STILL, TERMS, Placements, sampled
+from unbraid.imaging.ridges.poses import Placements, sampled
 from unbraid.imaging.ridges.views import View
 from unbraid.imaging.ridges.waves import Projection
 from unbraid.support.arrays import Reals, Singles, with_length
 
 # Slopes are measured between poses this many pixels to either side, in each term.
 _NUDGE = 0.75
-_NUDGES = _NUDGE * np.concatenate([STILL, np.eye(len(TERMS)), -np.eye(len(TERMS))])
 # Two captures are aligned by the better of this many peaks.
 _PEAKS = 2
 # A climb ends after so many steps, or once the next promises less than this gain in merit.
@@ -92,9 +91,10 @@ class Aligner:
 
     def _climbed(self, view: View, template: Singles, number: int, pose: Reals) -> Fit:
         """Newton's method on the merit, with the sensor's sharpness for the score's curvature."""
-        visited = []
+        visited, axes = [], np.eye(len(pose))
+        nudges = _NUDGE * np.vstack([np.zeros_like(pose), axes, -axes])
         for _ in range(_MOST_STEPS + 1):
-            scores = scores_of(view, pose + _NUDGES, template[None])[:, 0]
+            scores = scores_of(view, pose + nudges, template[None])[:, 0]
             score = max(float(scores[0]), 0.0)
             merit = score**2 / 2 - float(self.placements.surprise(pose))
             stiffness = self.placements.stiffness(pose)
@@ -180,7 +180,7 @@ def _grown(
 ) -> tuple[Bundle, list[int]]:
     """A bundle of the first `remaining` view and all that match, which leave `remaining`."""
     members = [remaining.pop(0)]
-    bundle = Bundle((views[members[0]],), STILL)
+    bundle = Bundle((views[members[0]],), np.zeros((1, aligner.placements.terms)))
     refused_in_a_row = 0
     while refused_in_a_row < len(remaining):
         candidate = remaining.pop(0)

@@ -14,6 +14,7 @@ _COUNTS = {
     "column_step": (1, 4),
     "grid_step": (2, 8),
     "directions": (4, 8),
+    "pose_terms": (8, 12),
 }
 _SCALES = {
     "line_scale": (0.5, 6),
@@ -32,7 +33,7 @@ class Geometry:
 
     The surface has `rows`, and as many columns as its sensor says. Its ridge map keeps every
     `column_step`-th column, and tells lines apart by this many `directions`. Features are read on
-    `grid_rows`, and at every `grid_step`-th column of the surface.
+    `grid_rows`, and at every `grid_step`-th column of the surface. A pose has `pose_terms`.
 
     The next five are standard deviations of Gaussian filters, in pixels of the surface: for
     finding a line, for the shading that is taken away, for the neighbourhood in which contrast is
@@ -47,6 +48,7 @@ class Geometry:
     column_step: int = 2
     grid_step: int = 4
     directions: int = 4
+    pose_terms: int = 8
     line_scale: float = 2.0
     shading_scale: float = 6.0
     neighbourhood: float = 8.0

@@ -1,9 +1,9 @@
-"""How one placement of a finger differs from another, as a smooth shift of its ridge map.
+"""How one placement of a hand differs from another, as a smooth shift of its ridge map.
 
 With y and x running from −1 to 1 across and along the finger, a pose moves a point by
-    roll + tilt·x + stretch·y + bend·(x² − ⅓) + squash·(y² − ⅓)   rows, and
-    shift + scale·x + shear·y                                       columns
-of the unwrapped surface.
+    roll + tilt·x + stretch·y + bend·(x² − ⅓) + squash·(y² − ⅓) + fan·x·y     rows, and
+    shift + scale·x + shear·y + crowd·(x² − ⅓) + bow·(y² − ⅓) + taper·x·y     columns
+of the unwrapped surface. A pose may end before the last of `TERMS`, and the rest are then zero.
 """
 
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ from unbraid.support.arrays import Indices, Reals, Singles
 from unbraid.support.compiled import compiled
 
 TERMS = ("roll", "tilt", "stretch", "bend", "squash", "shift", "scale", "shear")
+# A palm is held freely, so it also cups and is seen in perspective.
+TERMS += ("fan", "crowd", "bow", "taper")
 STILL = np.zeros((1, len(TERMS)))
 
 _COARSE_POSES = 2000
@@ -39,8 +41,9 @@ def sampled(
     padded[1:-1, 1:-1] = ridges
     # A tuple's length is known when compiling, so the loop over the directions is unrolled.
     planes = (0,) * directions
-    poses = np.ascontiguousarray(poses, np.float32)
-    found: Singles = _sample(padded, poses, *shape, step, planes, rough)
+    complete = np.zeros((len(poses), len(TERMS)), np.float32)
+    complete[:, : poses.shape[1]] = poses
+    found: Singles = _sample(padded, complete, *shape, step, planes, rough)
     return found.reshape(-1, *ridges.shape) if whole else found
 
 
@@ -66,19 +69,23 @@ def _sample(
     zero, reach = np.float32(0), 1.0 if rough else 0.999
     last_row, last_column = np.float32(height + reach), np.float32(width + reach)
     for number in range(len(poses)):
-        roll, tilt, stretch, bend, squash, shift, scale, shear = poses[number]
+        roll, tilt, stretch, bend, squash, shift, scale, shear = poses[number, :8]
+        fan, crowd, bow, taper = poses[number, 8:]
         out, place = found[number], np.uint32(0)
-        slope = np.float32(width / 2 + scale / step)
+        curve = np.float32(crowd / step)
         for row in range(rows):
             y = (2 * row + 1) / rows - 1
             moved = roll + stretch * y + squash * (y * y - 1 / 3) - bend / 3
             level = np.float32((y + 1) * height / 2 + centre + moved)
-            middle = np.float32(width / 2 + centre + (shift + shear * y) / step)
+            rise = np.float32(tilt + fan * y)
+            shifted = shift + shear * y + bow * (y * y - 1 / 3) - crowd / 3
+            middle = np.float32(width / 2 + centre + shifted / step)
+            slope = np.float32(width / 2 + (scale + taper * y) / step)
             # Apart from the reading, so that this loop vectorises.
             for column in range(columns):
                 x = xs[column]
-                down = min(max(level + (tilt + bend * x) * x, zero), last_row)
-                right = min(max(middle + slope * x, zero), last_column)
+                down = min(max(level + (rise + bend * x) * x, zero), last_row)
+                right = min(max(middle + (slope + curve * x) * x, zero), last_column)
                 downs[column], rights[column] = down - np.floor(down), right - np.floor(right)
                 starts[column] = np.int32(down) * line + np.int32(right) * directions
             if rough:
@@ -110,6 +117,10 @@ class Placements:
     covariance: Reals
     sharpness: Reals
 
+    @property
+    def terms(self) -> int:
+        return len(self.covariance)
+
     @cached_property
     def precision(self) -> Reals:
         return np.linalg.inv(self.covariance)
@@ -117,13 +128,13 @@ class Placements:
     def surprise(self, poses: Reals) -> Reals:
         """Minus the logarithm of each pose's probability, but for a constant."""
         distances = ((poses @ self.precision) * poses).sum(axis=-1)
-        surprises: Reals = (_FREEDOM + len(TERMS)) / 2 * np.log1p(distances / _FREEDOM)
+        surprises: Reals = (_FREEDOM + self.terms) / 2 * np.log1p(distances / _FREEDOM)
         return surprises
 
     def stiffness(self, pose: Reals) -> Reals:
         """The matrix whose product with `pose` is the gradient of `surprise` there."""
         distance = float(pose @ self.precision @ pose)
-        return self.precision * ((_FREEDOM + len(TERMS)) / (_FREEDOM + distance))
+        return self.precision * ((_FREEDOM + self.terms) / (_FREEDOM + distance))
 
     @cached_property
     def coarse(self) -> Reals:

@@ -45,6 +45,7 @@ PALM = Preset(
     geometry=Geometry(
         rows=128,
         grid_rows=32,
+        pose_terms=12,
         line_scale=1.3,
         smoothing_across=1.6,
         smoothing_along=1.6,
@@ -52,8 +53,8 @@ PALM = Preset(
         saturation=1.5,
     ),
     takes_raw_frames=False,
-    first_deviations=(4, 2.5, 2.5, 1.0, 1.0, 4, 2.5, 2.5),
-    least_deviations=(1.5, 0.8, 0.8, 0.4, 0.4, 1.5, 0.8, 0.8),
-    another_day=(1.5,) * 8,
+    first_deviations=(3.5, 1.8, 1.6, 2.0, 0.8, 4, 1.5, 2.5, 1.3, 0.9, 1.3, 1.3),
+    least_deviations=(1.5, 0.8, 0.8, 0.4, 0.4, 1.5, 0.8, 0.8, 0.4, 0.4, 0.4, 0.4),
+    another_day=(1.5,) * 12,
 )
 PRESETS = {preset.name: preset for preset in (FINGER, PALM)}

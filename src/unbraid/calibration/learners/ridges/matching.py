@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from unbraid.calibration.learners.ridges.directions import WaveDirections, fit_directions
 from unbraid.data.identities import rows_by_code
 from unbraid.imaging.ridges.alignment import Aligner
-from unbraid.imaging.ridges.poses import TERMS, Placements
+from unbraid.imaging.ridges.poses import Placements
 from unbraid.imaging.ridges.presets import Preset
 from unbraid.imaging.ridges.views import View
 from unbraid.imaging.ridges.waves import Projection
@@ -118,15 +118,15 @@ def aligner_of(directions: WaveDirections, views: Sequence[View], covariance: Re
     columns = views[0].ridges.shape[1] * geometry.column_step // geometry.grid_step
     projection = Projection(directions.frequencies, directions.profiles, columns, geometry)
     gains: Singles = directions.correlations.astype(np.float32)
-    blunt = Aligner(projection, gains, Placements(covariance, np.eye(len(TERMS))))
-    nudges = np.concatenate([np.eye(len(TERMS)), -np.eye(len(TERMS))]) / 2
+    blunt = Aligner(projection, gains, Placements(covariance, np.eye(geometry.pose_terms)))
+    nudges = np.concatenate([np.eye(geometry.pose_terms), -np.eye(geometry.pose_terms)]) / 2
     slopes = np.hstack(
         [
-            np.subtract(*blunt.predicted(view, nudges).reshape(2, len(TERMS), -1))
+            np.subtract(*blunt.predicted(view, nudges).reshape(2, geometry.pose_terms, -1))
             for view in _some(views, _SHARPNESS_VIEWS)
         ]
     ).astype(np.float64)
-    sharpness = slopes @ slopes.T / slopes.shape[1] + 1e-6 * np.eye(len(TERMS))
+    sharpness = slopes @ slopes.T / slopes.shape[1] + 1e-6 * np.eye(geometry.pose_terms)
     return Aligner(projection, gains, Placements(covariance, sharpness))
 
 
