@@ -4,12 +4,12 @@ The code's finest level holds only a few bits of the secret. For each *guess* of
 data says a little about the enrolled vector: too little to decode, but enough to find the pose by
 correlation. So only poses near a few peaks go to the decoder, in stages of growing cost:
 
-1. The first peaks as they are. This opens nearly every record that will open.
-2. Poses drawn about the peaks, which compete for one list.
+1. The first peaks among the likeliest poses, as they are. This opens most records.
+2. Poses drawn about the peaks among all poses, which compete for one list.
 3. A list of its own for each pose that did well in that competition.
 4. Both again, with poses drawn closely about those.
 
-The last two are left out if no peak is high enough, as it seldom is for a stranger.
+If no peak is high, as is usual for a stranger, the search gives up early in the third stage.
 """
 
 from collections.abc import Iterator, Sequence
@@ -26,17 +26,17 @@ from unbraid.support.arrays import Bytes, Indices, Reals
 
 # These were tuned on fingers and palms at the edge of decoding, for the fewest rejections in the
 # time allowed. docs/figures/fingers.md has the result.
-_FIRST_PEAKS, _PEAKS = 2, 12
-# How many of a round's poses get a list of their own.
-_BEST_POSES = 12
+_FIRST_PEAKS, _PEAKS = 2, 14
+# How many of a round's poses get a list of their own, and how many if no peak is high.
+_BEST_POSES, _FEW_POSES = 12, 2
 # The peaks' merits are softened, since the scores are only roughly Gaussian.
 _TEMPERATURE = 3.0
 # Captures that need the later stages, and then open, are this much better than the codec's edge.
 _OVER_EDGE = 1.1
 # How many poses each round draws, and how far out, as a share of the peak's uncertainty.
 _ROUNDS = ((128, 0.8), (64, 0.5))
-# The search gives up unless a peak has this share of the merit of a capture at the codec's edge.
-_LEAST_MERIT = 0.7
+# A high peak has this share of the merit that a capture at the codec's edge would have.
+_HIGH_PEAK = 0.95
 
 
 def most_checks(codec: Codec) -> int:
@@ -52,7 +52,7 @@ def search_poses(
     """Lists of packed secrets, decoded only when asked for."""
     (typical, short_list), (edge, long_list) = codec.attempts
     rotation, guessed = BlockRotation(seed, len(helper)), codec.guessed_vectors(helper)
-    fits = aligner.fits(view, aligner.templates(rotation.undo(guessed)))
+    fits = aligner.fits(view, aligner.templates(rotation.undo(guessed)), early=_FIRST_PEAKS)
 
     peaks = list(islice(fits, _FIRST_PEAKS))
     tries = _Tries.at(peaks)
@@ -65,7 +65,7 @@ def search_poses(
     peaks += islice(fits, _PEAKS - _FIRST_PEAKS)
     merits = np.array([peak.merit for peak in peaks])
     edge_score = edge * np.linalg.norm(guessed, axis=1).mean()
-    hopeless = merits.max() < _LEAST_MERIT * edge_score**2 / 2
+    promising = merits.max() > _HIGH_PEAK * edge_score**2 / 2
     centres, weights = _Tries.at(peaks), np.exp((merits - merits.max()) / _TEMPERATURE)
     correlation = _OVER_EDGE * edge
     for draws, reach in _ROUNDS:
@@ -75,14 +75,14 @@ def search_poses(
             helper, predictions, tries.guesses, correlation, long_list
         )
         yield secrets
-        if hopeless:
-            return
-        best = np.argsort(-support)[:_BEST_POSES]
+        best = np.argsort(-support)[: _BEST_POSES if promising else _FEW_POSES]
         for alone in best[:, None]:
             secrets, _ = codec.guessed_candidates(
                 helper, predictions[alone], tries.guesses[alone], correlation, long_list
             )
             yield secrets
+        if not promising:
+            return
         centres, weights = tries.take(best), np.ones(len(best))
 
 

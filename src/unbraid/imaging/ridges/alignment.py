@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import islice
+from itertools import count, islice
 
 import numpy as np
 
@@ -20,6 +19,8 @@ _PEAKS = 2
 _MOST_STEPS, _LEAST_GAIN = 8, 0.02
 # Coarse poses nearer than this, in units of the sharpness, climb to the same peak.
 _SAME_PEAK = 1.7
+# Most captures lie near one of the likeliest coarse poses.
+_LIKELIEST, _OTHERS = slice(384), slice(384, None)
 # The nearest coarse pose has about this share of a peak's score, as measured on palms.
 _COARSE_SHARE = 0.72
 # The features of this many poses stay in the processor's cache.
@@ -59,18 +60,26 @@ class Aligner:
         """For each row of `directions`, what to multiply features by to compare them with it."""
         return self.projection.transposed(with_length(directions, 1.0) * self.gains)
 
-    def fits(self, view: View, templates: Singles) -> Iterator[Fit]:
-        """The peaks over all `templates` and poses of `view`, the most promising first."""
+    def fits(self, view: View, templates: Singles, *, early: int = 0) -> Iterator[Fit]:
+        """The peaks over all `templates` and poses of `view`, the most promising first.
+
+        The first `early` are sought among the likeliest poses alone, which is much quicker.
+        """
         poses, sharpness = self.placements.coarse, self.placements.sharpness
         templates = templates * self.score_scale(view)
-        scores = scores_of(view, poses, templates, rough=True)
-        merits = np.maximum(scores / _COARSE_SHARE, 0) ** 2 / 2 - self._surprises[:, None]
-        while True:
+        merits = np.full((len(poses), len(templates)), -np.inf, np.float32)
+        taken = np.zeros(merits.shape, bool)
+        for found in count():
+            if found == 0:
+                merits[_LIKELIEST] = self._coarse_merits(view, templates, _LIKELIEST)
+            if found == early:
+                merits[_OTHERS] = self._coarse_merits(view, templates, _OTHERS)
+            merits[taken] = -np.inf
             best, number = np.unravel_index(merits.argmax(), merits.shape)
             yield self._climbed(view, templates[number], int(number), poses[best])
             offsets = poses - poses[best]
             same_peak = np.vecdot(offsets @ sharpness, offsets) < _SAME_PEAK**2
-            merits[same_peak, number] = -np.inf
+            taken[same_peak, number] = True
 
     def fit(self, view: View, features: Singles, near: Reals | None = None) -> Fit:
         """The pose in which `view` best matches these `features`; or the best one `near` this."""
@@ -85,9 +94,11 @@ class Aligner:
         deviation = np.sqrt(np.mean((still @ self.projection * self.gains) ** 2))
         return np.float32(np.linalg.norm(still) / (deviation + 1e-20))
 
-    @cached_property
-    def _surprises(self) -> Singles:
-        return self.placements.surprise(self.placements.coarse).astype(np.float32)
+    def _coarse_merits(self, view: View, templates: Singles, some: slice) -> Reals:
+        """For `some` of the coarse poses, the merit that a peak near each would have."""
+        poses = self.placements.coarse[some]
+        scores = np.maximum(scores_of(view, poses, templates, rough=True), 0) / _COARSE_SHARE
+        return scores**2 / 2 - self.placements.surprise(poses)[:, None]
 
     def _climbed(self, view: View, template: Singles, number: int, pose: Reals) -> Fit:
         """Newton's method on the merit, with the sensor's sharpness for the score's curvature."""
