@@ -25,7 +25,7 @@ from unbraid.imaging.ridges.views import View
 from unbraid.support.arrays import Bytes, Indices, Reals
 
 # These were tuned on fingers and palms at the edge of decoding, for the fewest rejections in the
-# time allowed. docs/figures/fingers.md has the result.
+# time allowed.
 _FIRST_PEAKS, _PEAKS = 2, 14
 # How many of a round's poses get a list of their own, and how many if no peak is high.
 _BEST_POSES, _FEW_POSES = 12, 2
@@ -36,6 +36,7 @@ _OVER_EDGE = 1.1
 # How many poses each round draws, and how far out, as a share of the peak's uncertainty.
 _ROUNDS = ((128, 0.8), (64, 0.5))
 # A high peak has this share of the merit that a capture at the codec's edge would have.
+# About one stranger in eight has one, and nearly every owner whom the long lists let in.
 _HIGH_PEAK = 0.95
 
 
@@ -64,8 +65,7 @@ def search_poses(
 
     peaks += islice(fits, _PEAKS - _FIRST_PEAKS)
     merits = np.array([peak.merit for peak in peaks])
-    edge_score = edge * np.linalg.norm(guessed, axis=1).mean()
-    promising = merits.max() > _HIGH_PEAK * edge_score**2 / 2
+    promising = _any_high(peaks, edge_score=edge * np.linalg.norm(guessed, axis=1).mean())
     centres, weights = _Tries.at(peaks), np.exp((merits - merits.max()) / _TEMPERATURE)
     correlation = _OVER_EDGE * edge
     for draws, reach in _ROUNDS:
@@ -84,6 +84,12 @@ def search_poses(
         if not promising:
             return
         centres, weights = tries.take(best), np.ones(len(best))
+
+
+def _any_high(peaks: Sequence[Fit], edge_score: float) -> bool:
+    """Half way between merit and bare score, since the hardest captures lie in unlikely poses."""
+    heights = [(peak.merit + peak.score**2 / 2) / 2 for peak in peaks]
+    return max(heights) > _HIGH_PEAK * edge_score**2 / 2
 
 
 @dataclass(frozen=True, eq=False)
