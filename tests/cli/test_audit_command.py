@@ -46,7 +46,7 @@ def test_gate(cli, tmp_path, identities, limits, status, reason):
     outcome = cli("audit", file, "--json", tmp_path / "report.json", *limits)
     assert outcome.status == status
     assert reason in outcome.err
-    assert (tmp_path / "report.json").exists() == (status != 2)
+    assert ("nec" in json.loads((tmp_path / "report.json").read_text())) == (status != 2)
 
 
 def test_the_summary_fits_a_screen_and_verbose_has_the_rest(cli, screen, dependent):
@@ -95,6 +95,6 @@ def test_json_replaces_an_earlier_report_but_not_labels(cli, dependent, tmp_path
 
 def test_summary_survives_a_narrow_code_page(cli, dependent, monkeypatch):
     monkeypatch.setattr("sys.stdout", stream := io.TextIOWrapper(io.BytesIO(), "cp1252"))
-    assert cli("audit", dependent).status == 0
+    assert cli("audit", dependent, "--verbose").status == 0
     stream.seek(0)
     assert "Data and test" in stream.read()

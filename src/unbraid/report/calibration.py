@@ -20,12 +20,13 @@ _TITLE = "Calibration"
 
 
 def page(result: "Calibration") -> Page:
-    sections = []
+    sensor = []
     if result.sensor is not None and (examples := result.examples) is not None:
-        sections.append(sensor_section(result.sensor, examples))
+        sensor.append(sensor_section(result.sensor, examples))
+    sections = sensor
     if (parts := result.seen.parts) is not None:
         found = SimpleNamespace(**parts.findings)
-        sections = [_lengths(result, found), _strangers(result), _scheme(result, found), *sections]
+        sections = [_lengths(result, found), _strangers(result), _scheme(result, found), *sensor]
     if result.failure is not None:
         verdict = "Calibration failed, so there is no scheme."
         return Page(_TITLE, verdict, Section(""), sections, result.warnings, cause=result.failure)
@@ -47,6 +48,9 @@ def page(result: "Calibration") -> Page:
         Fact("Refused", refused, "counted in the FRR"),
         Fact("Learnt from", people_text(found.n_identities, found.n_persons)),
     ]
+    if sensor:
+        settled = ", ".join(f"{fact.name.lower()} {fact.value}" for fact in sensor[0].facts)
+        facts.insert(0, Fact("Sensor", settled, "check this in the HTML report"))
     others = "the same data, for those kept back" if found.n_reserved_samples else "other people"
     advice = f"Next, run `unbraid assess` on {others}."
     summary = Section("", facts, sections[0].tables)

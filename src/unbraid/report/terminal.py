@@ -11,7 +11,14 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from unbraid.report.page import Page, Section, Table
-from unbraid.support.screen import COLUMNS, fitting_warnings, height, screen_width, wrapped
+from unbraid.support.screen import (
+    COLUMNS,
+    fitting_warnings,
+    height,
+    labelled,
+    screen_width,
+    wrapped,
+)
 from unbraid.support.text import printable
 
 # A rule, with a space on each side.
@@ -21,24 +28,25 @@ _GAP = 3
 def show_summary(page: Page, lines: int) -> None:
     """Print the verdict, the summary, warnings and the advice in so many `lines`, tables aside."""
     page = replace(page, advice=f"{page.advice} Add --verbose for the whole report.".lstrip())
-    facts, tables = list(page.summary.facts), page.summary.tables
+    facts, tables, warnings = list(page.summary.facts), page.summary.tables, labelled(page.warnings)
 
     def lines_left() -> int:
         # One line is blank between any two parts. Those around a table count, as does its caption.
         texts = [page.verdict, page.advice, *(table.caption for table in tables)]
-        blanks = bool(facts) + len(tables) + bool(page.warnings) + 1
+        blanks = bool(facts) + len(tables) + bool(warnings) + 1
         figures = _drawn(_facts(Section("", facts), COLUMNS), Console(file=StringIO()))
         return lines - height(*texts) - len(figures.splitlines()) - blanks
 
     # The last facts give way to the first warning, and to the line that counts the others.
-    while facts and lines_left() < height(*page.warnings[:1]) + (len(page.warnings) > 1):
+    least = height(*warnings[:1]) + (len(warnings) > 1)
+    while facts and lines_left() < least:
         facts.pop()
-    _show(page, [Section("", facts, tables)], fitting_warnings(page.warnings, lines_left()))
+    _show(page, [Section("", facts, tables)], fitting_warnings(warnings, lines_left()))
 
 
 def show_all(page: Page) -> None:
     """Print every section and warning."""
-    _show(page, page.sections, [f"Warning: {warning}" for warning in page.warnings])
+    _show(page, page.sections, labelled(page.warnings))
 
 
 def _show(page: Page, sections: Sequence[Section], warnings: Sequence[str]) -> None:

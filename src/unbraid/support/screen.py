@@ -26,9 +26,13 @@ def height(*texts: str) -> int:
     return sum(1 + max(len(line) - 1, 0) // COLUMNS for line in lines)
 
 
+def labelled(warnings: Sequence[str]) -> list[str]:
+    return [f"Warning: {warning}" for warning in warnings]
+
+
 def fitting_warnings(warnings: Sequence[str], lines: int) -> list[str]:
     """The first of the `warnings`, as far as they fit in so many `lines`, and how many are left."""
-    shown = [f"Warning: {warning}" for warning in warnings]
+    shown = list(warnings)
     rest: list[str] = []
     while shown and height(*shown, *rest) > lines:
         shown.pop()

@@ -12,7 +12,7 @@ from typer import Exit
 from unbraid.cli.options.common import REJECTED, Screen, panel_flag, panel_option, tell
 from unbraid.support.errors import InputError
 from unbraid.support.files import check_folder, check_target, write_bytes
-from unbraid.support.screen import fitting_warnings, height
+from unbraid.support.screen import fitting_warnings, height, labelled
 
 if TYPE_CHECKING:
     from unbraid.studies.compare.result import Comparison
@@ -91,7 +91,7 @@ class JsonReport:
             self.write_json(result.to_dict())
 
     def _warn(self, warnings: Sequence[str], lines: int) -> None:
-        for message in fitting_warnings(warnings, sys.maxsize if self.verbose else lines):
+        for message in fitting_warnings(labelled(warnings), sys.maxsize if self.verbose else lines):
             tell(message)
 
 

@@ -142,7 +142,7 @@ def _guessing(result: "Assessment") -> Section:
             Fact(
                 "Could ever be shown",
                 f"{result.showable_bits:.1f} bits",
-                f"by {counted(result.n_persons, 'person')}; anything more rests on a model",
+                f"with {counted(result.n_persons, 'person')}, anything more rests on a model",
             ),
         ],
         [

@@ -78,8 +78,8 @@ def error_rates(result: "Assessment") -> Section:
     return Section(
         "Error rates",
         [
-            Fact("Failure to enrol (FTE)", rate_within(result.failure_to_enrol), "of identities"),
-            Fact("Failure to acquire (FTA)", rate_within(result.failure_to_acquire), "of probes"),
+            Fact("Failure to enrol (FTE)", rate_within(result.failure_to_enrol)),
+            Fact("Failure to acquire (FTA)", rate_within(result.failure_to_acquire)),
         ],
         [Table("", ["Key", "FNMR", "FAR (FMR)", "False accepts"], rows)],
         [Chart("error-rates", "Error rates of real verification, with 95% intervals.", draw)],

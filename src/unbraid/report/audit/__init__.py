@@ -26,7 +26,7 @@ def page(result: AuditResult) -> Page:
     if result.protocols:
         sections.append(_protocols(result.protocols))
     sections.append(_method(result))
-    advice = "If the features are dependent, `unbraid decorrelate` can make them less so."
+    advice = "Next, `unbraid compare` tries ways to reduce dependence, and `decorrelate` fits one."
     summary = Section("", _key_facts(result))
     return Page("Dependence audit", result.verdict, summary, sections, result.warnings, advice)
 
