@@ -81,7 +81,8 @@ def test_the_protocol_runs_and_a_rerun_continues(cli, screen, veins, tmp_path, m
     monkeypatch.setattr("unbraid.studies.compare.study.measure_row", None)
     (folder / "embeddings.npz").unlink()
     shown = screen(*command, "--json", tmp_path / "again.json")
-    assert re.search(f"at EER {RATE}.* DeCov │", shown)
+    # Three persons are too few to resample.
+    assert re.search(r"at EER [0-9.]+% \(no interval\).* DeCov │", shown)
     assert json.loads((tmp_path / "again.json").read_text()) == report
 
 

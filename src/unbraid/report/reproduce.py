@@ -51,9 +51,10 @@ def _summary(result: Reproduction) -> Section:
             necs = f"{ours.paper.nec:.3f}", ", ".join(f"{each.nec:.3f}" for each in theirs)
             eers = eer_within(ours.recognition), ", ".join(f"{each.eer:.2%}" for each in theirs)
             lines.append([prefix + method_name(method), *necs, *eers])
-    return Section(
-        "", facts, [Table("", ["Method", "NEC", "Published", "EER", "Published"], lines)]
-    )
+    caption = f"The published values are for {' and '.join(NETWORKS.values())}."
+    is_the_papers = result.networks.keys() <= NETWORKS.keys()
+    header = ["Method", "NEC", "Published", "EER", "Published"]
+    return Section("", facts, [Table("" if is_the_papers else caption, header, lines)])
 
 
 def _protected(row: FingerRow, unit: str = "") -> str:
