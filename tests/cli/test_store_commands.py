@@ -71,6 +71,8 @@ def test_a_lock_has_its_own_status_and_the_code_ends_it_without_a_device_key(sto
     assert (locked.status, "seconds" in locked.err) == (4, True)
     assert "retry_after" in locked.out
     Path("device.key").unlink()
+    code = Path("alice.code").read_text()
+    Path("alice.code").write_text(f"{code[:15]}\r\n{code[15:]}  \r\n", "utf-8-sig")
     assert store("recover", "nobody", "--code-file", "alice.code").status == 3
     assert store("recover", "alice", "--code-file", "alice.code", "--key-out", "again").status == 0
     assert is_alices("again")

@@ -58,7 +58,7 @@ def server():
     if not PROGRAMS[0]:
         pytest.skip("PostgreSQL is not installed; on Debian it is the package postgresql")
     # Not under pytest's folder: another user cannot enter it, and a socket's path must be short.
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         started = Server(Path(PROGRAMS[0]).resolve().parent, Path(folder))
         started.start()
         yield started

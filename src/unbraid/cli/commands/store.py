@@ -22,7 +22,6 @@ from unbraid.cli.options.keys import Captures, KeyOut, SchemeFile, write_outputs
 from unbraid.cli.options.reports import JsonReport
 from unbraid.cli.outputs import STANDARD_OUTPUT, check_outputs
 from unbraid.support.errors import InputError
-from unbraid.support.files import secret_line
 from unbraid.support.screen import screen_width, wrapped
 from unbraid.support.text import counted, printable
 
@@ -41,9 +40,7 @@ Name = Annotated[
 KeyIn = Annotated[
     Path | None, panel_option("Input", "FILE", "The user's key; - is standard input.")
 ]
-CodeIn = Annotated[
-    Path | None, panel_option("Input", "FILE", "Read the code here, with no prompt.")
-]
+CodeIn = Annotated[Path | None, panel_option("Input", "FILE", "The code; - is standard input.")]
 CodeOut = Annotated[Path, panel_option("Output", "FILE", "For the code; - is standard output.")]
 NewKey = Annotated[str, Argument(metavar="NEW_KEY", help="The new device key: a file or a URI.")]
 Replace = Annotated[
@@ -63,7 +60,8 @@ class Place(JsonReport):
     location: Annotated[str, Argument(metavar="STORE", help="A file, or a postgresql:// URL.")]
 
     def check(self, outputs: list[Path | None], inputs: list[Any], force: bool) -> None:
-        inputs = [self.location, factors.device_key_place(None), *inputs]
+        files = [path for path in inputs if str(path) != "-"]
+        inputs = [self.location, factors.device_key_place(None), *files]
         check_outputs(outputs, inputs, JsonReport(self.json), overwrite=force, pipes=True)
 
     def done(self, message: str, rows: Any = (), **figures: Any) -> None:
@@ -127,7 +125,7 @@ def enroll(
     """
     if (printed := code_out == STANDARD_OUTPUT) and code_out in (key_out, visit.json):
         raise InputError("The recovery code cannot share standard output. Give --code-out.")
-    inputs = [*visit.paths, *captures.paths, None if key_in == STANDARD_OUTPUT else key_in]
+    inputs = [*visit.paths, *captures.paths, key_in]
     visit.check([key_out, None if printed else code_out], inputs, force)
 
     def deliver(key: bytes, code: str) -> None:
@@ -135,7 +133,7 @@ def enroll(
 
     options: dict[str, Any] = {"name": name, "replace": replace, "allow_duplicate": allow_duplicate}
     with visit.open(visit.extractor) as opened, captures.naming_files(scheme := opened.scheme):
-        key, samples = _read_key(key_in) if key_in else None, captures.samples(scheme)
+        key, samples = _read_secret(key_in) if key_in else None, captures.samples(scheme)
         opened.enroll(visit.user, samples, key=key, deliver=deliver, **options)
     visit.done(f"Enrolled {visit.user!r}. Keep the recovery code on paper: it is shown only once.")
 
@@ -150,7 +148,7 @@ def add(
         --key-in alice.key
     """
     with visit.open(visit.extractor) as opened, captures.naming_files(scheme := opened.scheme):
-        key, samples = _read_key(key_in), captures.samples(scheme)
+        key, samples = _read_secret(key_in), captures.samples(scheme)
         opened.add(visit.user, samples, key=key, name=name, allow_duplicate=duplicate)
     visit.done(f"Added a record to {visit.user!r}.")
 
@@ -180,8 +178,10 @@ def recover(
     """
     place.check([key_out], [code_file], force)
     with unbraid.Store.open(place.location) as opened:
-        ask = factors.typed_secret
-        code = secret_line(code_file, "code") if code_file else ask("code", confirm=False)
+        if code_file is None:
+            code = factors.typed_secret("code", confirm=False)
+        else:
+            code = _read_secret(code_file).decode(errors="replace")
         key = opened.recover(user, code)
     write_outputs({key_out: key}, overwrite=force)
     place.done("The code is right.", match=True)
@@ -271,7 +271,7 @@ def _scheme_for(file: str, opened: "unbraid.Store") -> "unbraid.Scheme":
     return opened.scheme
 
 
-def _read_key(path: Path | None) -> bytes:
+def _read_secret(path: Path | None) -> bytes:
     from unbraid.binding.keys import MAX_OWN_KEY_BYTES
 
     with Path("/dev/stdin" if str(path) == "-" else str(path)).open("rb") as stream:
