@@ -1,13 +1,12 @@
-"""Keys from finger images: error rates, security and speed, all with the defaults.
+"""Keys from finger images: error rates, security and calibration's time, all with the defaults.
 
-Usage: python benchmarks/fingers.py [real] [strangers] [synthetic] [sensors] [speed]
+Usage: python benchmarks/fingers.py [real] [strangers] [synthetic] [sensors] [calibrating]
 
 Error rates come from `enroll` and `verify` themselves, on three captures and one probe. A refused
 capture or enrolment counts as a rejection.
 """
 
 import itertools
-import subprocess
 import sys
 import tempfile
 import time
@@ -17,7 +16,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import DATA, best_time, machine, opens
+from common import DATA, machine, opens
 from PIL import Image
 from threadpoolctl import threadpool_limits
 from unbraid.calibration.learners.ridges.reading import Centred
@@ -156,52 +155,23 @@ def sensors():
         )
 
 
-VERIFYING = """
-import re, sys, time, numpy as np, unbraid
-scheme, times = unbraid.Scheme.load("scheme"), {True: [], False: []}
-for n in range(40):
-    record = scheme.enroll([f"{n}/{k}.bmp" for k in range(3)])[1]
-    for probe in (f"{n}/3.bmp", f"{n + 1}/3.bmp"):
-        start = time.perf_counter()
-        try:
-            opened = bool(scheme.verify(record, probe))
-        except unbraid.NoMatch:
-            opened = False
-        times[opened].append(time.perf_counter() - start)
-peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1000
-print(np.median(times[True]), np.median(times[False]), peak)
-"""
-
-
-def speed():
+def calibrating():
     sensor = SimulatedSensor()
     with tempfile.TemporaryDirectory() as scratch:
         fingers = []
-        for number in range(441):
+        for number in range(400):
             (place := Path(scratch, str(number))).mkdir()
             fingers.append([place / f"{capture}.bmp" for capture in range(5)])
             for path, frame in zip(fingers[-1], sensor.captures(number, 5), strict=True):
                 Image.fromarray(frame).save(path)
         start = time.perf_counter()
-        fit(fingers[41:]).save(Path(scratch, "scheme"))
+        fit(fingers)
         print(f"calibrating 2,000 frames on {cores()} cores: {time.perf_counter() - start:.0f} s")
-        command = ["env", "OMP_NUM_THREADS=1", sys.executable, "-Wignore", "-c", VERIFYING]
-        # The first run may compile.
-        for _ in range(2):
-            printed = subprocess.check_output(command, cwd=scratch, text=True)
-    accept, reject, peak = map(float, printed.split())
-    with threadpool_limits(1):
-        square = np.random.default_rng(0).standard_normal((1024, 1024))
-        yardstick = best_time(lambda: np.linalg.qr(square))
-    print(
-        f"one core: accept {accept:.3f} s, reject {reject:.3f} s, {peak:.0f} MB; "
-        f"{accept / yardstick:.2f} and {reject / yardstick:.2f} of a QR of 1,024 × 1,024"
-    )
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", unbraid.UnbraidWarning)
     print(machine())
-    parts = {part.__name__: part for part in (real, strangers, synthetic, sensors, speed)}
+    parts = {part.__name__: part for part in (real, strangers, synthetic, sensors, calibrating)}
     for name in sys.argv[1:] or parts:
         parts[name]()
