@@ -12,25 +12,24 @@ import tempfile
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 from common import DATA, machine, opens
 from PIL import Image
 from threadpoolctl import threadpool_limits
-from unbraid.calibration.learners.ridges.reading import Centred
 
 import unbraid
 from unbraid.binding.factors import Factors
 from unbraid.binding.keys import KeySchedule
 from unbraid.binding.recovery import recovered_key
+from unbraid.calibration.learners.ridges.centred import Centred
 from unbraid.calibration.learners.ridges.matching import aligned, aligner_of, matched_pairs
 from unbraid.calibration.learners.ridges.shared import mean_map
 from unbraid.imaging.fingers.settling import SensorHints, settle_on
 from unbraid.imaging.fingers.simulator import SimulatedSensor
 from unbraid.imaging.pictures import grey
-from unbraid.imaging.ridges.poses import STILL
 from unbraid.imaging.ridges.views import view_of
 from unbraid.support.workers import cores
 
@@ -50,18 +49,27 @@ def assess(scheme, fingers, effort):
     (rates,) = found.error_rates
     return (
         f"assess: FRR {found.frr:.1%}; {rates.far.events} false accepts in {rates.far.trials:,} "
-        f"pairs, the closest {rates.impostor_pairs_run} run; at most {found.security_bits:.1f} "
-        f"bits ({found.cheapest_attack}); {found.several_records.least_records} records open"
+        f"pairs, {rates.impostor_pairs_run} run; at most {found.security_bits:.1f} "
+        f"bits {np.round(found.security_interval)} ({found.cheapest_attack}); {found.several_records.least_records} records open"
+    )
+
+
+def expected(scheme):
+    found = scheme._parts.findings
+    low, high = found["frr_interval"]
+    return (
+        f"calibration: FRR {scheme.expected_frr[128]:.1%} ({low:.1%} to {high:.1%}), "
+        f"{found['protected_bits']:.0f} bits"
     )
 
 
 def opens_as_it_lies(scheme, record, probe):
     """Verification without the pose search."""
-    front, codec = scheme._parts.front, scheme._parts.codec
+    codec = scheme._parts.codec
     keys = KeySchedule.start(record.version, scheme.fingerprint, record.salt, Factors())
 
     def search(codec, helper, seed):
-        prediction = front.aligner.predicted(front.view(probe), STILL)[0]
+        prediction = scheme._probe(probe).predicted(record.enrolled_samples, None)
         return codec.candidates(helper, codec.rotated(prediction, seed))
 
     try:
@@ -90,14 +98,17 @@ def rejections(scheme, fingers):
     )
 
 
+@cache
 def real_splits():
     """Each split's scheme, with the fingers that it did not see."""
     images = unbraid.load_images(IMAGES / "finger_veins_64")
     fingers = [images.files[images.labels == label] for label in np.unique(images.labels)]
+    splits = []
     for split in range(5):
         order = np.random.default_rng(split).permutation(len(fingers))
         fitting, measuring = ([fingers[n] for n in half] for half in np.split(order, 2))
-        yield fit(fitting), measuring
+        splits.append((fit(fitting), measuring))
+    return splits
 
 
 def real():
@@ -105,7 +116,7 @@ def real():
         print(
             f"finger_veins_64, split {split}: width {scheme.width}, {rejections(scheme, measuring)}"
         )
-        print(f"  {assess(scheme, measuring, 'standard')}")
+        print(f"  {expected(scheme)}; {assess(scheme, measuring, 'quick')}")
 
 
 def strangers():
@@ -130,10 +141,7 @@ def synthetic():
         [list(sensor.captures(start + n, 6)) for n in range(300)] for start in (0, 1000)
     )
     scheme = fit(fitting)
-    print(
-        f"synthetic: width {scheme.width}, {rejections(scheme, measuring)}; calibration expected "
-        f"{scheme.expected_frr[128]:.1%}"
-    )
+    print(f"synthetic: width {scheme.width}, {rejections(scheme, measuring)}; {expected(scheme)}")
     print(f"  {assess(scheme, measuring, 'quick')}")
 
 
@@ -145,8 +153,8 @@ def sensors():
         views = [view_of(grey(path), sensor, None) for path in images.paths]
         fingers = np.unique(images.labels, return_inverse=True)[1]
         views = Centred(views, mean_map(views, fingers % 2))
-        pairs, spread = matched_pairs(views, fingers, np.random.default_rng(0))
-        aligner = aligner_of(pairs.directions(views, fingers), views, spread)
+        pairs, poses = matched_pairs(views, fingers, np.random.default_rng(0), sensor.preset)
+        aligner = aligner_of(pairs.directions(views, fingers), views, poses)
         rows = np.array(list(itertools.combinations(range(len(views)), 2)))
         scores, mated = aligned(aligner, views, rows).scores, np.equal(*fingers[rows.T])
         print(
