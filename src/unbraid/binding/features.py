@@ -8,7 +8,7 @@ from unbraid.data.checks import row_chunks
 from unbraid.support.arrays import Reals, with_length
 from unbraid.support.compiled import compiled
 
-# Noise added at enrolment. It spreads any atom of a feature, which would reveal its symbol.
+# Noise added at enrolment. It blurs any value that many people share, which would reveal its symbol.
 DITHER = 0.05
 
 KNOT_TARGETS = np.linspace(-2.4, 2.4, 25)
@@ -32,21 +32,23 @@ class Directions:
         length, the length would tell right secrets from wrong ones.
         """
         length = np.linalg.norm(normals, axis=-1, keepdims=True)
-        return with_length(mean_coordinates / self._spread(samples), length)
+        return with_length(mean_coordinates / self._deviations(samples), length)
 
     def predicted(self, mean_coordinates: Reals, samples: int, enrolled_samples: int) -> Reals:
         """Where a probe expects the enrolled vector to point (a Wiener filter), √width long."""
-        gains = self.between / self._spread(samples) ** 2 / self._spread(enrolled_samples)
+        gains = self.between / self._deviations(samples) ** 2 / self._deviations(enrolled_samples)
         return with_length(mean_coordinates * gains, self.width**0.5)
 
     def correlations(self, enrolled_samples: int, samples: int = 1) -> Reals:
         """Of each direction, between an enrolment and a probe of this many `samples`."""
-        correlations: Reals = self.between / self._spread(samples) / self._spread(enrolled_samples)
+        correlations: Reals = (
+            self.between / self._deviations(samples) / self._deviations(enrolled_samples)
+        )
         return correlations
 
-    def _spread(self, samples: int) -> Reals:
-        spread: Reals = np.sqrt(self.between + self.within / samples)
-        return spread
+    def _deviations(self, samples: int) -> Reals:
+        deviations: Reals = np.sqrt(self.between + self.within / samples)
+        return deviations
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,8 @@ MAX_FEATURES = 16_384
 MAX_TRAITS = 16
 MAX_SAMPLES = 255
 
-# Verifying a finger checks thousands of secrets, and joins each capture to the others.
-MIN_FINGER_KEY_BITS, MAX_FINGER_SAMPLES = 32, 16
+# Verifying a finger or a palm checks thousands of secrets, and joins each capture to the others.
+MIN_RIDGE_KEY_BITS, MAX_RIDGE_SAMPLES = 32, 16
 
 # The secret bits that a code's finest level is given, however weak it is.
 MAX_FINEST_BITS = 6

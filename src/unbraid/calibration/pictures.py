@@ -10,7 +10,7 @@ import numpy as np
 from unbraid.calibration.row_digests import Digests, picture_digest
 from unbraid.data.templates import Templates, as_templates
 from unbraid.imaging.depth import FULL_DEPTH, OLD_READING
-from unbraid.imaging.models.extractor import ModelExtractor
+from unbraid.imaging.models.extractor import LoadedExtractor
 from unbraid.imaging.pictures import Picture, as_pictures, fault_in, grey, is_pictures
 from unbraid.imaging.quality import fault_of
 from unbraid.imaging.sets.image_set import ImageSet
@@ -68,7 +68,7 @@ class LabelledPictures:
     def take(self, rows: Indices) -> list[Picture]:
         return [self.pictures[row] for row in rows]
 
-    def notes(self, network: ModelExtractor | None) -> list[str]:
+    def notes(self, network: LoadedExtractor | None) -> list[str]:
         labelled, notes = self.labelled, list(self.labelled.notes)
         persons = labelled.require_labels("It") if labelled.groups is None else labelled.groups
         if network and (known := int(network.trained_on(self.digests, persons).sum())):

@@ -11,7 +11,7 @@ from unbraid.calibration.row_digests import Digests
 from unbraid.calibration.selection import Selection
 from unbraid.data.protocols import Protocol as DataProtocol
 from unbraid.data.templates import Templates
-from unbraid.imaging.models.extractor import ModelExtractor
+from unbraid.imaging.models.extractor import LoadedExtractor
 from unbraid.security.trials import Trials
 from unbraid.support.arrays import Indices
 from unbraid.support.errors import BadCapture
@@ -34,7 +34,7 @@ class Samples(Protocol):
 
     def name(self, row: int) -> str: ...
 
-    def notes(self, network: ModelExtractor | None) -> list[str]:
+    def notes(self, network: LoadedExtractor | None) -> list[str]:
         """What the user should know of them."""
 
 
@@ -91,7 +91,7 @@ class CaptureSet:
             f"counts as rejecting them. For {count:,} ({listed(names, 3)}): {reason}"
         )
 
-    def notes(self, network: ModelExtractor | None) -> list[str]:
+    def notes(self, network: LoadedExtractor | None) -> list[str]:
         return [*self.samples.notes(network), *self.selection.notes, self.fault_note]
 
 

@@ -53,7 +53,7 @@ class Selection:
         chosen, notes = affordable_rows(labelled, rows, features, seed), protocol.notes
         if len(chosen) < len(rows):
             notes += (
-                f"{job} used {len(chosen):,} rows of {len(rows):,}, spread over the identities.",
+                f"{job} used {len(chosen):,} rows of {len(rows):,}, drawn evenly from the identities.",
             )
         if protocol.enrolling is not None:
             chosen = chosen[np.argsort(~protocol.enrolling[chosen], kind="stable")]
@@ -144,7 +144,7 @@ def affordable_rows(templates: Templates, rows: Indices, features: int, seed: in
 
 
 def _thinned(identities: Indices, most: int) -> Indices:
-    """Up to `most` rows of each identity, evenly spread, so that every session keeps some."""
+    """Up to `most` rows of each identity, evenly spaced, so that every session keeps some."""
     kept = [
         own if len(own) <= most else own[np.arange(most) * len(own) // most]
         for own in rows_by_code(identities)

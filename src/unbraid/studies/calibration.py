@@ -28,7 +28,7 @@ from unbraid.data.protocols import Protocol
 from unbraid.data.templates import Templates
 from unbraid.imaging.fingers.settling import SensorHints
 from unbraid.imaging.models.opening import as_extractor
-from unbraid.imaging.ridges.extractor import FingerExtractor
+from unbraid.imaging.ridges.extractor import RidgeExtractor
 from unbraid.imaging.ridges.sensor import Sensor
 from unbraid.security.attacks.cost import Protection
 from unbraid.studies.result import Result
@@ -182,7 +182,7 @@ def _learner(
     settings: Settings,
 ) -> Learner:
     """The one place where the user's choice of extractor becomes a kind of front end."""
-    if not isinstance(extractor, FingerExtractor):
+    if not isinstance(extractor, RidgeExtractor):
         if settings.sensor is not None:
             raise InputError(f"{option('sensor')} is for the extractor finger-vein.")
         return EmbeddingLearner(inputs, extractor, transforms, _best_transform, settings)

@@ -73,7 +73,7 @@ def check_codec(codec: Codec) -> None:
     """The pose search can use no other."""
     code = codec.code
     searchable = (code.bits == 2).all() and 0 < code.level_bits[0] <= limits.MAX_FINEST_BITS
-    require(searchable and code.secret_bits >= limits.MIN_FINGER_KEY_BITS, "the code")
+    require(searchable and code.secret_bits >= limits.MIN_RIDGE_KEY_BITS, "the code")
     require(codec.rotate and len(codec.attempts) == 2, "the decoder")
 
 

@@ -16,7 +16,7 @@ from unbraid.support.errors import BadCapture
 
 if TYPE_CHECKING:
     from unbraid.binding.front_ends.traits import Trait
-    from unbraid.imaging.models.extractor import ModelExtractor
+    from unbraid.imaging.models.extractor import LoadedExtractor
     from unbraid.imaging.ridges.sensor import Sensor
 
 # One sample as its front end has read it. Nothing else looks inside.
@@ -110,7 +110,7 @@ class Reader(Protocol):
         """The memory that a capture takes, in features. It caps how many are read at once."""
 
     @property
-    def network(self) -> "ModelExtractor | None":
+    def network(self) -> "LoadedExtractor | None":
         """The model that embeds its pictures, if one does."""
 
     @property

@@ -16,7 +16,7 @@ from unbraid.binding.front_ends.profile import Profile
 from unbraid.binding.front_ends.traits import Trait, Vectors, fused, matrices_of, read_vectors
 from unbraid.binding.limits import MAX_KEY_BITS, MAX_SAMPLES, MIN_KEY_BITS
 from unbraid.binding.rotation import normals
-from unbraid.imaging.models.extractor import ModelExtractor, name_in
+from unbraid.imaging.models.extractor import LoadedExtractor, name_in
 from unbraid.imaging.pictures import as_pictures
 from unbraid.imaging.ridges.sensor import Sensor
 from unbraid.support.arrays import Bytes, Reals, with_length
@@ -150,7 +150,7 @@ class Embeddings:
         return EmbeddingProbe(self.model, coordinates.mean(axis=0), len(coordinates))
 
     @cached_property
-    def network(self) -> ModelExtractor | None:
+    def network(self) -> LoadedExtractor | None:
         if self.description is None:
             return None
         from unbraid.imaging.models.opening import reopen
@@ -196,7 +196,7 @@ class Embeddings:
         return Profile.implied_by(self.model, 0 if others or first.transform else first.length)
 
 
-def read_pictures(extractor: ModelExtractor, samples: Any) -> list[Vectors | BadCapture]:
+def read_pictures(extractor: LoadedExtractor, samples: Any) -> list[Vectors | BadCapture]:
     """Each picture's embedding. A blank one is refused, since it is alike for everybody."""
     pictures = as_pictures(samples)
     if len(pictures) > MAX_SAMPLES:

@@ -21,7 +21,7 @@ from unbraid.binding.front_ends.base import (
 )
 from unbraid.binding.front_ends.pose_search import most_checks, search_poses
 from unbraid.binding.front_ends.traits import Trait
-from unbraid.binding.limits import MAX_FINGER_SAMPLES, MIN_FINGER_KEY_BITS
+from unbraid.binding.limits import MAX_RIDGE_SAMPLES, MIN_RIDGE_KEY_BITS
 from unbraid.binding.rotation import normals
 from unbraid.imaging.pictures import as_pictures, grey
 from unbraid.imaging.ridges.alignment import Aligner, bundled, scores_of
@@ -43,9 +43,9 @@ _SURE_MATCH = 1.3
 
 
 DEMANDS = Demands(
-    most_captures=MAX_FINGER_SAMPLES,
+    most_captures=MAX_RIDGE_SAMPLES,
     # A fresh key has 256 bits, so a longer secret would add nothing.
-    key_lengths=range(MIN_FINGER_KEY_BITS, 257, 16),
+    key_lengths=range(MIN_RIDGE_KEY_BITS, 257, 16),
     symbol_bits=2,
     checks=most_checks,
     # The likeliest ones. A stranger gains little from the others.
@@ -218,9 +218,9 @@ def read_views(
     samples: Any, sensor: Sensor, pattern: Singles | None, marks: MarkLimits | None
 ) -> list[View | BadCapture]:
     """Each picture as a ridge map, or why it has none."""
-    if len(pictures := as_pictures(samples)) > MAX_FINGER_SAMPLES:
+    if len(pictures := as_pictures(samples)) > MAX_RIDGE_SAMPLES:
         raise InputError(
-            f"Give up to {MAX_FINGER_SAMPLES} captures of one {sensor.preset.part}, not "
+            f"Give up to {MAX_RIDGE_SAMPLES} captures of one {sensor.preset.part}, not "
             f"{len(pictures):,}."
         )
     views: list[View | BadCapture] = []

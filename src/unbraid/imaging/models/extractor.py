@@ -14,8 +14,6 @@ from unbraid.imaging.ridges.sensor import Sensor
 from unbraid.support.arrays import Singles
 from unbraid.support.errors import BadCapture
 
-FINGER_VEIN = "finger-vein"
-
 
 class Extractor(Protocol):
     """All that a user's own extractor needs."""
@@ -28,7 +26,7 @@ class Extractor(Protocol):
         """One row of features for each of `pictures`: paths, PIL images or arrays."""
 
 
-class ModelExtractor(ABC):
+class LoadedExtractor(ABC):
     """An extractor of any kind, as the rest of the program sees it.
 
     `depth` is that of its 16-bit pictures, or None until a set has settled it. `sensor` is there

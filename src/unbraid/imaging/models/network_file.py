@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.imaging.depth import FULL_DEPTH, OLD_READING, checked_depth
-from unbraid.imaging.models.extractor import ModelExtractor
+from unbraid.imaging.models.extractor import LoadedExtractor
 from unbraid.imaging.pictures import Picture, Pictures, as_pictures, depth_of, fault_in
 from unbraid.imaging.pixels import Pixels, Size, stream_images
 from unbraid.imaging.ridges.sensor import Sensor
@@ -58,7 +58,7 @@ class TrainingSet:
         return {"digests": digests, "depth": self.depth, "sensor": sensor}
 
 
-class NetworkFile(ModelExtractor):
+class NetworkFile(LoadedExtractor):
     """A network in a file, which takes images of `size` (height, width)."""
 
     kind: str

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from unbraid.imaging.models.extractor import FINGER_VEIN, ModelExtractor, name_in
+from unbraid.imaging.models.extractor import LoadedExtractor, name_in
 from unbraid.imaging.models.own import OWN, OwnExtractor
-from unbraid.imaging.ridges.extractor import FingerExtractor
-from unbraid.imaging.ridges.presets import PRESETS
+from unbraid.imaging.ridges.extractor import RidgeExtractor
+from unbraid.imaging.ridges.presets import FINGER, PRESETS
 from unbraid.support.errors import InputError, option, require_extra
 from unbraid.support.files import PathLike
 
@@ -25,7 +25,7 @@ def load_extractor(
     output: str | None = None,
     depth: int | None = None,
     device: str = "auto",
-) -> ModelExtractor:
+) -> LoadedExtractor:
     """The extractor "finger-vein" or "palm", or the .safetensors or .onnx model at the path `name`.
 
     `sensor` overrides what "finger-vein" settles from its first pictures, as in "upright,dark".
@@ -46,9 +46,9 @@ def load_extractor(
     if preset := PRESETS.get(str(name).lower().replace("_", "-")):
         if depth is not None:
             raise InputError(f"{option('depth')} is for a model; {preset.name} settles its own.")
-        return FingerExtractor(preset, sensor)
+        return RidgeExtractor(preset, sensor)
     if sensor is not None:
-        raise InputError(f"{option('sensor')} is for the extractor {FINGER_VEIN}.")
+        raise InputError(f"{option('sensor')} is for the extractor {FINGER.name}.")
     if not (path := Path(name)).is_file():
         raise InputError(f"{path} does not exist as a file, and is not {' or '.join(PRESETS)}.")
     if _is_onnx(path):
@@ -61,9 +61,9 @@ def load_extractor(
     return TrainedExtractor(path, device, depth)
 
 
-def as_extractor(given: Any) -> ModelExtractor:
+def as_extractor(given: Any) -> LoadedExtractor:
     """For a new set: a name, a path, what `load_extractor` returned, or the user's own object."""
-    if isinstance(given, ModelExtractor):
+    if isinstance(given, LoadedExtractor):
         return given.for_new_set()
     if isinstance(given, str | os.PathLike):
         return load_extractor(given)
@@ -78,7 +78,7 @@ def as_extractor(given: Any) -> ModelExtractor:
     return own
 
 
-def reopen(description: Mapping[str, Any], given: Any, folder: Path) -> ModelExtractor:
+def reopen(description: Mapping[str, Any], given: Any, folder: Path) -> LoadedExtractor:
     """The extractor that a scheme describes: the `given` one, or else a model in its `folder`."""
     if given is None:
         given = _beside(description, folder)

@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from unbraid.imaging.models.extractor import Extractor, ModelExtractor
+from unbraid.imaging.models.extractor import Extractor, LoadedExtractor
 from unbraid.imaging.pictures import Picture, Pictures, as_pictures, values_of
 from unbraid.imaging.quality import MAX_PIXELS
 from unbraid.support.arrays import Singles
@@ -28,7 +28,7 @@ _ROUNDING = 5e-3
 _WHITES = {"bool": 1, "uint8": 255, "uint16": 65535, "float16": 1, "float32": 1, "float64": 1}
 
 
-class OwnExtractor(ModelExtractor):
+class OwnExtractor(LoadedExtractor):
     """It hands on the pictures as they were given, and checks what comes back.
 
     Its fixed picture has the form of the first that it met, since the user's code may take no

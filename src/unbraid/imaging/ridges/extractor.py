@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from unbraid.imaging.fingers.settling import SensorHints, settle_on
-from unbraid.imaging.models.extractor import ModelExtractor
+from unbraid.imaging.models.extractor import LoadedExtractor
 from unbraid.imaging.pictures import Picture, Pictures, as_pictures, grey
 from unbraid.imaging.ridges.presets import Preset
 from unbraid.imaging.ridges.sensor import resized
@@ -16,10 +16,9 @@ from unbraid.support.workers import spread
 
 # Coarser than a scheme's, since no pose is searched.
 _ROWS, _COLUMNS = 12, 20
-COARSE_FEATURES = _ROWS * _COLUMNS * 4
 
 
-class FingerExtractor(ModelExtractor):
+class RidgeExtractor(LoadedExtractor):
     """The first pictures that it meets settle its `sensor`, as far as `hints` leave that open."""
 
     def __init__(self, preset: Preset, hints: str | None = None) -> None:

@@ -29,7 +29,7 @@ _GROWTH = 4
 _GROWN = _BLOCK_DEPTH * _GROWTH
 _DEEPEST: int = _PATCH * 2**_BLOCKS
 # Small enough for the sigmoids to start out nearly linear.
-_INITIAL_SPREAD = 0.5
+_INITIAL_DEVIATION = 0.5
 
 
 class DenseBlock(nn.Module):
@@ -61,7 +61,7 @@ class CodeLayer(nn.Module):
         super().__init__()
         self.convolution = convolution
         self.norm = UnitNorm(units)
-        nn.init.constant_(self.norm.weight, _INITIAL_SPREAD)
+        nn.init.constant_(self.norm.weight, _INITIAL_DEVIATION)
         nn.init.constant_(self.norm.bias, math.log(activation / (1 - activation)))
 
     def forward(self, signal: Tensor) -> Tensor:

@@ -19,11 +19,11 @@ def augment(images: Tensor) -> Tensor:
     """Turn, stretch and shift each image a little, and change its contrast and lighting."""
     count, _, height, width = images.shape
 
-    def spread(limit: float, *shape: int) -> Tensor:
+    def uniform(limit: float, *shape: int) -> Tensor:
         return limit * (2 * torch.rand(count, *shape, device=images.device) - 1)
 
     # The grid spans −1 to 1 on both axes, so a true rotation has to undo the aspect ratio.
-    turn, stretch, shift = spread(_TURN), 1 + spread(_STRETCH, 2), spread(2 * _SHIFT, 2)
+    turn, stretch, shift = uniform(_TURN), 1 + uniform(_STRETCH, 2), uniform(2 * _SHIFT, 2)
     across = [turn.cos() * stretch[:, 0], -turn.sin() * height / width, shift[:, 0]]
     down = [turn.sin() * width / height, turn.cos() * stretch[:, 1], shift[:, 1]]
     matrices = torch.stack(across + down, 1).view(count, 2, 3)
@@ -31,9 +31,9 @@ def augment(images: Tensor) -> Tensor:
     moved = functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
 
     light = functional.interpolate(
-        1 + spread(_UNEVEN_LIGHT, 1, 3, 3), (height, width), mode="bilinear", align_corners=True
+        1 + uniform(_UNEVEN_LIGHT, 1, 3, 3), (height, width), mode="bilinear", align_corners=True
     )
-    lit: Tensor = moved.clamp(min=0) ** spread(_LOG_GAMMA, 1, 1, 1).exp() * light
+    lit: Tensor = moved.clamp(min=0) ** uniform(_LOG_GAMMA, 1, 1, 1).exp() * light
     return lit.clamp(max=1)
 
 

@@ -30,17 +30,17 @@ def whiten_head(
     extractor.eval()
     views = (False, True) if augmented else (False,)
     pooled = _pooled(extractor, pixels, views)
-    spread, mean = torch.std_mean(pooled, 0)
+    deviation, mean = torch.std_mean(pooled, 0)
     # A unit that is all but dead here may wake on other images, and must not drown the rest.
-    spread = spread.clamp(min=spread.mean() / 100 + _TINY)
+    deviation = deviation.clamp(min=deviation.mean() / 100 + _TINY)
     identities = torch.from_numpy(np.tile(labels, len(views))).long()
-    weight = whitening((pooled - mean) / spread, identities, extractor.architecture.width)
+    weight = whitening((pooled - mean) / deviation, identities, extractor.architecture.width)
 
     layers: list[Any] = list(extractor.head)
     first, _, linear, last = layers
     first.reset_parameters()
     first.running_mean.copy_(mean)
-    first.running_var.copy_(spread.square())
+    first.running_var.copy_(deviation.square())
     linear.weight.copy_(weight)
     linear.bias.zero_()
     last.reset_parameters()

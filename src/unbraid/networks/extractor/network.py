@@ -21,7 +21,7 @@ _BATCH = 32
 # Few enough that a large backbone ends a batch on a CPU before Ctrl-C feels ignored.
 _BATCH_PIXELS = 2**19
 # Keeps a blank image finite.
-_SMALLEST_SPREAD = 1e-4
+_SMALLEST_DEVIATION = 1e-4
 
 
 class Network(nn.Module):
@@ -59,8 +59,8 @@ class Network(nn.Module):
         if self.architecture.scaling == "range":
             scaled = 2 * images - 1
         else:
-            spread, mean = torch.std_mean(images, dim=(1, 2, 3), keepdim=True)
-            scaled = (images - mean) / (spread + _SMALLEST_SPREAD)
+            deviation, mean = torch.std_mean(images, dim=(1, 2, 3), keepdim=True)
+            scaled = (images - mean) / (deviation + _SMALLEST_DEVIATION)
         output = self.backbone(scaled.contiguous(memory_format=torch.channels_last))
         pooled: Tensor = output[0].mean((2, 3)) if self.architecture.cut else output
         return pooled

@@ -26,11 +26,11 @@ _RATE_TIMES_INPUTS = 0.04
 
 @dataclass(frozen=True)
 class Problem:
-    """The network sees `inputs`, and adds its output, times `spread`, to `start`."""
+    """The network sees `inputs`, and adds its output, times `deviations`, to `start`."""
 
     inputs: NDArray[np.float64]
     start: NDArray[np.float64]
-    spread: NDArray[np.float64]
+    deviations: NDArray[np.float64]
     identities: NDArray[np.intp]
 
 
@@ -59,9 +59,9 @@ def descend(problem: Problem, *, beta: float, seed: int) -> Iterator[Weights]:
     The loss is `identity_loss` plus β times the HSIC that a feature shares with all the others.
     """
     device = pick_device()
-    inputs, start, spread = (
+    inputs, start, deviations = (
         torch.tensor(array, dtype=torch.float32, device=device)
-        for array in (problem.inputs, problem.start, problem.spread)
+        for array in (problem.inputs, problem.start, problem.deviations)
     )
     identities = torch.tensor(problem.identities, device=device)
     with torch.random.fork_rng(devices=[]):
@@ -75,7 +75,7 @@ def descend(problem: Problem, *, beta: float, seed: int) -> Iterator[Weights]:
     penalty, others = HSICPenalty(), start.shape[1] - 1
     average = {name: value.clone() for name, value in network.state_dict().items()}
     for rows in _batches(problem.identities, np.random.default_rng(seed)):
-        features = start[rows] + spread * network(inputs[rows])
+        features = start[rows] + deviations * network(inputs[rows])
         features = features - features.mean(0)
         loss = identity_loss(features) + beta * others * penalty(features, identities[rows])
         optimizer.zero_grad()

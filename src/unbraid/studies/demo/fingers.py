@@ -11,7 +11,7 @@ from PIL import Image
 
 from unbraid.binding.device_key import DeviceKey
 from unbraid.imaging.fingers.simulator import SimulatedSensor
-from unbraid.imaging.models.extractor import FINGER_VEIN
+from unbraid.imaging.ridges.presets import FINGER
 from unbraid.store.attempts import FREE_ATTEMPTS
 from unbraid.store.store import Store
 from unbraid.studies.calibration import Calibration, calibration
@@ -49,7 +49,7 @@ def finger_key(folder: Path) -> FingerKey:
 
     *others, owner, stranger = frames
     labels = np.repeat(np.arange(_FINGERS), _CAPTURES)
-    found = calibration(np.concatenate(others), labels, extractor=FINGER_VEIN, key_bits=128)
+    found = calibration(np.concatenate(others), labels, extractor=FINGER.name, key_bits=128)
     empty = sensor.empty(np.random.default_rng(0))
     device_key = DeviceKey.from_bytes(secrets.token_bytes(32))
     with TemporaryDirectory() as scratch:

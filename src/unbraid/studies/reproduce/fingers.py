@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from unbraid.binding.front_ends.base import usable_of
-from unbraid.binding.limits import MIN_FINGER_KEY_BITS
+from unbraid.binding.limits import MIN_RIDGE_KEY_BITS
 from unbraid.calibration.lengths import KeyLengths
 from unbraid.calibration.settings import Settings
 from unbraid.calibration.testbed import make_testbed
@@ -56,7 +56,7 @@ def finger_row(images: ImageSet, fitting: NDArray[np.bool_], seed: int) -> Finge
     scheme = calibration(
         images.take(fitting),
         extractor=FINGER.name,
-        key_bits=MIN_FINGER_KEY_BITS,
+        key_bits=MIN_RIDGE_KEY_BITS,
         allow_weak=True,
         random_state=seed,
     ).scheme

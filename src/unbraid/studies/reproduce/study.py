@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.imaging.decoding import survey
-from unbraid.imaging.models.extractor import FINGER_VEIN
 from unbraid.imaging.pixels import note_duplicates
+from unbraid.imaging.ridges.presets import FINGER
 from unbraid.imaging.sets.finding import find_images
 from unbraid.imaging.sets.image_set import ImageSet, natural_order
 from unbraid.networks.extractor.recipes import PRESETS, PRETRAINED, RANDOM, Recipe, make_recipe
@@ -89,7 +89,7 @@ class Reproduction(Result):
             frames[name] = frame
         if self.finger_vein is not None:
             row = pd.DataFrame([self.finger_vein], pd.Index([BASELINE], name="method"))
-            frames[FINGER_VEIN] = row.astype({"key_bits": "Int64"})
+            frames[FINGER.name] = row.astype({"key_bits": "Int64"})
         return pd.concat(frames, names=["network"])
 
 
@@ -158,7 +158,7 @@ def reproduce(
     try:
         fingers = finger_row(images, fitting, random_state) if finger_vein else None
     except InputError as error:
-        notes.append(f"There is no row for {FINGER_VEIN}. {error}")
+        notes.append(f"There is no row for {FINGER.name}. {error}")
     counts = (len(pairs.genuine), len(pairs.impostor))
     return Reproduction(images.layout, test, training, counts, networks, fingers, warn_of(notes))
 

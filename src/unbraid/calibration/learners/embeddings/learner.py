@@ -19,7 +19,7 @@ from unbraid.calibration.settings import Settings
 from unbraid.calibration.width import FEW_PERSONS, Split
 from unbraid.data.splits import person_folds
 from unbraid.data.templates import Templates
-from unbraid.imaging.models.extractor import ModelExtractor
+from unbraid.imaging.models.extractor import LoadedExtractor
 from unbraid.imaging.ridges.sensor import Sensor
 from unbraid.support.arrays import Reals
 from unbraid.support.errors import BadCapture, InputError
@@ -43,7 +43,7 @@ class EmbeddingLearner:
     """`inputs` name the traits and their columns, and `transforms` are by trait."""
 
     inputs: tuple[Trait, ...]
-    network: ModelExtractor | None
+    network: LoadedExtractor | None
     transforms: Mapping[str, Any]
     choose_transform: ChooseTransform
     settings: Settings
