@@ -3,7 +3,8 @@
 Usage: python benchmarks/palms.py [defaults] [prototype] [one_sitting] [captures] [calibrating]
 
 Each part calibrates on the odd persons of `palms_two_days` and measures on the even ones, and the
-reverse. Error rates come from `enroll` and `verify` themselves, and a refusal is a rejection.
+reverse. Error rates come from the scheme's own enrolment and search, with seeded secrets, and a
+refusal is a rejection.
 """
 
 import resource
@@ -15,10 +16,15 @@ from functools import cache
 from unittest.mock import patch
 
 import numpy as np
-from common import DATA, machine, opens
+from common import DATA, machine
 
 import unbraid
+from unbraid.binding.front_ends.base import all_of, usable_of
+from unbraid.calibration.code_design import design_for
+from unbraid.calibration.settings import Settings
 from unbraid.imaging.ridges.presets import PALM, PRESETS
+from unbraid.security.attacks.gallery import DEFAULT_GALLERY, Tail, gallery_attack
+from unbraid.security.trials import enrol
 
 PATTERN = "{person}/{palm}/{session}_{sample}.png"
 # Of a palm's seven captures, the first four are of one day and the rest of another.
@@ -41,35 +47,57 @@ def fit(images, *, sessions=True, **options):
         groups=images.persons("Calibration"),
         sessions=images.sessions if sessions else None,
         extractor="palm",
-        **{"key_bits": 128} | options,
+        key_bits=128,
+        **options,
     )
 
 
 @cache
-def usual_scheme(odd, key_bits):
-    return fit(half(odd), key_bits=key_bits)
+def usual_scheme(odd):
+    return fit(half(odd))
 
 
-def rejections(scheme, images, enrolled=FIRST_DAY, probes=ONE_BY_ONE):
-    """How many probes were rejected, of how many, in words."""
-    opened = []
+def trials_of(scheme, images, enrolled=FIRST_DAY):
+    """For each palm its captures, and the vector that `enrolled` give; None if they are refused."""
+    front = scheme._parts.front
     for palm in images.files.reshape(-1, 7):
+        captures = front.read(list(palm))
         try:
-            made = scheme.enroll(list(palm[list(enrolled)]), device_key=False)
+            yield (
+                captures,
+                front.enrolment(all_of([captures[n] for n in enrolled]), bytes(32)).vector,
+            )
         except unbraid.BadCapture:
+            yield captures, None
+
+
+def rejections(scheme, images, enrolled=FIRST_DAY, probes=ONE_BY_ONE, key_bits=128):
+    front, opened = scheme._parts.front, []
+    codec = design_for(front, Settings())(key_bits)
+    for number, (captures, vector) in enumerate(trials_of(scheme, images, enrolled)):
+        if vector is None:
             opened += [False] * len(probes)
             continue
-        opened += [opens(scheme, *made, list(palm[list(probe)])) for probe in probes]
+        record = enrol(codec, vector, np.random.default_rng([0, number]))
+        for probe in probes:
+            usable = usable_of([captures[n] for n in probe])
+            opened.append(bool(usable) and record.opens_for(codec, front.probe(usable).search(3)))
     return f"{len(opened) - np.sum(opened)} of {len(opened)} rejected"
 
 
 def protection(scheme, images):
-    found = unbraid.assess(scheme, images, effort="quick", key_lengths=[])
-    low, high = found.security_interval
-    far = found.error_rates[0].far
-    return (
-        f"{found.security_bits:.0f} protected bits ({low:.0f} to {high:.0f}, "
-        f"{found.cheapest_attack}); {far.events} false accepts in {far.trials:,} pairs"
+    """Against a million other palms, as `assess` estimates it, without its slower attacks."""
+    front, trials = scheme._parts.front, list(trials_of(scheme, images))
+    vectors = {palm: vector for palm, (_, vector) in enumerate(trials) if vector is not None}
+    probes = [(palm, each) for palm, (own, _) in enumerate(trials) for each in usable_of(own)]
+    cosines = front.likeness(
+        np.array(list(vectors.values())), [front.probe([each]) for _, each in probes], 3
+    )
+    # A person's two palms are neighbours.
+    tail = Tail(cosines, np.array(list(vectors)) // 2, np.array([palm for palm, _ in probes]) // 2)
+    attack = gallery_attack(scheme._parts.codec, tail, DEFAULT_GALLERY, np.random.default_rng(0))
+    return "{:.0f} bits against a gallery ({:.0f} to {:.0f})".format(
+        attack.estimated_bits, *attack.interval
     )
 
 
@@ -80,7 +108,7 @@ def report(name, odd, scheme, *measures):
 
 def defaults():
     for odd in (1, 0):
-        report("defaults", odd, usual_scheme(odd, 128), rejections, protection)
+        report("defaults", odd, usual_scheme(odd), rejections, protection)
 
 
 def prototype():
@@ -88,7 +116,7 @@ def prototype():
     geometry = replace(PALM.geometry, line_scale=2.2, elongation=1.0, saturation=0.0, pose_terms=8)
     first, least = PALM.first_deviations[:8], PALM.least_deviations[:8]
     preset = replace(PALM, geometry=geometry, first_deviations=first, least_deviations=least)
-    with patch.dict(PRESETS, palm=replace(preset, another_day=(1,) * 8)):
+    with patch.dict(PRESETS, palm=replace(preset, another_day=(1,) * 8, widening=1.0)):
         for odd in (1, 0):
             scheme = fit(half(odd), sessions=False, width=1024)
             report("prototype", odd, scheme, rejections, protection)
@@ -105,13 +133,13 @@ def captures():
     """More days in the enrolment, and more captures in the probe. Long keys fail often enough."""
     for key_bits in (128, 256):
         for odd in (1, 0):
-            scheme, images = usual_scheme(odd, key_bits), half(1 - odd)
+            scheme, images = usual_scheme(odd), half(1 - odd)
             for name, enrolled, probes in (
                 ("one day, one capture", FIRST_DAY, ONE_BY_ONE),
                 ("one day, three captures", FIRST_DAY, [(4, 5, 6)]),
                 ("both days, one capture", (0, 1, 4), [(5,), (6,)]),
             ):
-                found = rejections(scheme, images, enrolled, probes)
+                found = rejections(scheme, images, enrolled, probes, key_bits)
                 print(f"{key_bits} bits, split {odd}, {name}: {found}", flush=True)
 
 

@@ -69,7 +69,7 @@ def test_the_poses_are_those_between_days(scheme):
     # Captures move by 1.5 pixels on the first day, and by MOVEMENT times that on the second.
     between_days = 1.5 * np.hypot(1, MOVEMENT)
     found = np.sqrt((variances["roll"] + variances["shift"]) / 2)
-    assert found == pytest.approx(between_days, rel=0.3)
+    assert found == pytest.approx(PALM.widening * between_days, rel=0.3)
 
 
 def test_messages_speak_of_palms(scheme):

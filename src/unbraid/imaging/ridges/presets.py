@@ -14,7 +14,7 @@ class Preset:
     `first_deviations` and `least_deviations` are standard deviations of each term of a pose, in
     pixels of the surface: what is assumed before any pair of captures is seen, and the least that
     is allowed for afterwards. On `another_day`, each term varies this many times as much as within
-    one sitting.
+    one sitting. The search allows for `widening` times the deviations that were learnt.
     """
 
     name: str
@@ -25,6 +25,7 @@ class Preset:
     first_deviations: tuple[float, ...]
     least_deviations: tuple[float, ...]
     another_day: tuple[float, ...]
+    widening: float
 
 
 FINGER = Preset(
@@ -37,6 +38,7 @@ FINGER = Preset(
     least_deviations=(6, 0.8, 0.5, 0.5, 0.4, 3, 1.0, 0.7),
     # Stretch, shift and scale, as measured on FV-USM.
     another_day=(1, 1, 1.5, 1, 1, 1.5, 1.5, 1),
+    widening=1.0,
 )
 PALM = Preset(
     name="palm",
@@ -56,5 +58,7 @@ PALM = Preset(
     first_deviations=(3.5, 1.8, 1.6, 2.0, 0.8, 4, 1.5, 2.5, 1.3, 0.9, 1.3, 1.3),
     least_deviations=(1.5, 0.8, 0.8, 0.4, 0.4, 1.5, 0.8, 0.8, 0.4, 0.4, 0.4, 0.4),
     another_day=(1.5,) * 12,
+    # Nearly all rejected palms lie far off. This halved them, and more gained nothing.
+    widening=1.3,
 )
 PRESETS = {preset.name: preset for preset in (FINGER, PALM)}

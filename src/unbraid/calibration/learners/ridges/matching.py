@@ -91,7 +91,7 @@ def pose_covariance(pairs: Pairs, later: NDArray[np.bool_], preset: Preset) -> R
     measured = sure.T @ sure / len(sure)
     least = np.square(preset.least_deviations)
     covariance: Reals = measured + np.diag(np.maximum(least - np.diag(measured), 0.25 * least))
-    return covariance
+    return covariance * preset.widening**2
 
 
 def matching_score(
