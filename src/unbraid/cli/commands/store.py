@@ -47,7 +47,7 @@ Replace = Annotated[
     bool, panel_flag("The user", "--replace", "Give up an existing user of this name.")
 ]
 Duplicate = Annotated[
-    bool, panel_flag("The user", "--allow-duplicate", "Allow another user's finger.")
+    bool, panel_flag("The user", "--allow-duplicate", "Allow another user's sample.")
 ]
 Models = Annotated[
     list[str] | None,

@@ -1,8 +1,9 @@
-"""The white directions of ridge maps in which two captures of a finger agree best.
+"""The white directions of ridge maps in which two captures of an identity agree best.
 
 A few dozen fingers cannot give a covariance of thousands of features. But veins look the same
 when shifted along the finger or mirrored, and nearly so when shifted across it. The first makes
 the covariance one small block for each frequency, and the second makes each block nearly diagonal.
+A palm's lines do the same, once its main creases count no more than the others.
 """
 
 from dataclasses import dataclass
@@ -18,10 +19,10 @@ from unbraid.support.arrays import Indices, Reals, Singles
 
 # Fainter directions than the strongest of this share follow from the others.
 _STRONG_SHARE = 0.45
-# Over how many frequencies the variances and the correlations are smoothed, with 32 fingers.
+# Over how many frequencies the variances and the correlations are smoothed, with 32 identities.
 _VARIANCE_BLUR, _CORRELATION_BLUR = 0.8, 2.5
 _BAND = 3.0
-_FINGERS = 32
+_IDENTITIES = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +40,13 @@ class WaveDirections:
 
 
 def fit_directions(
-    first: Singles, second: Singles, geometry: Geometry, fingers: int, strongest: int | None = None
+    first: Singles,
+    second: Singles,
+    geometry: Geometry,
+    identities: int,
+    strongest: int | None = None,
 ) -> WaveDirections:
-    """From aligned pairs of features, rows of `first` and `second`, of this many `fingers`.
+    """From aligned pairs of features, rows of `first` and `second`, of this many `identities`.
 
     They are chosen among the `strongest` principal axes.
     """
@@ -50,7 +55,7 @@ def fit_directions(
         np.einsum("nkrd,djr->knjd", spectra(each, geometry), across, optimize=True)
         for each in (first, second)
     )
-    scarcity = min(_FINGERS / fingers, 2) ** 0.25
+    scarcity = min(_IDENTITIES / identities, 2) ** 0.25
     variances = (one**2 + other**2).mean(axis=1) / 2
     scales = 1 / np.sqrt(_smoothed(variances, _VARIANCE_BLUR * scarcity))
     one, other = ((x * scales[:, None]).reshape(*x.shape[:2], -1) for x in (one, other))

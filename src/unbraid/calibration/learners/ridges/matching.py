@@ -1,4 +1,4 @@
-"""How captures of one finger lie on each other: pairs to learn directions and poses on."""
+"""How captures of one identity lie on each other: pairs to learn directions and poses on."""
 
 import math
 from collections.abc import Sequence
@@ -20,13 +20,13 @@ from unbraid.support.workers import spread
 
 _FIRST_WIDTH, _STILL_VIEWS = 600, 600
 _GENUINE_PAIRS, _IMPOSTOR_PAIRS, _SHARPNESS_VIEWS = 900, 100, 40
-# Standard deviations above the mean score of two different fingers.
+# Standard deviations above the mean score of two different identities.
 _MATCHING = 2.5
 
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """Rows of two captures of one finger, the pose of the second on the first, and its score."""
+    """Rows of two captures of one identity, the pose of the second on the first, and its score."""
 
     rows: Indices
     poses: Reals
@@ -97,7 +97,7 @@ def pose_covariance(pairs: Pairs, later: NDArray[np.bool_], preset: Preset) -> R
 def matching_score(
     aligner: Aligner, views: Sequence[View], identities: Indices, rng: np.random.Generator
 ) -> float:
-    """The score that captures of different fingers seldom reach."""
+    """The score that captures of different identities seldom reach."""
     rows = rng.integers(len(views), size=(3 * _IMPOSTOR_PAIRS, 2))
     rows = rows[identities[rows[:, 0]] != identities[rows[:, 1]]][:_IMPOSTOR_PAIRS]
     low, middle, high = np.quantile(aligned(aligner, views, rows).scores, [0.16, 0.5, 0.84])
