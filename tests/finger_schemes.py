@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from unbraid import Scheme
-from unbraid.binding.formats import scheme_v3
+from unbraid.binding.formats import schemes
 from unbraid.calibration.learners.ridges.marks import mark_limits
 from unbraid.imaging.fingers.simulator import SimulatedSensor
 from unbraid.imaging.ridges.sensor import NEWEST_OUTLINE
@@ -17,4 +17,4 @@ _SIMULATOR = SimulatedSensor((120, 160), roll=15)
 _FRAMES = [frame for finger in range(24) for frame in _SIMULATOR.captures(finger, 2)]
 _MARKS = mark_limits(_FRAMES, np.arange(48) // 2, _SENSOR, OLD._parts.front.pattern)
 _FRONT = replace(OLD._parts.front, sensor=_SENSOR, marks=_MARKS)
-CURRENT = Scheme.from_bytes(scheme_v3.pack(replace(OLD._parts, front=_FRONT)))
+CURRENT = Scheme.from_bytes(schemes.pack(replace(OLD._parts, front=_FRONT)))

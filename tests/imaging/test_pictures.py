@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from unbraid import InputError
-from unbraid.imaging.pictures import as_pictures, grey, is_image_file, is_pictures
+from unbraid.imaging.pictures import as_pictures, grey, is_pictures
 
 RAMP = np.arange(48, dtype=np.uint8).reshape(6, 8) * 5
 COLOUR = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
@@ -81,11 +81,6 @@ def test_lists_of_other_things_are_refused(tmp_path):
     for given, message in [([], "No pictures"), ([1.5], "not float"), (tmp_path, "load_images")]:
         with pytest.raises(InputError, match=message):
             as_pictures(given)
-
-
-def test_image_files_are_known_by_their_ending():
-    assert is_image_file("a.BMP")
-    assert not is_image_file("a.npz")
 
 
 def test_arrays_need_no_other_library():

@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from store_tools import NEW_KEY, OLD_KEY, answer, sql
 
 from unbraid import DeviceKey, InputError, Record, Scheme, Store
-from unbraid.binding.formats import scheme_v3
+from unbraid.binding.formats import schemes
 
 FROZEN = Path(__file__).parents[1] / "frozen"
 
@@ -95,7 +95,7 @@ def test_what_is_no_store_is_named_and_left_alone(tmp_path, scheme):
 def test_a_store_needs_a_device_key_and_a_rotated_scheme_that_can_enrol(tmp_path, scheme):
     path = tmp_path / "users.db"
     parts = replace(scheme._parts, codec=replace(scheme._parts.codec, rotate=False))
-    plain = Scheme.from_bytes(scheme_v3.pack(parts))
+    plain = Scheme.from_bytes(schemes.pack(parts))
     unfit = {"no longer enrols": Scheme.load(FROZEN / "keys-v1" / "default.scheme"), "rotat": plain}
     for device_key in (None, False):
         with pytest.raises(InputError, match="needs a device key"):

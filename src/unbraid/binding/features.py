@@ -1,4 +1,4 @@
-"""From embeddings to the white, unit Gaussian vectors that a record binds."""
+"""The white, unit Gaussian vectors that a record binds, and how embeddings become such."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from unbraid.data.checks import row_chunks
 from unbraid.support.arrays import Reals, with_length
 from unbraid.support.compiled import compiled
 
-# Noise added at enrolment. It blurs any value that many people share, which would reveal its symbol.
+# Noise added at enrolment. It blurs a value that many share, which would reveal its symbol.
 DITHER = 0.05
 
 KNOT_TARGETS = np.linspace(-2.4, 2.4, 25)
@@ -41,12 +41,12 @@ class Directions:
 
     def correlations(self, enrolled_samples: int, samples: int = 1) -> Reals:
         """Of each direction, between an enrolment and a probe of this many `samples`."""
-        correlations: Reals = (
-            self.between / self._deviations(samples) / self._deviations(enrolled_samples)
-        )
+        probed, enrolled = self._deviations(samples), self._deviations(enrolled_samples)
+        correlations: Reals = self.between / probed / enrolled
         return correlations
 
     def _deviations(self, samples: int) -> Reals:
+        """Of each direction, in the mean of this many `samples`."""
         deviations: Reals = np.sqrt(self.between + self.within / samples)
         return deviations
 

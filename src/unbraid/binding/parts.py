@@ -19,9 +19,9 @@ class Parts:
     front: FrontEnd
     codec: Codec
     enroll_samples: int
+    probe_samples: int
     findings: Mapping[str, Any]
     row_digests: bytes
-    probe_samples: int = 1
     # Why a scheme of this version may no longer enrol.
     retired: str | None = None
 

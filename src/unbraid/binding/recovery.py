@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -27,21 +28,23 @@ def make_record(
 ) -> tuple[bytes, Record, KeySchedule]:
     """The key, its record, and the schedule that opens it."""
     keys = KeySchedule.start(VERSION, fingerprint, random_bytes(SALT_BYTES), factors)
-    drawn = np.frombuffer(random_bytes(-(-codec.code.secret_bits // 8)), np.uint8)
+    drawn = np.frombuffer(random_bytes(math.ceil(codec.code.secret_bits / 8)), np.uint8)
     bits = np.unpackbits(drawn, count=codec.code.secret_bits)
     secret = np.packbits(bits).tobytes()
+    helper = codec.hide(enrolment.vector, codec.code.encode(bits), keys.rotation_seed)
     record = Record(
         version=VERSION,
         fingerprint=fingerprint,
         salt=keys.salt,
         enrolled_samples=enrolment.count,
-        helper=codec.hide(enrolment.vector, codec.code.encode(bits), keys.rotation_seed).tobytes(),
+        helper=helper.tobytes(),
         wrapped_key=b"" if own_key is None else keys.wrap(secret, own_key),
         device_check=keys.device_check,
         mac=b"",
         **factors.flags,
     )
-    record = replace(record, mac=keys.mac(secret, hashlib.sha256(records.body(record)).digest()))
+    # The MAC covers all other fields, and is how verification knows the secret when it meets it.
+    record = replace(record, mac=keys.mac(secret, _digest(record)))
     return own_key or keys.fresh_key(secret), record, keys
 
 
@@ -59,20 +62,17 @@ def recovered_key(codec: Codec, record: Record, keys: KeySchedule, search: Searc
     raise NoMatch("The sample does not open this record.")
 
 
-def try_own_captures(
-    codec: Codec, record: Record, keys: KeySchedule, enrolment: Enrolment, *, singly: bool
-) -> list[str]:
-    """Refuse a record that its own captures do not open, and name any one that fails alone."""
+def opens(codec: Codec, record: Record, keys: KeySchedule, search: Search) -> bool:
+    return _secret(codec, record, keys, search) is not None
 
-    def opens(search: Search) -> bool:
-        return _secret(codec, record, keys, search) is not None
 
-    return enrolment.try_own_captures(codec, opens, singly=singly)
+def _digest(record: Record) -> bytes:
+    return hashlib.sha256(records.body(record)).digest()
 
 
 def _secret(codec: Codec, record: Record, keys: KeySchedule, search: Search) -> bytes | None:
     helper = np.frombuffer(record.helper, np.uint8).copy()
-    digest = hashlib.sha256(records.body(record)).digest()
+    digest = _digest(record)
     for candidates in search(codec, helper, keys.rotation_seed):
         for secret in map(np.ndarray.tobytes, candidates):
             if hmac.compare_digest(keys.mac(secret, digest), record.mac):

@@ -4,16 +4,18 @@ import secrets
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from unbraid.binding.factors import DeviceKeyChoice, Factors
 from unbraid.binding.formats import schemes
+from unbraid.binding.formats.blocks import MAX_BYTES
 from unbraid.binding.formats.envelope import read_limited
 from unbraid.binding.front_ends.base import Probe, all_of, usable_of
 from unbraid.binding.keys import KeySchedule, checked_key
 from unbraid.binding.record import Record
-from unbraid.binding.recovery import make_record, recovered_key, try_own_captures
+from unbraid.binding.recovery import make_record, opens, recovered_key
 from unbraid.support.errors import BadCapture, InputError, UnbraidWarning, warn_of
 from unbraid.support.files import PathLike, write_bytes
 from unbraid.support.text import counted
@@ -181,7 +183,7 @@ class Scheme:
         A model that it was calibrated with is looked for beside it, unless `extractor` gives the
         model or its path. Any other model is refused.
         """
-        data = read_limited(path, schemes.MAX_BYTES)
+        data = read_limited(path, MAX_BYTES)
         return cls(data, str(path), extractor, Path(path).absolute().parent)
 
     @property
@@ -248,11 +250,13 @@ class Scheme:
         factors.check_for_enrolment(rotated=codec.rotate)
         own_key = None if key is None else checked_key(key)
 
-        enrolment = front.enrolment(all_of(front.read(samples)), random_bytes(32))
+        captures = all_of(front.read(samples))
+        enrolment = front.enrolment(captures, seed=random_bytes(32))
         key, record, keys = make_record(
             codec, self.fingerprint, enrolment, own_key, factors, random_bytes
         )
-        weak = try_own_captures(codec, record, keys, enrolment, singly=self.probe_samples == 1)
+        opens_record = partial(opens, codec, record, keys)
+        weak = enrolment.try_own_captures(codec, opens_record, singly=self.probe_samples == 1)
         lacking = _too_few(enrolment.count, self.enroll_samples, "enrolment")
         _warn([*enrolment.warnings, *weak, *lacking])
         return key, record

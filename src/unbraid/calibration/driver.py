@@ -1,7 +1,7 @@
 """The one calibration: select, fold, learn, choose the key length, and screen strangers."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -87,14 +87,14 @@ def calibrate(
     seen.closest = strangers.closest()
     seen.protection = lambda other: strangers.protection(other, learnt.width.evenness, seed)[0]
     # The gravest first, since a terminal may have room for no other.
-    seen.notes = [*findings.warnings, _label_note(seen.closest, codec, lengths), *seen.notes]
+    seen.notes = [*findings["warnings"], _label_note(seen.closest, codec, lengths), *seen.notes]
     seen.notes += [*learnt.notes, trials.refusal_note, sitting_note(learner, trials)]
     parts = seen.parts = Parts(
         front=learnt.front,
         codec=codec,
         enroll_samples=settings.enroll_samples,
         probe_samples=settings.probe_samples,
-        findings=asdict(findings),
+        findings=findings,
         row_digests=identity_digests(samples.digests[usable.rows], split.identities),
     )
     _refuse_if_weak(findings, codec.code.secret_bits, settings)
@@ -140,10 +140,10 @@ def _refuse_if_weak(findings: Findings, key_bits: int, settings: Settings) -> No
     # Without whitening it is the paper's plain scheme, which is only a baseline.
     if settings.allow_weak or not settings.whiten:
         return
-    if findings.protected_bits < _LEAST_PROTECTED * key_bits:
-        low, high = findings.protected_bits_interval
+    if (protected := findings["protected_bits"]) < _LEAST_PROTECTED * key_bits:
+        low, high = findings["protected_bits_interval"]
         raise InputError(
-            f"The {key_bits}-bit key would protect only about {findings.protected_bits:.0f} bits "
+            f"The {key_bits}-bit key would protect only about {protected:.0f} bits "
             f"({low:.0f} to {high:.0f}), since strangers are too alike. The report names the "
             "closest pairs: look for what their captures share, or for wrong labels. To go on all "
             f"the same, give {option('allow_weak=True', '--allow-weak')}."

@@ -1,15 +1,14 @@
 """What calibration measured, on persons left out of each fit, and what it warns of."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from typing import Any
 
 from unbraid.binding.codec import Codec
 from unbraid.calibration.learners.base import Rehearsal
-from unbraid.calibration.learners.embeddings.whitening import dependence_bits
 from unbraid.calibration.lengths import KeyLengths, lengths_around
 from unbraid.calibration.settings import Settings
 from unbraid.calibration.strangers import Strangers
-from unbraid.calibration.width import FEW_PERSONS, Width
+from unbraid.calibration.width import FEW_PERSONS, Width, dependence_bits
 from unbraid.security.error_rates import failure_rates
 from unbraid.support.progress import track
 
@@ -18,42 +17,7 @@ ADVISED_KEY_BITS = 64
 _SHOWN_LENGTHS, _LEAST_SHOWN_LENGTHS = 6, 4
 
 
-@dataclass(frozen=True)
-class Findings:
-    """The scheme file keeps it, so it names no person and no file. Its fields are released keys of
-    the JSON report.
-
-    The three `blind_` figures are the rehearsal's, of the attack with no sample.
-    """
-
-    n_samples: int
-    n_identities: int
-    n_persons: int
-    whitened: bool
-    safe_width: int
-    width_limit: str
-    evenness: float
-    dependence_bits: float
-    known_covariance_bits: float
-    protected_bits: float
-    protected_bits_interval: tuple[float, float]
-    max_frr: float
-    feasible_key_bits: int
-    key_lengths: tuple[int, ...]
-    expected_frr: tuple[float, ...]
-    frr_interval: tuple[float, float]
-    failure_to_enrol: float
-    failure_to_acquire: float
-    n_refused: int
-    across_sessions: bool
-    within_session_frr: float | None
-    n_probes: int
-    blind_records: int
-    blind_openings: int
-    blind_prediction_excess: float
-    rehearsal_conclusive: bool
-    n_reserved_samples: int
-    warnings: tuple[str, ...] = ()
+Findings = dict[str, Any]
 
 
 def findings_of(
@@ -65,6 +29,11 @@ def findings_of(
     reserved: int,
     settings: Settings,
 ) -> Findings:
+    """The scheme file keeps them, so they name no person and no file.
+
+    Their names are released keys of the JSON report. The three `blind_` figures are the
+    rehearsal's, of the attack with no sample.
+    """
     owners = strangers.data.selection.owners
     bits, persons = codec.code.secret_bits, int(owners.persons.max()) + 1
     count = lengths.trials.demands.affordable(_SHOWN_LENGTHS, _LEAST_SHOWN_LENGTHS)
@@ -75,36 +44,36 @@ def findings_of(
     ]
     protection, covariance_bits = strangers.protection(codec, width.evenness, settings.random_state)
     to_enrol, to_acquire = failure_rates(lengths.trials)
-    findings = Findings(
-        n_samples=len(owners.persons),
-        n_identities=int(owners.identities.max()) + 1,
-        n_persons=persons,
-        whitened=bool(settings.whiten),
-        safe_width=width.safe,
-        width_limit=width.limit,
-        evenness=width.evenness,
-        dependence_bits=dependence_bits(len(codec.strengths), width.evenness),
-        known_covariance_bits=covariance_bits,
-        protected_bits=protection.bits,
-        protected_bits_interval=protection.interval,
-        max_frr=settings.max_frr,
-        feasible_key_bits=lengths.longest(),
-        key_lengths=tuple(shown),
-        expected_frr=tuple(rates),
-        frr_interval=lengths.promised_frr(bits).interval,
-        failure_to_enrol=to_enrol.rate,
-        failure_to_acquire=to_acquire.rate,
-        n_refused=len(strangers.data.faults),
-        across_sessions=lengths.trials.spans_sessions,
-        within_session_frr=lengths.within_session_frr(codec),
-        n_probes=len(lengths.rows),
-        blind_records=check.records,
-        blind_openings=check.openings,
-        blind_prediction_excess=check.excess,
-        rehearsal_conclusive=check.records > 0 and (persons >= FEW_PERSONS or not check.passed),
-        n_reserved_samples=reserved,
-    )
-    return replace(findings, warnings=tuple(_warnings(findings, lengths, codec, check, settings)))
+    findings = {
+        "n_samples": len(owners.persons),
+        "n_identities": int(owners.identities.max()) + 1,
+        "n_persons": persons,
+        "whitened": bool(settings.whiten),
+        "safe_width": width.safe,
+        "width_limit": width.limit,
+        "evenness": width.evenness,
+        "dependence_bits": dependence_bits(len(codec.strengths), width.evenness),
+        "known_covariance_bits": covariance_bits,
+        "protected_bits": protection.bits,
+        "protected_bits_interval": protection.interval,
+        "max_frr": settings.max_frr,
+        "feasible_key_bits": lengths.longest(),
+        "key_lengths": tuple(shown),
+        "expected_frr": tuple(rates),
+        "frr_interval": lengths.promised_frr(bits).interval,
+        "failure_to_enrol": to_enrol.rate,
+        "failure_to_acquire": to_acquire.rate,
+        "n_refused": len(strangers.data.faults),
+        "across_sessions": lengths.trials.spans_sessions,
+        "within_session_frr": lengths.within_session_frr(codec),
+        "n_probes": len(lengths.rows),
+        "blind_records": check.records,
+        "blind_openings": check.openings,
+        "blind_prediction_excess": check.excess,
+        "rehearsal_conclusive": check.records > 0 and (persons >= FEW_PERSONS or not check.passed),
+        "n_reserved_samples": reserved,
+    }
+    return findings | {"warnings": tuple(_warnings(findings, lengths, codec, check, settings))}
 
 
 def _warnings(
@@ -118,9 +87,9 @@ def _warnings(
             f"trial records opened, and symbols were guessed {100 * check.excess:.1f} points above "
             "chance. Let calibration whiten and choose the width."
         )
-    if width > findings.safe_width:
+    if width > findings["safe_width"]:
         yield (
-            f"The width {width} is past the safe width of {findings.safe_width}. It may reject "
+            f"The width {width} is past the safe width of {findings['safe_width']}. It may reject "
             "fewer genuine probes, and protect less."
         )
     if frr > settings.max_frr:
@@ -131,10 +100,10 @@ def _warnings(
             f"The {bits}-bit key is below {ADVISED_KEY_BITS} bits, so whoever steals a record can "
             "try every secret. Keep the device key apart from the records, or fuse traits."
         )
-    if findings.known_covariance_bits < bits / 2:
+    if findings["known_covariance_bits"] < bits / 2:
         yield (
             "Whitening leaves so much dependence that a thief with many people's samples may need "
-            f"only 2^{findings.known_covariance_bits:.0f} key checks. Calibrate on more "
+            f"only 2^{findings['known_covariance_bits']:.0f} key checks. Calibrate on more "
             "identities."
         )
     if not settings.rotate:
@@ -150,9 +119,9 @@ def _warnings(
             f"Too few identities have {lack}, so the rates are for enrolment from {plan.samples} "
             f"and probes of {plan.probe_samples}, and pessimistic."
         )
-    if findings.n_persons < FEW_PERSONS:
+    if findings["n_persons"] < FEW_PERSONS:
         yield (
-            f"With only {findings.n_persons} persons, the expected rates are rough, and no "
+            f"With only {findings['n_persons']} persons, the expected rates are rough, and no "
             "rehearsal can show that records are safe. The width was chosen cautiously. Assess "
             "the scheme on other people."
         )

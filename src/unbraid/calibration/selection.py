@@ -52,9 +52,7 @@ class Selection:
         """As many of `rows` as `job` can afford, at this many `features` each."""
         chosen, notes = affordable_rows(labelled, rows, features, seed), protocol.notes
         if len(chosen) < len(rows):
-            notes += (
-                f"{job} used {len(chosen):,} rows of {len(rows):,}, drawn evenly from the identities.",
-            )
+            notes += (f"{job} used {len(chosen):,} rows of {len(rows):,}, across the identities.",)
         if protocol.enrolling is not None:
             chosen = chosen[np.argsort(~protocol.enrolling[chosen], kind="stable")]
         return cls(labelled, protocol, chosen, notes)

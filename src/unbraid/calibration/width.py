@@ -52,3 +52,8 @@ def evenness(vectors: Reals, split: Split) -> float:
         for rows in split.fold_rows
     ]
     return evenness_of(np.concatenate(squares), vectors.shape[1])
+
+
+def dependence_bits(width: int, even: float) -> float:
+    """About how much entropy a Gaussian vector of this evenness lacks, beside a white one."""
+    return width * float(np.log2(1 / even)) / 4

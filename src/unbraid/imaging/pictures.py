@@ -35,11 +35,6 @@ _ROUNDING = 1e-4
 _WANTED = "a path, the bytes of an image file, a PIL image or an array of pixels"
 
 
-def is_image_file(path: PathLike) -> bool:
-    """Whether `path` has an image's ending. The file is not opened."""
-    return os.fspath(path).lower().endswith(SUFFIXES)
-
-
 def is_pictures(given: object) -> bool:
     """Whether `given` is pictures, not embeddings. A bare 2-D array counts as embeddings."""
     if isinstance(given, ImageSet | Iterator) or _is_file_or_image(given):

@@ -12,7 +12,7 @@ _SMALLEST_SIDE = 16
 _EXAMINED_SIDE = 256
 _MOST_SATURATED = 0.9
 _BLOCKS = 16
-# The deviation of the blocks' means: as a share of their mean, and over what noise alone would give.
+# How much the blocks' means vary: as a share of their mean, and over what noise alone would give.
 _LEAST_CONTRAST, _LEAST_STRUCTURE = 0.01, 2.0
 _LEAST_DETAIL, _SHADING_DEGREE = 0.003, 4
 _DARKEST = 2 / 255

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from unbraid.binding.formats import scheme_v3
+from unbraid.binding.formats import schemes
 from unbraid.binding.front_ends.traits import UNNAMED, Trait
 from unbraid.binding.scheme import Scheme
 from unbraid.calibration.driver import Observations, calibrate
@@ -61,7 +61,7 @@ class Calibration(Result):
     def scheme(self) -> Scheme:
         parts = self.seen.parts
         assert parts is not None
-        return Scheme(scheme_v3.pack(parts), extractor=parts.front.network)
+        return Scheme(schemes.pack(parts), extractor=parts.front.network)
 
     @cached_property
     def protections(self) -> dict[int, Protection]:
@@ -185,7 +185,7 @@ def _learner(
     if not isinstance(extractor, RidgeExtractor):
         if settings.sensor is not None:
             raise InputError(f"{option('sensor')} is for the extractor finger-vein.")
-        return EmbeddingLearner(inputs, extractor, transforms, _best_transform, settings)
+        return EmbeddingLearner(inputs, transforms, _best_transform, settings, given=extractor)
     if transforms:
         raise InputError(f"The {extractor.name} extractor whitens by itself; give no transform.")
     hints = extractor.hints

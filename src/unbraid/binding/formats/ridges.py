@@ -7,7 +7,7 @@ import numpy as np
 
 from unbraid.binding import limits
 from unbraid.binding.codec import Codec
-from unbraid.binding.formats.scheme_v1 import Reader, packed, require
+from unbraid.binding.formats.blocks import Blocks, packed, require
 from unbraid.binding.front_ends.ridges import Ridges
 from unbraid.imaging.ridges import sensor as sensors
 from unbraid.imaging.ridges.marks import BANDS, SCALES, MarkLimits
@@ -49,23 +49,23 @@ def written(front: Ridges) -> tuple[dict[str, Any], list[bytes]]:
     ]
 
 
-def read(reader: Reader, extractor: dict[str, Any], width: int) -> Ridges:
+def read(blocks: Blocks, extractor: dict[str, Any], width: int) -> Ridges:
     if extractor["version"] not in (1, _ARITHMETIC):
         raise InputError("its extractor has an unknown version. It may need a newer unbraid.")
     sensor = sensors.Sensor.stored(extractor["sensor"])
-    pattern = None if sensor.cropped else reader.singles(sensors.FRAME_ROWS, sensor.frame_columns)
-    mean = reader.singles(*sensor.map_shape)
-    profiles = reader.singles(width, sensor.geometry.profile_size)
-    frequencies = np.frombuffer(reader.take(width), np.uint8).astype(np.intp)
+    pattern = None if sensor.cropped else blocks.singles(sensors.FRAME_ROWS, sensor.frame_columns)
+    mean = blocks.singles(*sensor.map_shape)
+    profiles = blocks.singles(width, sensor.geometry.profile_size)
+    frequencies = blocks.octets(width).astype(np.intp)
     require(frequencies.max() < sensor.grid_columns, "a frequency")
-    correlations = reader.scales(width)
+    correlations = blocks.scales(width)
     require(correlations.max() < 1, "a correlation")
     terms = sensor.geometry.pose_terms
-    placements = Placements(_covariance(reader, terms), _covariance(reader, terms))
+    placements = Placements(_covariance(blocks, terms), _covariance(blocks, terms))
     score = real_number("matching_score", extractor["matching_score"], 0, width)
-    marks = None if extractor["version"] == 1 else _marks(reader, extractor["films"])
+    marks = None if extractor["version"] == 1 else _marks(blocks, extractor["films"])
     return Ridges(
-        sensor, pattern, mean, frequencies, profiles, correlations, placements, score, marks
+        sensor, pattern, marks, mean, frequencies, profiles, correlations, placements, score
     )
 
 
@@ -77,16 +77,16 @@ def check_codec(codec: Codec) -> None:
     require(codec.rotate and len(codec.attempts) == 2, "the decoder")
 
 
-def _marks(reader: Reader, films: Any) -> MarkLimits:
-    levels, masses = reader.singles(2, len(SCALES))
+def _marks(blocks: Blocks, films: Any) -> MarkLimits:
+    levels, masses = blocks.singles(2, len(SCALES))
     require(levels.min() > 1e-9 and masses.min() >= 0, "a limit for marks")
-    usual = reader.singles(BANDS)
+    usual = blocks.singles(BANDS)
     count = whole_number("films", films, 1, _MOST_FILMS)
-    return MarkLimits(levels, masses, usual, reader.singles(count, BANDS))
+    return MarkLimits(levels, masses, usual, blocks.singles(count, BANDS))
 
 
-def _covariance(reader: Reader, terms: int) -> Reals:
-    matrix = reader.reals(terms, terms)
+def _covariance(blocks: Blocks, terms: int) -> Reals:
+    matrix = blocks.reals(terms, terms)
     variances = np.linalg.eigvalsh(matrix)
     symmetric = np.allclose(matrix, matrix.T)
     require(symmetric and 1e-7 < min(variances) <= max(variances) < 1e5, "a pose")

@@ -61,7 +61,10 @@ class Enrolment:
     def try_own_captures(
         self, codec: Codec, opens: Callable[[Search], bool], *, singly: bool
     ) -> list[str]:
-        """Refuse a record that its own captures do not open, and warn of each weak capture."""
+        """Refuse a record that its own captures do not open, and warn of each weak capture.
+
+        Each is tried alone only if probes will come `singly`.
+        """
         alone = self.alone if singly and self.count > 1 else {}
         weak = [index for index, search in alone.items() if not opens(search)]
         if not opens(self.together) or 2 * len(weak) > len(alone):
@@ -168,10 +171,13 @@ def all_of(captures: Sequence[Capture | BadCapture]) -> list[Capture]:
     return list(captures)
 
 
-def repeated(index: int, earlier: int) -> str:
-    return (
-        f"Capture {index + 1} repeats capture {earlier + 1}, so it counts once. Take each capture "
+def repeat_warnings(firsts: Sequence[int]) -> tuple[str, ...]:
+    """`firsts` has for each capture the first one that it all but equals."""
+    return tuple(
+        f"Capture {index + 1} repeats capture {first + 1}, so it counts once. Take each capture "
         "afresh."
+        for index, first in enumerate(firsts)
+        if index != first
     )
 
 

@@ -1,17 +1,17 @@
 """The front end for embeddings: one trait, several that are fused, or a network's pictures."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
 from unbraid.binding.codec import Codec
 from unbraid.binding.features import FeatureModel
 from unbraid.binding.front_ends import embedding_checks as checks
-from unbraid.binding.front_ends.base import Demands, Enrolment, Probe, Search, repeated
+from unbraid.binding.front_ends.base import Demands, Enrolment, Probe, Search, repeat_warnings
 from unbraid.binding.front_ends.profile import Profile
 from unbraid.binding.front_ends.traits import Trait, Vectors, fused, matrices_of, read_vectors
 from unbraid.binding.limits import MAX_KEY_BITS, MAX_SAMPLES, MIN_KEY_BITS
@@ -22,22 +22,52 @@ from unbraid.imaging.ridges.sensor import Sensor
 from unbraid.support.arrays import Bytes, Reals, with_length
 from unbraid.support.errors import BadCapture, InputError
 
-# Of a profile's margin.
+# Past this share of a profile's margin, samples get a warning; past the margin they are refused.
 _STRANGE = 0.8
 
 
-def _checks(codec: Codec) -> int:
+def _most_checks(codec: Codec) -> int:
     return sum(list_size for _, list_size in codec.attempts)
 
 
-DEMANDS = Demands(
-    most_captures=MAX_SAMPLES,
-    key_lengths=range(MIN_KEY_BITS, MAX_KEY_BITS + 1, 2),
-    symbol_bits=None,
-    checks=_checks,
-    poses=1,
-    slowness=1,
-)
+@dataclass(frozen=True, eq=False)
+class EmbeddingReader:
+    """From samples to a vector of each trait. An extractor, if one is `given`, embeds pictures."""
+
+    traits: tuple[Trait, ...]
+    given: Any = field(default=None, kw_only=True)
+
+    demands: ClassVar[Demands] = Demands(
+        most_captures=MAX_SAMPLES,
+        key_lengths=range(MIN_KEY_BITS, MAX_KEY_BITS + 1, 2),
+        symbol_bits=None,
+        checks=_most_checks,
+        poses=1,
+        slowness=1,
+    )
+
+    @property
+    def capture_size(self) -> int:
+        return sum(trait.n_features for trait in self.traits)
+
+    @cached_property
+    def network(self) -> LoadedExtractor | None:
+        return cast(LoadedExtractor | None, self.given)
+
+    @property
+    def sensor(self) -> Sensor | None:
+        return None if self.network is None else self.network.sensor
+
+    def read(self, samples: Any) -> list[Vectors | BadCapture]:
+        if (network := self.network) is None:
+            return list(read_vectors(self.traits, samples))
+        if len(pictures := as_pictures(samples)) > MAX_SAMPLES:
+            raise InputError(f"Give up to {MAX_SAMPLES} captures, not {len(pictures):,}.")
+        # A blank picture is refused, since its embedding is alike for everybody.
+        faults = [network.fault_in(picture, index) for index, picture in enumerate(pictures)]
+        shown = [picture for picture, fault in zip(pictures, faults, strict=True) if not fault]
+        rows = iter(network.embed(shown) if shown else ())
+        return [fault or (next(rows),) for fault in faults]
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,25 +89,23 @@ class EmbeddingProbe:
 
 
 @dataclass(frozen=True, eq=False)
-class Embeddings:
+class Embeddings(EmbeddingReader):
     """If an extractor turns pictures into the one trait, the scheme holds its `description`.
 
     The extractor itself is the one `given`, or is looked for in `folder` when first needed.
     """
 
-    traits: tuple[Trait, ...]
     model: FeatureModel
     description: Mapping[str, Any] | None = None
-    given: Any = None
     folder: Path = Path()
 
-    @property
-    def demands(self) -> Demands:
-        return DEMANDS
+    @cached_property
+    def network(self) -> LoadedExtractor | None:
+        if self.description is None:
+            return None
+        from unbraid.imaging.models.opening import reopen
 
-    @property
-    def capture_size(self) -> int:
-        return sum(trait.n_features for trait in self.traits)
+        return reopen(self.description, self.given, self.folder)
 
     @property
     def depth(self) -> int | None:
@@ -87,20 +115,11 @@ class Embeddings:
     def extractor(self) -> str | None:
         return None if self.description is None else name_in(self.description)
 
-    @property
-    def sensor(self) -> Sensor | None:
-        return None if self.network is None else self.network.sensor
-
     def with_extractor(self, given: Any, folder: Path) -> "Embeddings":
         front = replace(self, given=given, folder=folder)
         if given is not None and front.network is None:
             raise InputError("This scheme was calibrated with no extractor, and takes none.")
         return front
-
-    def read(self, samples: Any) -> list[Vectors | BadCapture]:
-        if self.network is None:
-            return list(read_vectors(self.traits, samples))
-        return read_pictures(self.network, samples)
 
     def features(self, captures: Sequence[Vectors]) -> list[Reals]:
         pairs = zip(self.traits, matrices_of(captures), strict=True)
@@ -122,14 +141,13 @@ class Embeddings:
         coordinates = model.coordinates(whitened)
         firsts = checks.first_copies(model, coordinates).tolist()
         distinct = [index for index, first in enumerate(firsts) if index == first]
-        warnings += [repeated(index, first) for index, first in enumerate(firsts) if index != first]
         checks.check_one_identity(model, coordinates[distinct], np.array(distinct))
 
         count = len(distinct)
         return Enrolment(
             self._vector(whitened[distinct], seed),
             count,
-            tuple(warnings),
+            (*warnings, *repeat_warnings(firsts)),
             together=self._probe_at(coordinates[distinct]).search(count),
             alone={row: self._probe_at(coordinates[[row]]).search(count) for row in distinct},
         )
@@ -149,14 +167,6 @@ class Embeddings:
     def _probe_at(self, coordinates: Reals) -> EmbeddingProbe:
         return EmbeddingProbe(self.model, coordinates.mean(axis=0), len(coordinates))
 
-    @cached_property
-    def network(self) -> LoadedExtractor | None:
-        if self.description is None:
-            return None
-        from unbraid.imaging.models.opening import reopen
-
-        return reopen(self.description, self.given, self.folder)
-
     def _whitened(self, matrices: list[Reals]) -> Reals:
         whitened = self.model.whitened(fused(self.traits, matrices))
         if not (np.abs(whitened) < 1e150).all():
@@ -164,6 +174,7 @@ class Embeddings:
         return whitened
 
     def _check_source(self, matrices: list[Reals]) -> list[str]:
+        """Refuse or warn of samples from another network or scale. `profile.py` says why."""
         strangeness = self._implied_profile.strangeness(fused(self.traits, matrices))
         for trait, rows in zip(self.traits, matrices, strict=True):
             if trait.profile is not None:
@@ -194,14 +205,3 @@ class Embeddings:
         """It sees the directions that are bound, and is all that a version 1 scheme has."""
         first, *others = self.traits
         return Profile.implied_by(self.model, 0 if others or first.transform else first.length)
-
-
-def read_pictures(extractor: LoadedExtractor, samples: Any) -> list[Vectors | BadCapture]:
-    """Each picture's embedding. A blank one is refused, since it is alike for everybody."""
-    pictures = as_pictures(samples)
-    if len(pictures) > MAX_SAMPLES:
-        raise InputError(f"Give up to {MAX_SAMPLES} captures, not {len(pictures):,}.")
-    faults = [extractor.fault_in(picture, index) for index, picture in enumerate(pictures)]
-    shown = [picture for picture, fault in zip(pictures, faults, strict=True) if not fault]
-    rows = iter(extractor.embed(shown) if shown else ())
-    return [fault or (next(rows),) for fault in faults]

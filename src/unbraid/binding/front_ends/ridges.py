@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -17,10 +17,9 @@ from unbraid.binding.front_ends.base import (
     Enrolment,
     Probe,
     Search,
-    repeated,
+    repeat_warnings,
 )
 from unbraid.binding.front_ends.pose_search import most_checks, search_poses
-from unbraid.binding.front_ends.traits import Trait
 from unbraid.binding.limits import MAX_RIDGE_SAMPLES, MIN_RIDGE_KEY_BITS
 from unbraid.binding.rotation import normals
 from unbraid.imaging.pictures import as_pictures, grey
@@ -42,18 +41,48 @@ _REPEAT = 0.1
 _SURE_MATCH = 1.3
 
 
-DEMANDS = Demands(
-    most_captures=MAX_RIDGE_SAMPLES,
-    # A fresh key has 256 bits, so a longer secret would add nothing.
-    key_lengths=range(MIN_RIDGE_KEY_BITS, 257, 16),
-    symbol_bits=2,
-    checks=most_checks,
-    # The likeliest ones. A stranger gains little from the others.
-    poses=400,
-    slowness=60,
-)
-# A ridge map takes about as much room as this many features of an embedding.
-VIEW_SIZE = 8192
+@dataclass(frozen=True, eq=False)
+class RidgeReader:
+    """From pictures to ridge maps. The sensor leaves its `pattern` in every raw frame.
+
+    Schemes of version 2 have no limits for `marks`, and mask none.
+    """
+
+    sensor: Sensor
+    pattern: Singles | None
+    marks: MarkLimits | None
+
+    demands: ClassVar[Demands] = Demands(
+        most_captures=MAX_RIDGE_SAMPLES,
+        # A fresh key has 256 bits, so a longer secret would add nothing.
+        key_lengths=range(MIN_RIDGE_KEY_BITS, 257, 16),
+        symbol_bits=2,
+        checks=most_checks,
+        # The likeliest ones. A stranger gains little from the others.
+        poses=400,
+        slowness=60,
+    )
+    # A ridge map takes about as much room as this many features of an embedding.
+    capture_size: ClassVar[int] = 8192
+    network: ClassVar[None] = None
+
+    def read(self, samples: Any) -> list[View | BadCapture]:
+        if len(pictures := as_pictures(samples)) > MAX_RIDGE_SAMPLES:
+            raise InputError(
+                f"Give up to {MAX_RIDGE_SAMPLES} captures of one {self.sensor.preset.part}, not "
+                f"{len(pictures):,}."
+            )
+        views: list[View | BadCapture] = []
+        for index, picture in enumerate(pictures):
+            try:
+                pixels = grey(picture, self.sensor.depth)
+                views.append(view_of(pixels, self.sensor, self.pattern, self.marks, index))
+            except BadCapture as fault:
+                views.append(fault.at(index))
+        return views
+
+    def features(self, captures: Sequence[View]) -> list[Reals]:
+        return [np.array([coarse_features(view) for view in captures], np.float64)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,23 +119,21 @@ class RidgeProbe:
 
 
 @dataclass(frozen=True, eq=False)
-class Ridges:
+class Ridges(RidgeReader):
     """All that calibration learnt of a sensor.
 
-    `pattern` is what it leaves in every raw frame and `mean` in every ridge map. `frequencies` and
-    `profiles` define the directions. Captures of one finger match by `matching_score` or more.
-    Schemes of version 2 have no limits for `marks`, and mask none.
+    It leaves `mean` in every ridge map. `frequencies` and `profiles` define the directions, and
+    `placements` say how far a finger moves. Captures of one match by `matching_score` or more.
     """
 
-    sensor: Sensor
-    pattern: Singles | None
     mean: Singles
     frequencies: Indices
     profiles: Singles
     correlations: Reals
     placements: Placements
     matching_score: float
-    marks: MarkLimits | None
+
+    traits: ClassVar[tuple[()]] = ()
 
     @cached_property
     def model(self) -> Directions:
@@ -119,14 +146,6 @@ class Ridges:
         return Aligner(projection, self.correlations.astype(np.float32), self.placements)
 
     @property
-    def demands(self) -> Demands:
-        return DEMANDS
-
-    @property
-    def capture_size(self) -> int:
-        return VIEW_SIZE
-
-    @property
     def depth(self) -> int:
         return self.sensor.depth
 
@@ -134,26 +153,12 @@ class Ridges:
     def extractor(self) -> str:
         return self.sensor.extractor
 
-    @property
-    def traits(self) -> tuple[Trait, ...]:
-        return ()
-
-    @property
-    def network(self) -> None:
-        return None
-
     def with_extractor(self, given: Any, folder: Path) -> "Ridges":
         if given is not None and getattr(given, "name", given) != self.extractor:
             raise InputError(
                 f"This scheme was calibrated with {self.extractor}, and takes no other."
             )
         return self
-
-    def read(self, samples: Any) -> list[View | BadCapture]:
-        return read_views(samples, self.sensor, self.pattern, self.marks)
-
-    def features(self, captures: Sequence[View]) -> list[Reals]:
-        return plain_features(captures)
 
     def centred(self, view: View) -> View:
         return view.centred(self.mean)
@@ -172,30 +177,30 @@ class Ridges:
     def enrolment(self, captures: Sequence[View], seed: bytes) -> Enrolment:
         views = list(map(self.centred, captures))
         firsts = self._first_copies(views)
-        distinct = [index for index, first in enumerate(firsts) if index == first]
-        warnings = [repeated(index, first) for index, first in enumerate(firsts) if index != first]
-
+        distinct = sorted(set(firsts))
         check_clean([views[index] for index in distinct], self.sensor)
+
+        # `scores` are of the captures that could be aligned with each other, by their place.
         bundle, scores = bundled([views[i] for i in distinct], self.aligner, self.matching_score)
         if others := [index for place, index in enumerate(distinct) if place not in scores]:
+            part = self.sensor.preset.part
             if len(scores) > len(others):
-                raise BadCapture(
-                    STRANGER.format(self.sensor.preset.part), others[0], code="odd_one_out"
-                )
-            raise BadCapture(DIFFERENT.format(self.sensor.preset.part), code="inconsistent")
+                raise BadCapture(STRANGER.format(part), others[0], code="odd_one_out")
+            raise BadCapture(DIFFERENT.format(part), code="inconsistent")
 
         width, count = self.model.width, len(distinct)
         directions = (bundle.features() @ self.aligner.projection).astype(np.float64)
         return Enrolment(
             self.model.enrolled(directions, count, normals(seed, width)),
             count,
-            tuple(warnings),
+            repeat_warnings(firsts),
             together=RidgeProbe(self, captures).search(count),
             agreements={distinct[place]: score / width**0.5 for place, score in scores.items()},
         )
 
     def likeness(self, vectors: Reals, probes: Sequence[Probe], enrolled_samples: int) -> Reals:
-        templates, poses = self.aligner.templates(vectors), self.placements.coarse[: DEMANDS.poses]
+        templates = self.aligner.templates(vectors)
+        poses = self.placements.coarse[: self.demands.poses]
         best = []
         for probe in probes:
             checkpoint()
@@ -212,25 +217,3 @@ class Ridges:
         units = with_length(still @ self.aligner.projection, 1.0)
         alike = 1 - units @ units.T < _REPEAT * (1 - self.correlations.mean())
         return list((alike | np.eye(len(views), dtype=bool)).argmax(axis=1).tolist())
-
-
-def read_views(
-    samples: Any, sensor: Sensor, pattern: Singles | None, marks: MarkLimits | None
-) -> list[View | BadCapture]:
-    """Each picture as a ridge map, or why it has none."""
-    if len(pictures := as_pictures(samples)) > MAX_RIDGE_SAMPLES:
-        raise InputError(
-            f"Give up to {MAX_RIDGE_SAMPLES} captures of one {sensor.preset.part}, not "
-            f"{len(pictures):,}."
-        )
-    views: list[View | BadCapture] = []
-    for index, picture in enumerate(pictures):
-        try:
-            views.append(view_of(grey(picture, sensor.depth), sensor, pattern, marks, index))
-        except BadCapture as fault:
-            views.append(fault.at(index))
-    return views
-
-
-def plain_features(views: Sequence[View]) -> list[Reals]:
-    return [np.array([coarse_features(view) for view in views], np.float64)]

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from unbraid.binding.front_ends.base import Demands
-from unbraid.binding.front_ends.embeddings import DEMANDS, Embeddings, read_pictures
-from unbraid.binding.front_ends.traits import Trait, Vectors, as_doubles, matrices_of, read_vectors
+from unbraid.binding.front_ends.embeddings import EmbeddingReader, Embeddings
+from unbraid.binding.front_ends.traits import Vectors, as_doubles, matrices_of
 from unbraid.binding.limits import MAX_FEATURES
 from unbraid.calibration.learners.base import Learnt
 from unbraid.calibration.learners.embeddings.fitting import Prepared, with_width
@@ -19,10 +18,8 @@ from unbraid.calibration.settings import Settings
 from unbraid.calibration.width import FEW_PERSONS, Split
 from unbraid.data.splits import person_folds
 from unbraid.data.templates import Templates
-from unbraid.imaging.models.extractor import LoadedExtractor
-from unbraid.imaging.ridges.sensor import Sensor
 from unbraid.support.arrays import Reals
-from unbraid.support.errors import BadCapture, InputError
+from unbraid.support.errors import InputError
 from unbraid.support.progress import track
 
 FOLDS = 10
@@ -39,35 +36,16 @@ ChooseTransform = Callable[[Templates, Settings], tuple[Any, tuple[str, ...]]]
 
 
 @dataclass(frozen=True, eq=False)
-class EmbeddingLearner:
-    """`inputs` name the traits and their columns, and `transforms` are by trait."""
+class EmbeddingLearner(EmbeddingReader):
+    """Its `traits` have only their names and columns as yet, and `transforms` are by trait."""
 
-    inputs: tuple[Trait, ...]
-    network: LoadedExtractor | None
     transforms: Mapping[str, Any]
     choose_transform: ChooseTransform
     settings: Settings
 
     @property
-    def demands(self) -> Demands:
-        return DEMANDS
-
-    @property
-    def capture_size(self) -> int:
-        return sum(trait.n_features for trait in self.inputs)
-
-    @property
-    def sensor(self) -> Sensor | None:
-        return None if self.network is None else self.network.sensor
-
-    @property
     def most_folds(self) -> int:
         return _FOLDS_WITH_A_TRANSFORM if self.transforms else FOLDS
-
-    def read(self, samples: Any) -> list[Vectors | BadCapture]:
-        if self.network is None:
-            return list(read_vectors(self.inputs, samples))
-        return read_pictures(self.network, samples)
 
     def features(self, captures: Sequence[Vectors]) -> list[Reals]:
         if (count := sum(map(len, captures[0]))) > MAX_FEATURES:
@@ -122,7 +100,7 @@ class EmbeddingLearner:
 
     def _templates(self, captures: Sequence[Vectors], split: Split) -> dict[str, Templates]:
         given = {}
-        for trait, values in zip(self.inputs, matrices_of(captures), strict=True):
+        for trait, values in zip(self.traits, matrices_of(captures), strict=True):
             templates = Templates(values, split.identities, split.persons, trait.columns)
             given[trait.name] = templates if trait.columns else templates.with_values(values)
         return given

@@ -16,7 +16,7 @@ from unbraid.binding.features import DITHER, KNOT_TARGETS, FeatureModel, gaussia
 from unbraid.binding.limits import MIN_WIDTH
 from unbraid.calibration.learners.embeddings.width import safe_width
 from unbraid.calibration.settings import Settings
-from unbraid.calibration.width import Split, Width, evenness
+from unbraid.calibration.width import Split, Width, dependence_bits, evenness
 from unbraid.coding.information import gaussian_information
 from unbraid.data.identities import run_means
 from unbraid.security.scatter import Scatter, leading_axes
@@ -83,11 +83,6 @@ def fit_features(
 def safe_directions_of(values: Reals, split: Split, samples: int) -> tuple[int, str]:
     """The safe width, and what limits it."""
     return _CrossFit(values, split).whitening(samples)[1:]
-
-
-def dependence_bits(width: int, even: float) -> float:
-    """About how much entropy a Gaussian vector of this evenness lacks, beside a white one."""
-    return width * float(np.log2(1 / even)) / 4
 
 
 def _fit_knots(values: Reals, identities: int) -> Reals:

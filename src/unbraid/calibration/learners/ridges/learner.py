@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 
-from unbraid.binding.front_ends.base import Demands
-from unbraid.binding.front_ends.ridges import DEMANDS, VIEW_SIZE, Ridges, plain_features, read_views
+from unbraid.binding.front_ends.ridges import RidgeReader, Ridges
 from unbraid.calibration.learners.base import Learnt
 from unbraid.calibration.learners.ridges.centred import Centred
 from unbraid.calibration.learners.ridges.marks import mark_limits
@@ -26,25 +25,23 @@ from unbraid.calibration.width import Split
 from unbraid.data.labels import encode
 from unbraid.imaging.fingers.settling import SensorHints, settle_on
 from unbraid.imaging.pictures import Picture, grey
-from unbraid.imaging.ridges.marks import MarkLimits
 from unbraid.imaging.ridges.sensor import Sensor
 from unbraid.imaging.ridges.views import View
 from unbraid.support.arrays import Indices, Reals, Singles
-from unbraid.support.errors import BadCapture, InputError, option
+from unbraid.support.errors import InputError, option
 from unbraid.support.progress import track
 from unbraid.support.workers import spread
 
-_FOLDS, _PATTERN_FRAMES = 4, 400
+_PATTERN_FRAMES = 400
 
 
 @dataclass(frozen=True, eq=False)
-class RidgeLearner:
+class RidgeLearner(RidgeReader):
     """How the `sensor` shows a finger, its `pattern` and what `marks` are, are settled at once."""
 
-    sensor: Sensor
-    pattern: Singles | None
-    marks: MarkLimits
     settings: Settings
+
+    most_folds: ClassVar[int] = 4
 
     @classmethod
     def settled_on(
@@ -53,7 +50,7 @@ class RidgeLearner:
         """On these `rows` of the pictures."""
         if not (settings.rotate and settings.whiten):
             raise InputError(f"The {hints.preset.name} extractor always whitens and rotates.")
-        if (settings.key_bits or np.inf) < (least := DEMANDS.key_lengths[0]):
+        if (settings.key_bits or np.inf) < (least := cls.demands.key_lengths[0]):
             raise InputError(
                 f"With {hints.preset.name}, {option('key_bits')} must be at least {least}: the "
                 "pose search checks so many secrets that it would come upon a shorter one."
@@ -67,28 +64,6 @@ class RidgeLearner:
             pattern = _pattern(pictures, _halves(persons, rng), sensor, rng)
         return cls(sensor, pattern, mark_limits(pictures, persons, sensor, pattern), settings)
 
-    @property
-    def demands(self) -> Demands:
-        return DEMANDS
-
-    @property
-    def capture_size(self) -> int:
-        return VIEW_SIZE
-
-    @property
-    def network(self) -> None:
-        return None
-
-    @property
-    def most_folds(self) -> int:
-        return _FOLDS
-
-    def read(self, samples: Any) -> list[View | BadCapture]:
-        return read_views(samples, self.sensor, self.pattern, self.marks)
-
-    def features(self, captures: Sequence[View]) -> list[Reals]:
-        return plain_features(captures)
-
     def learn(
         self, captures: Sequence[View], split: Split, narrower: tuple[int, str] | None
     ) -> Learnt:
@@ -98,9 +73,7 @@ class RidgeLearner:
         pairs, poses = matched_pairs(
             centred, split.identities, rng, self.sensor.preset, split.later
         )
-        aligned = _Aligned(
-            captures, split, halves, self.sensor, self.pattern, self.marks, pairs, poses, rng
-        )
+        aligned = _Aligned(self, captures, split, halves, pairs, poses, rng)
 
         # The width is judged on strangers, so the folds come first and at full width.
         widest = aligned.front(None)
@@ -145,12 +118,10 @@ def _narrowed(front: Ridges, like: Ridges) -> Ridges:
 class _Aligned:
     """Views with their aligned `pairs`, and the covariance of the poses between those."""
 
+    reader: RidgeReader
     views: Sequence[View]
     split: Split
     halves: Indices
-    sensor: Sensor
-    pattern: Singles | None
-    marks: MarkLimits
     pairs: Pairs
     pose_covariance: Reals
     rng: np.random.Generator
@@ -175,13 +146,13 @@ class _Aligned:
         else:
             placements, score = like.placements, like.matching_score
         return Ridges(
-            sensor=self.sensor,
-            pattern=self.pattern,
+            sensor=self.reader.sensor,
+            pattern=self.reader.pattern,
+            marks=self.reader.marks,
             mean=mean,
             frequencies=directions.frequencies,
             profiles=directions.profiles,
             correlations=directions.correlations,
             placements=placements,
             matching_score=score,
-            marks=self.marks,
         )
