@@ -215,6 +215,10 @@ def test_a_token_that_fails_is_an_error_and_costs_no_record(location, alice, peo
         assert contents(location)["unbraid_records"] == before
         token.key, token.before = OLD_KEY, lambda: None
         assert door.unlock("alice", people[0, 4]) == alice[0]
+        door.remove("alice")
+        token.before = pulled
+        with pytest.raises(InputError, match="token"):
+            door.unlock("alice", people[0, 4])
 
 
 @pytest.mark.parametrize("lasting", [False, True])

@@ -189,6 +189,9 @@ class Store:
                 turn.refuse(Locked(wait), "locked")
             entry = turn.finish("started", lasting=owner == user)
         row, key = self._first_opened(wrapper, rows, probes, user)
+        if not probes:
+            # With no record to try, a token that has gone would pass for a wrong finger.
+            wrapper.confirm()
 
         with self._turn(wrapper, user, "unlock") as turn:
             # The record may have been removed meanwhile, and the name given to somebody else.
