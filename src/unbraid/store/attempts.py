@@ -12,7 +12,8 @@ FIRST_DELAY, LONGEST_DELAY = 30, 3600
 # Unknown names have a table of their own, so a flood of them touches no user's count. It never
 # grows: a name takes a slot in the group that its tag picks.
 _GROUPS, _GROUP_SLOTS, _TAG_BYTES = 1024, 8, 6
-_GROUP = strangers.select().where(strangers.c.slot.between(*map(sa.bindparam, ("first", "last"))))
+_IN_GROUP = strangers.c.slot.between(sa.bindparam("first"), sa.bindparam("last"))
+_GROUP = strangers.select().where(_IN_GROUP)
 _CHANGE_SLOT = strangers.update().filter_by(slot=sa.bindparam("which"))
 
 

@@ -137,7 +137,7 @@ class Store:
         with self._binding("enroll", user, captures, key, name, allow_duplicate) as turn:
             if (replaced := turn.delete_user()) and not replace:
                 raise InputError(
-                    f"The user {user!r} exists. Add a finger, or give up that user's key and "
+                    f"The user {user!r} exists. Add a record, or give up that user's key and "
                     f"recovery code with {option('replace=True', '--replace')}."
                 )
             row = (turn.tag, user, derived(key, b"key", user), recovery, 0, 0)
@@ -332,7 +332,7 @@ class Store:
                 if twin:
                     turn.finish("duplicate", twin.owner)
                     raise BadCapture(
-                        "The captures open another user's record. If the finger is new, clean the "
+                        "The captures open another user's record. If that cannot be, clean the "
                         "sensor and take them again. A second account needs "
                         f"{option('allow_duplicate=True', '--allow-duplicate')}.",
                         code="duplicate",
