@@ -3,6 +3,7 @@
 import inspect
 import json
 from dataclasses import fields, replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,8 +13,10 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import unbraid
 from unbraid import BadCapture, InputError, NoMatch, Scheme
+from unbraid.calibration.driver import _label_note
 from unbraid.calibration.lengths import most_bits
 from unbraid.calibration.settings import Settings
+from unbraid.calibration.strangers import ClosePair
 from unbraid.calibration.testbed import make_testbed
 from unbraid.data.synthetic import independent_embeddings
 from unbraid.imaging.fingers.simulator import SimulatedSensor
@@ -232,3 +235,53 @@ def test_fit_shows_every_option_as_a_typed_keyword():
         assert each.name == "key_bits" or shown[each.name].default == each.default
     with pytest.raises(InputError, match="gamma"):
         Scheme.fit([[0.0]], key_bits=8, gamma=2)
+
+
+class Cells:
+    """Reads back the 16 features that `drawn` has drawn."""
+
+    name = "cells"
+
+    def embed(self, pictures):
+        return np.array([picture[::8, ::8].ravel() for picture in pictures], float)
+
+
+def drawn(identities, seed):
+    values = independent_embeddings(identities, 3, 16, correlation=0.98, random_state=seed).values
+    cells = (128 + 25 * values).clip(0, 255).reshape(-1, 4, 4)
+    return np.kron(cells, np.ones((8, 8))).astype(np.uint8), np.arange(3 * identities) // 3
+
+
+@pytest.fixture(scope="module")
+def with_blank_people():
+    pictures, labels = drawn(60, seed=0)
+    pictures[:9] = 0
+    options = {"key_bits": 12, "enroll_samples": 1, "allow_weak": True}
+    return calibration(pictures, labels, extractor=Cells(), **options).scheme, pictures, labels
+
+
+def test_people_whom_calibration_could_not_read_do_not_pass_for_new(with_blank_people):
+    testbed = make_testbed(*with_blank_people)
+    assert testbed.on_calibration_data
+    assert (len(testbed.trials.applicants), len(testbed.trials.refusals)) == (60, 3)
+
+
+def test_an_assessment_with_no_usable_probe_is_still_reported(with_blank_people):
+    pictures, _ = drawn(4, seed=1)
+    pictures[np.arange(12) % 3 > 0] = 0
+    result = quick(with_blank_people[0], pictures.reshape(4, 3, 32, 32), baselines=True)
+    assert (result.frr, result.failure_to_acquire.rate, result.failure_to_enrol.rate) == (1, 1, 0)
+    assert "could not be used" in result.to_html()
+    for attack in result.attacks:
+        costs = [12, attack.bits or 0, attack.estimated_bits or 0]
+        assert attack.interval is None or attack.interval[1] <= max(costs)
+
+
+@pytest.mark.parametrize(
+    ("cosines", "is_named"),
+    [([0.6, 0.3], True), ([0.9, 0.6], True), ([0.6, 0.6], False), ([0.3, 0.3], False)],
+)
+def test_the_one_pair_that_would_open_is_named(cosines, is_named):
+    closest = [ClosePair(f"person-{n}", "other", "row 1", x) for n, x in enumerate(cosines)]
+    note = _label_note(closest, SimpleNamespace(edge=0.5), SimpleNamespace(correlations=[0.8]))
+    assert ("person-0" in note) == is_named

@@ -56,7 +56,7 @@ class Codec:
         values, weights = self.modem.candidates(helper, self.code.order)
         means = (values * weights).sum(axis=2)
         even, odd = means[:, 0::2].mean(axis=1), means[:, 1::2].mean(axis=1)
-        return np.where(self.code.finest_guesses[:, :, 1], odd, even)
+        return np.asarray(np.where(self.code.finest_guesses[:, :, 1], odd, even))
 
     def guessed_candidates(
         self,

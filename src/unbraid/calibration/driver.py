@@ -123,12 +123,15 @@ def _pooled_trials(data: CaptureSet, held_out: list[list[FrontEnd]], settings: S
 
 
 def _label_note(closest: list[ClosePair], codec: Codec, lengths: KeyLengths) -> str:
-    """Names the closest pair of strangers if it alone matches as well as owners do."""
-    like_owners = max(codec.edge, float(np.quantile(lengths.correlations, 0.1)))
-    matching = [pair for pair in closest if pair.correlation >= like_owners]
-    if len(matching) != 1:
+    """Names the closest pair of strangers if it alone would open a record.
+
+    A short key lets many pairs in, and then it is named if it alone matches as well as owners do.
+    """
+    like_owners = float(np.quantile(lengths.correlations, 0.1))
+    opening = [pair for pair in closest if pair.correlation >= codec.edge]
+    if len(opening) != 1 and sum(pair.correlation >= like_owners for pair in opening) != 1:
         return ""
-    (pair,) = matching
+    pair = opening[0]
     return (
         f"One pair of strangers matches like one person: {pair.identity}, and {pair.sample} of "
         f"{pair.stranger}. It may be a wrong label, so the protected bits leave it out. If they "

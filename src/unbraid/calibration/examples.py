@@ -41,7 +41,9 @@ def examples_of(data: CaptureSet, lengths: KeyLengths | None) -> Examples:
     def probe(pair: int) -> Example:
         return example(rows[pair], f"correlation {correlations[pair]:.2f} with its enrolment")
 
-    worst_first = np.argsort(correlations)[np.count_nonzero(correlations == 0) :]
+    # A pair that lacks its record or its probe has a correlation of exactly 0.
+    worst_first = np.argsort(correlations)
+    worst_first = worst_first[correlations[worst_first] != 0]
     step = max(len(worst_first) // (2 * _TYPICAL), 1)
     typical = worst_first[len(worst_first) // 3 :: step][:_TYPICAL]
     # One probe of each record, since a poor enrolment spoils them all.

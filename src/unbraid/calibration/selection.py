@@ -90,11 +90,11 @@ class Selection:
         identities, persons = owners.identities, owners.persons
         repeated = len(np.unique(persons[np.bincount(identities)[identities] > 1]))
         if repeated < MIN_PERSONS:
-            raise InputError(
+            need = (
                 f"Calibration needs at least {MIN_PERSONS} persons with two or more distinct "
-                f"samples of an identity, and better hundreds; it has {repeated}. "
-                + " ".join(self.notes)
+                f"samples of an identity, and better hundreds; it has {repeated}."
             )
+            raise InputError(" ".join(filter(None, [need, *self.notes])))
         if len(persons) * features > _LARGE_CELLS:
             folds = min(folds, _FOLDS_WHEN_LARGE)
         # Each fold needs several persons, whose likeness shows the dependence that is left.

@@ -16,7 +16,7 @@ from unbraid.calibration.row_digests import seen_rows
 from unbraid.calibration.samples import CaptureSet, Samples, sitting_note
 from unbraid.calibration.selection import persons_of
 from unbraid.calibration.settings import Settings
-from unbraid.data.protocols import Protocol
+from unbraid.data.protocols import Mask, Protocol
 from unbraid.data.templates import Templates
 from unbraid.security.experiment import Stream
 from unbraid.security.trials import Trials, make_trials
@@ -99,11 +99,18 @@ def make_testbed(
 
     seen = seen_rows(samples.digests, persons_of(samples.labelled), parts.row_digests)
     asked = np.ones(len(seen), bool) if protocol.fitting is None else ~protocol.fitting
-    all_seen = bool(seen[asked].all())
-    rows = np.flatnonzero(asked & (all_seen | ~seen))
-    data = CaptureSet.read(front, samples, protocol, rows, seed, "Assessment")
+
+    def read(wanted: Mask) -> CaptureSet:
+        return CaptureSet.read(front, samples, protocol, np.flatnonzero(wanted), seed, "Assessment")
+
+    new = asked & ~seen
+    all_seen = not new.any()
+    data = read(asked if all_seen else new)
+    # Calibration keeps no digest of one whose every capture it refused, so such a person seems new.
+    if not all_seen and not len(data.usable) and seen[asked].any():
+        data, all_seen = read(asked), True
     notes = data.notes(front.network)
-    if len(rows) not in (asked.sum(), parts.findings.get("n_reserved_samples")):
+    if not all_seen and new.sum() not in (asked.sum(), parts.findings.get("n_reserved_samples")):
         notes.append(
             f"Left out: {counted(int(seen[asked].sum()), 'sample')} of persons that the scheme "
             "was calibrated on."

@@ -26,7 +26,7 @@ def page(result: "Assessment") -> Page:
     sections = [key_lengths, error_rates, _setting]
     if result.attacks:
         sections = [key_lengths, _guessing, _theft, error_rates, _baselines]
-        sections += [_leakage, _linkability, _tradeoff, _setting]
+        sections += [_leakage, _linkability, *([_tradeoff] if result.tradeoff else []), _setting]
     summary = Section("", _key_facts(result), key_lengths(result).tables)
     parts = [each(result) for each in sections]
     return Page("Assessment", verdict(result), summary, parts, result.warnings, _advice(result))

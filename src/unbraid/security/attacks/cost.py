@@ -6,7 +6,7 @@ the least cost found is an upper bound on security.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -44,6 +44,17 @@ class Attack:
     guessed_bits: int = 0
     extrapolated: bool = False
     interval: tuple[float, float] | None = None
+
+    def within(self, key_bits: int) -> "Attack":
+        """With its interval cut at the key length, or at its own cost if that is more.
+
+        A resample with no success has no cost at all, and nobody need try more than every secret.
+        """
+        if self.interval is None:
+            return self
+        cost = min(bits for bits in (self.bits, self.estimated_bits) if bits is not None)
+        low, high = np.minimum(self.interval, max(key_bits, cost)).tolist()
+        return replace(self, interval=(low, high))
 
 
 @dataclass(frozen=True)

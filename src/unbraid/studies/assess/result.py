@@ -54,6 +54,7 @@ class Assessment(Result):
 
     `frr` and `far` are at the scheme's own key length, and `frr` counts each `failure_to_enrol` and
     `failure_to_acquire`. If hardly anybody could enrol, all that needs records is None or empty.
+    If no probe could be read, so are the `tradeoff` and the `baselines`.
     """
 
     kind: ClassVar[str] = "assessment"

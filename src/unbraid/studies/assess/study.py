@@ -126,6 +126,8 @@ def assess(
         if scores is not None:
             _write_scores(scores, experiment, overwrite)
         result = _attacked(result, experiment, codecs, gallery)
+    # These learn from pairs of an identity's captures, and there are none if every probe failed.
+    if result.attacks and rows[0].fnmr is not None:
         curves = tradeoff(testbed.codec, testbed.features, testbed.whitened)
         result = replace(result, tradeoff=curves)
         if baselines:
@@ -187,7 +189,7 @@ def _with_headline(
         estimated=protection.estimated,
         extrapolated=attack is not None and attack.extrapolated,
         observed_bits=min((each.bits for each in tried if each.bits is not None), default=None),
-        attacks=tuple(tried),
+        attacks=tuple(each.within(result.key_bits) for each in tried),
         far=far,
     )
 
