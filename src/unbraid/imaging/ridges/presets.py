@@ -15,6 +15,9 @@ class Preset:
     pixels of the surface: what is assumed before any pair of captures is seen, and the least that
     is allowed for afterwards. On `another_day`, each term varies this many times as much as within
     one sitting. The search allows for `widening` times the deviations that were learnt.
+
+    A mark lies `mark_margins` standard deviations above the usual capture's longest line, at each
+    scale at which marks are sought.
     """
 
     name: str
@@ -25,6 +28,7 @@ class Preset:
     first_deviations: tuple[float, ...]
     least_deviations: tuple[float, ...]
     another_day: tuple[float, ...]
+    mark_margins: tuple[float, ...]
     widening: float
 
 
@@ -39,6 +43,7 @@ FINGER = Preset(
     # Stretch, shift and scale, as measured on FV-USM.
     another_day=(1, 1, 1.5, 1, 1, 1.5, 1.5, 1),
     widening=1.0,
+    mark_margins=(2.2, 2.6, 2.6),
 )
 PALM = Preset(
     name="palm",
@@ -60,5 +65,7 @@ PALM = Preset(
     another_day=(1.5,) * 12,
     # Nearly all rejected palms lie far off. This halved them, and more gained nothing.
     widening=1.3,
+    # Some palms have very deep and broad creases.
+    mark_margins=(2.2, 3.4, 3.4),
 )
 PRESETS = {preset.name: preset for preset in (FINGER, PALM)}

@@ -24,9 +24,8 @@ from unbraid.support.arrays import Indices, Reals, Singles
 from unbraid.support.workers import spread
 
 # The figures below were set on the marks of benchmarks/marks.py, for fingers and palms at once.
-# Lines are the strongest 7% of a usual capture. A mark lies this many deviations above the usual
-# longest line, at each scale; about one clean capture in 200 has a line masked.
-_LINE_LEVEL, _LINE_DEVIATIONS = 0.93, (2.2, 2.6, 2.6)
+# Lines are the strongest 7% of a usual capture.
+_LINE_LEVEL = 0.93
 # Every band may vary by this much more than calibration saw, in the logarithm.
 _LEAST_DEVIATION = 0.04
 # How often a clean capture may seem to carry one given film, were textures Gaussian. They are not
@@ -56,11 +55,13 @@ def mark_limits(
     # If none does, reading them will say so.
     if any(shown):
         surfaces, chosen = list(compress(surfaces, shown)), chosen[shown]
-    return limits_of(surfaces, persons[chosen])
+    return _limits_of(surfaces, persons[chosen], sensor.preset.mark_margins)
 
 
-def limits_of(surfaces: Sequence[Surface], persons: Indices) -> MarkLimits:
-    scales = zip(SCALES, _LINE_DEVIATIONS, strict=True)
+def _limits_of(
+    surfaces: Sequence[Surface], persons: Indices, margins: Sequence[float]
+) -> MarkLimits:
+    scales = zip(SCALES, margins, strict=True)
     levels, masses = np.array([_line_limits(surfaces, *each) for each in scales], np.float32).T
     limits = MarkLimits(levels, masses, levels[:0], levels[:0])
     textures = np.array([unmarked(each.logs, each.weights, limits)[2] for each in surfaces])
