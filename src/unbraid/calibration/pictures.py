@@ -16,7 +16,7 @@ from unbraid.imaging.quality import fault_of
 from unbraid.imaging.sets.image_set import ImageSet
 from unbraid.support.arrays import Indices
 from unbraid.support.errors import InputError
-from unbraid.support.text import counted, listed
+from unbraid.support.text import counted
 from unbraid.support.workers import spread
 
 
@@ -40,10 +40,8 @@ class LabelledPictures:
                 labels, groups = X.identities(purpose), X.groups if groups is None else groups
             sessions, notes = X.sessions if sessions is None else sessions, X.notes
         elif not is_pictures(X):
-            raise InputError(
-                f"{purpose} with an extractor takes pictures: paths, PIL images or arrays "
-                f"of pixels."
-            )
+            forms = "paths, PIL images or arrays of pixels"
+            raise InputError(f"{purpose} with an extractor takes pictures: {forms}.")
         pictures = as_pictures(X)
         numbers = Templates(np.arange(len(pictures), dtype=float)[:, None], notes=notes)
         labelled = as_templates(numbers, labels, groups, sessions=sessions)
@@ -58,12 +56,9 @@ class LabelledPictures:
         return self.take(rows) or self.pictures
 
     def name(self, row: int) -> str:
-        picture = self.pictures[row]
-        return (
-            "/".join(Path(picture).parts[-3:])
-            if isinstance(picture, str | Path)
-            else f"picture {row + 1}"
-        )
+        if isinstance(picture := self.pictures[row], str | Path):
+            return "/".join(Path(picture).parts[-3:])
+        return f"picture {row + 1}"
 
     def take(self, rows: Indices) -> list[Picture]:
         return [self.pictures[row] for row in rows]
@@ -95,11 +90,3 @@ def examine(
 
     digests, faults = zip(*spread(examined, None, pictures, "Reading images"), strict=True)
     return np.array(digests, np.uint64), {row: why for row, why in enumerate(faults) if why}
-
-
-def note_refusals(faults: dict[str, str], outcome: str) -> list[str]:
-    """A note on the pictures with these names, with the first one's fault."""
-    if not faults:
-        return []
-    names, reason = listed(list(faults), 3), next(iter(faults.values()))
-    return [f"{counted(len(faults), 'image')} {outcome}: {names}. {reason}"]

@@ -24,12 +24,6 @@ _BLACK = "The image is black. Check the sensor's light, and try again."
 _NOISE = "The image is only noise. Check the sensor and its light, and try again."
 
 
-def check_picture(pixels: Singles, index: int | None = None) -> None:
-    """Raise `BadCapture` for the capture `index` if its grey `pixels` are blank or mere noise."""
-    if fault := fault_of(pixels, index):
-        raise fault
-
-
 def fault_of(pixels: Singles, index: int | None = None) -> BadCapture | None:
     """Why the grey `pixels` of the capture `index`, from 0 to 1, cannot show anybody; or None."""
     if min(pixels.shape) < _SMALLEST_SIDE:

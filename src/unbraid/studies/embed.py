@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from unbraid.calibration.pictures import examine, note_refusals
+from unbraid.calibration.pictures import examine
 from unbraid.imaging.decoding import survey
 from unbraid.imaging.models.opening import as_extractor
 from unbraid.imaging.pixels import note_duplicates
@@ -14,7 +14,7 @@ from unbraid.imaging.sets.image_set import ImageSet
 from unbraid.studies.result import Result
 from unbraid.support.errors import BadCapture, InputError, warn_of
 from unbraid.support.files import PathLike, atomic_file
-from unbraid.support.text import counted
+from unbraid.support.text import counted, listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -86,7 +86,10 @@ def embed(
             refused[row] = result.reason
         else:
             features[row] = result
-    notes = note_refusals({found.names[row]: refused[row] for row in sorted(refused)}, "left out")
+    notes = []
+    if rows := sorted(refused):
+        names = listed(found.names[rows].tolist(), 3)
+        notes.append(f"{counted(len(rows), 'image')} left out: {names}. {refused[rows[0]]}")
     if not features:
         raise InputError(notes[0])
     kept, values = np.array(list(features)), np.array(list(features.values()))

@@ -103,7 +103,7 @@ class Demands:
 
 
 class Reader(Protocol):
-    """What a front end and its learner share: turning users' samples into captures."""
+    """Turning users' samples into captures. A front end and its learner inherit the same one."""
 
     @property
     def demands(self) -> Demands: ...
@@ -152,7 +152,8 @@ class FrontEnd(Reader, Protocol):
     def enrolment(self, captures: Sequence[Capture], seed: bytes) -> Enrolment:
         """Or `BadCapture`. The secret `seed` gives whatever noise is added."""
 
-    def probe(self, captures: Sequence[Capture]) -> Probe: ...
+    def probe(self, captures: Sequence[Capture]) -> Probe:
+        """The captures of one attempt, joined."""
 
     def likeness(self, vectors: Reals, probes: Sequence[Probe], enrolled_samples: int) -> Reals:
         """The cosine of each enrolled vector (row) with each probe, cheaply, to rank strangers."""
@@ -181,5 +182,6 @@ def repeat_warnings(firsts: Sequence[int]) -> tuple[str, ...]:
     )
 
 
+# Refusals of an enrolment, for a finger, a palm or an identity.
 DIFFERENT = "The captures are not all of one {0}, or are too poor to tell. Take them again."
 STRANGER = "It is not of the same {0} as the others, or is too poor to tell. Take it again."

@@ -34,7 +34,6 @@ class RidgeExtractor(LoadedExtractor):
         return np.array(rows)
 
     def rows(self, pictures: Sequence[Picture]) -> list[Singles | BadCapture]:
-        """Each picture's features, or why it has none."""
         sensor = self.sensor = self.sensor or settle_on(pictures, self.hints)
 
         def row(_: None, index: int) -> Singles | BadCapture:

@@ -7,7 +7,7 @@ import numpy as np
 
 from unbraid.imaging.fingers.presence import shows_finger
 from unbraid.imaging.fingers.unwrapping import Surface, unwrapped
-from unbraid.imaging.quality import check_picture
+from unbraid.imaging.quality import fault_of
 from unbraid.imaging.ridges.geometry import Geometry
 from unbraid.imaging.ridges.marks import MarkLimits, unmarked
 from unbraid.imaging.ridges.poses import STILL, sampled
@@ -60,7 +60,8 @@ def view_of(
 
     Raises `BadCapture` for the capture `index`.
     """
-    check_picture(pixels, index)
+    if fault := fault_of(pixels, index):
+        raise fault
     if not _has_shape_of(sensor, pixels):
         raise BadCapture(
             f"At {pixels.shape[1]} × {len(pixels)} pixels, the image has another shape than this "

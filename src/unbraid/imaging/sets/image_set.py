@@ -1,6 +1,5 @@
 """A list of image files, with whose each one is."""
 
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.support.errors import InputError, option
-from unbraid.support.text import counted
+from unbraid.support.text import counted, natural_key
 
 MAX_IMAGES = 2_000_000
 
@@ -80,8 +79,7 @@ class ImageSet:
 
 def natural_order(name: str) -> tuple[list[str | int], str]:
     """A sort key for `name` that puts s2 before s10, the same on every file system."""
-    parts = re.split(r"([0-9]+)", name.casefold())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
+    return natural_key(name.casefold()), name
 
 
 def check_count(count: int, source: Path) -> None:

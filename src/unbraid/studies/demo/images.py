@@ -10,33 +10,21 @@ from unbraid.imaging.models.opening import load_extractor
 from unbraid.imaging.sets.finding import find_images
 from unbraid.networks.extractor.recipes import PRESETS
 from unbraid.studies.train import fit_model
-from unbraid.support.errors import require_extra
-from unbraid.support.files import PathLike, check_target
 
 _TRAINING_PERSONS = 32
 _SIZE = (48, 64)
 
 
-def synthetic_vein_templates(
-    folder: PathLike, *, unseen_persons: int = 40, random_state: int = 0
-) -> Templates:
+def synthetic_vein_templates(root: Path, unseen_persons: int) -> Templates:
     """Embeddings of synthetic fingers, six a person, that the network was not trained on.
 
-    The images go to `folder`/veins and the model to `folder`/model.safetensors; neither may
-    exist. The network starts from random weights, so nothing is downloaded.
+    The images go to `root`/veins and the model to `root`/model.safetensors; neither may exist.
+    The network starts from random weights, so nothing is downloaded.
     """
-    require_extra("deep", "The demonstration on images")
-    root = Path(folder)
-    root.mkdir(parents=True, exist_ok=True)
     output = root / "model.safetensors"
-    check_target(output, overwrite=False)
     persons = unseen_persons + _TRAINING_PERSONS
-    images = find_images(
-        write_veins(root / "veins", persons=persons, size=_SIZE, random_state=random_state)
-    )
+    images = find_images(write_veins(root / "veins", persons=persons, size=_SIZE))
     fitting = images.persons("Training").astype(np.intp) > unseen_persons
-    fit_model(
-        images, fitting, PRESETS["tiny"], output, device="auto", seed=random_state, overwrite=False
-    )
+    fit_model(images, fitting, PRESETS["tiny"], output, device="auto", seed=0, overwrite=False)
     unseen = images.take(~fitting)
     return as_templates(load_extractor(output).embed(unseen), unseen.labels, unseen.groups)

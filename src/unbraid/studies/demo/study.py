@@ -68,7 +68,7 @@ def demo_vein_embeddings(folder: Path) -> Templates:
     from unbraid.studies.demo.images import synthetic_vein_templates
 
     with TemporaryDirectory(dir=folder, prefix=".unbraid-") as scratch:
-        templates = synthetic_vein_templates(scratch, unseen_persons=100)
+        templates = synthetic_vein_templates(Path(scratch), unseen_persons=100)
         if not (folder / "veins").exists():
             shutil.move(Path(scratch, "veins"), folder / "veins")
     return templates
