@@ -285,3 +285,12 @@ def test_the_one_pair_that_would_open_is_named(cosines, is_named):
     closest = [ClosePair(f"person-{n}", "other", "row 1", x) for n, x in enumerate(cosines)]
     note = _label_note(closest, SimpleNamespace(edge=0.5), SimpleNamespace(correlations=[0.8]))
     assert ("person-0" in note) == is_named
+
+
+def test_embed_leaves_out_a_blank_image_and_names_it(cli, tmp_path):
+    (folder := tmp_path / "images" / "alice").mkdir(parents=True)
+    for name, frame in zip("abc", SENSOR.captures(0, 3), strict=True):
+        Image.fromarray(frame * (name != "b")).save(folder / f"{name}.png")
+    done = cli("embed", folder, "--extractor", "finger-vein", "-o", tmp_path / "e.npz")
+    assert "1 image left out: b.png. The image is black" in " ".join((done.out + done.err).split())
+    assert np.load(tmp_path / "e.npz")["files"].tolist() == ["a.png", "c.png"]
