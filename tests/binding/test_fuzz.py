@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import struct
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -101,6 +102,8 @@ def test_forged_schemes_are_refused_or_work(path):
     for _ in range(RUNS):
         try:
             scheme = Scheme.from_bytes(forged(stored, rng))
+            # Version 1 no longer enrols, but what was read of it must still work.
+            scheme._parts = replace(scheme._parts, retired=None)
             key, record = scheme.enroll(rows, device_key=False)
         except InputError:
             continue
@@ -132,7 +135,7 @@ def test_files_of_the_wrong_kind_are_named(scheme, people, tmp_path):
         (Record.load, tmp_path / "huge", "too large"),
         (Scheme.load, tmp_path / "huge", "but a record"),
         (Record.from_bytes, scheme.to_bytes(), "but a scheme"),
-        (Record.from_bytes, stored[:8] + b"\3\0" + stored[10:], "version 3"),
+        (Record.from_bytes, stored[:8] + b"\4\0" + stored[10:], "version 4"),
         (Record.from_bytes, stored.hex(), "from bytes"),
         (Scheme.load, tmp_path / "absent", "does not exist"),
     ]:
