@@ -1,6 +1,7 @@
 """Keys from palm images across two months: error rates, protected bits and calibration's cost.
 
-Usage: python benchmarks/palms.py [defaults] [prototype] [one_sitting] [captures] [calibrating]
+Usage: python benchmarks/palms.py [defaults] [assessed] [baseline] [one_sitting] [captures]
+                                  [calibrating]
 
 Each part calibrates on the odd persons of `palms_two_days` and measures on the even ones, and the
 reverse. Error rates come from the scheme's own enrolment and search, with seeded secrets, and a
@@ -111,7 +112,16 @@ def defaults():
         report("defaults", odd, usual_scheme(odd), rejections, protection)
 
 
-def prototype():
+def assessed():
+    found = unbraid.assess(usual_scheme(1), half(0), effort="quick", key_lengths=[])
+    (low, high), far = found.security_interval, found.error_rates[0].far
+    print(
+        f"assess: {found.security_bits:.0f} protected bits ({low:.0f} to {high:.0f}, "
+        f"{found.cheapest_attack}); {far.events} false accepts in {far.trials:,} pairs"
+    )
+
+
+def baseline():
     """A finger's filters on a larger map, learnt from neighbouring captures as they are."""
     geometry = replace(PALM.geometry, line_scale=2.2, elongation=1.0, saturation=0.0, pose_terms=8)
     first, least = PALM.first_deviations[:8], PALM.least_deviations[:8]
@@ -119,7 +129,7 @@ def prototype():
     with patch.dict(PRESETS, palm=replace(preset, another_day=(1,) * 8, widening=1.0)):
         for odd in (1, 0):
             scheme = fit(half(odd), sessions=False, width=1024)
-            report("prototype", odd, scheme, rejections, protection)
+            report("baseline", odd, scheme, rejections, protection)
 
 
 def one_sitting():
@@ -157,7 +167,7 @@ def calibrating():
 if __name__ == "__main__":
     warnings.simplefilter("ignore", unbraid.UnbraidWarning)
     print(machine())
-    parts = (calibrating, defaults, prototype, one_sitting, captures)
+    parts = (calibrating, defaults, assessed, baseline, one_sitting, captures)
     for part in parts:
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()
