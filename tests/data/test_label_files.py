@@ -86,6 +86,12 @@ def test_names_of_samples_are_not_taken_for_labels(matrix):
         load(matrix, labels=write("l.csv", "file,label\n" + lines(KEYS, [""] * 12)))
 
 
+def test_sessions_are_not_taken_for_labels(matrix):
+    name = write("l.csv", "file,label,session\n" + lines(KEYS, [""] * 12, [1, 2] * 6))
+    with pytest.raises(InputError, match="only names the samples"):
+        load(matrix, labels=name)
+
+
 def test_columns_by_name(sample, matrix):
     name = write("l.csv", "Hand,Owner\n" + lines(sample.labels, sample.groups))
     with pytest.raises(InputError, match=r"'Hand', 'Owner'.*label_column"):

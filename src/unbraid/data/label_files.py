@@ -85,7 +85,8 @@ class LabelFile:
             )
         choose = table.choose_groups if persons else table.choose_labels
         name = choose(shape, self.key)
-        repeating = [name for name in names if table.repeats(name)]
+        sessions = table.with_role(Role.SESSION)
+        repeating = [name for name in names if table.repeats(name) and name not in sessions]
         if name and (name not in table.with_role(Role.ID) or name in repeating or not repeating):
             return name
         if not repeating and set(names) <= set(table.with_role(Role.SAMPLE, Role.SESSION)):
