@@ -1,3 +1,4 @@
+import base64
 import hashlib
 import hmac
 from dataclasses import replace
@@ -179,6 +180,14 @@ def test_a_key_that_is_named_but_unusable_is_never_passed_over(door, monkeypatch
     assert door("enroll", "r", "--device-key", "device").status == 0
     monkeypatch.setenv("UNBRAID_DEVICE_KEY", "device")
     assert "named twice" in door("enroll", "device", "--force").err
+
+
+@pytest.mark.parametrize("encode", [bytes.hex, lambda secret: base64.b64encode(secret).decode()])
+def test_a_key_that_is_given_for_its_file_is_not_shown(door, monkeypatch, encode):
+    monkeypatch.setenv("UNBRAID_DEVICE_KEY", text := encode(bytes(range(100, 132))))
+    outcome = door("enroll", "r")
+    assert (outcome.status, "not the key itself" in outcome.err) == (2, True)
+    assert text[:8] not in outcome.err
 
 
 @pytest.mark.parametrize(("folder", "mode"), [("elsewhere", 0o440), (".", 0o444), (".", 0o460)])

@@ -2,6 +2,7 @@
 
 import hmac
 import os
+import re
 import secrets
 import stat
 from collections.abc import Callable
@@ -13,6 +14,8 @@ from unbraid.support.errors import InputError, option, require_extra
 from unbraid.support.files import PathLike, write_bytes
 
 MIN_BYTES, MAX_BYTES = 32, 1024
+# Hexadecimal, or 32 bytes or more in base 64, which has more capitals than a path.
+_ENCODED_KEY = re.compile(r"[0-9a-f]{64,}\s*|(?=([^A-Z]*[A-Z]){6})[A-Za-z0-9+/_-]{40,}=*\s*")
 
 
 class DeviceKey:
@@ -77,6 +80,11 @@ class DeviceKey:
             with path.open("rb") as stream:
                 mode, secret = os.fstat(stream.fileno()).st_mode, stream.read(MAX_BYTES + 1)
         except OSError as error:
+            if _ENCODED_KEY.fullmatch(str(path)):
+                raise InputError(
+                    f"The device key cannot be read: {error.strerror}. Give its file's name, and "
+                    "not the key itself. What was given is not shown, since it looks like a key."
+                ) from None
             raise InputError(f"The device key {path} cannot be read: {error.strerror}.") from None
         if secret.startswith(b"UNBRAID"):
             raise InputError(f"{path} is a record or a scheme, not a device key.")
