@@ -65,8 +65,10 @@ def test_nothing_is_replaced_unasked(store, location, scheme, alice, people):
 def test_a_finger_is_added_under_the_users_key_and_no_other(store, alice, people):
     bobs, _ = store.enroll("bob", people[1, :3])
     for user, key in (("alice", bobs), ("alice", alice[0][:-1]), ("nobody", alice[0])):
-        with pytest.raises(InputError, match="with that key"):
-            store.add(user, people[2, :3], key=key)
+        # The answer must not tell whether the finger is somebody's, as the second is.
+        for finger in (people[2, :3], people[1, :3]):
+            with pytest.raises(InputError, match="with that key"):
+                store.add(user, finger, key=key)
     assert store.users()["alice"].records == ["1"]
 
 

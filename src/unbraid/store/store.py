@@ -163,10 +163,11 @@ class Store:
         that open one of other users' latest records raise `BadCapture`, unless `allow_duplicate`.
         """
         user, key = checked_name(user), checked_key(key)
+        # Also first, or anybody could try fingers on others' records, uncounted, as duplicates.
+        with self._turn(self._required_wrapper(), user, "add") as turn:
+            _check_users_key(turn, user, key)
         with self._binding("add", user, captures, key, name, allow_duplicate) as turn:
-            row = turn.user()
-            if not (row and hmac.compare_digest(row.key_check, derived(key, b"key", user))):
-                turn.refuse(InputError(f"There is no user {user!r} with that key."), "wrong key")
+            _check_users_key(turn, user, key)
 
     def unlock(self, user: str, probe: Any) -> bytes:
         """The user's key; or `NoMatch`; or, after too many of those, `Locked`.
@@ -346,6 +347,12 @@ class Store:
             tried.update(x.data for x in untried)
             probes, _ = self._shelf.read([x.scheme for x in untried], captures)
             twin, _ = self._first_opened(wrapper, untried, probes, None)
+
+
+def _check_users_key(turn: Turn, user: str, key: bytes) -> None:
+    row = turn.user()
+    if not (row and hmac.compare_digest(row.key_check, derived(key, b"key", user))):
+        turn.refuse(InputError(f"There is no user {user!r} with that key."), "wrong key")
 
 
 def _factors(secret: bytes, user: str) -> dict[str, Any]:
