@@ -109,7 +109,7 @@ def _beside(description: Mapping[str, Any], folder: Path) -> Path:
         if path.is_file():
             return path
     raise InputError(
-        f"This scheme needs the model {file}. Put it beside the scheme, or give "
+        f"This scheme needs the model {file}. Put it beside the scheme or its store, or give "
         f"{option('extractor')}."
     )
 
