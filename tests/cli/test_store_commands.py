@@ -119,3 +119,13 @@ def test_names_cannot_steer_the_terminal_or_forge_a_line(store):
     assert store("users").out.splitlines()[0] == "\\x1b[2J\\nroot\\t[red]\t1\t0 failed"
     assert "\x1b" not in (log := store("log").out)
     assert len(log.splitlines()) == 3
+
+
+@pytest.mark.parametrize(
+    "url", ["postgresql://door:hunter2@/keys", "postgresql:///?password=hunter2"]
+)
+@pytest.mark.parametrize("before", [[], ["users", "users.db"], ["create", "users.db"]])
+def test_a_misplaced_url_does_not_show_its_password(cli, before, url):
+    outcome = cli("store", *before, url, "--json", "-")
+    assert (outcome.status, "***" in outcome.err) == (2, True)
+    assert "hunter2" not in outcome.out + outcome.err

@@ -15,6 +15,7 @@ import sqlalchemy as sa
 from store_tools import NEW_KEY, OLD_KEY, Token, answer, contents, sql
 
 from unbraid import DeviceKey, InputError, Store
+from unbraid.store.database import Database
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 FORK = multiprocessing.get_context("fork")
@@ -257,3 +258,8 @@ def test_a_password_reaches_no_error_and_no_log(server, scheme, url, caplog):
         with pytest.raises(InputError) as error:
             work(url)
         assert "hunter2" not in "".join(traceback.format_exception(error.value)) + caplog.text
+
+
+def test_a_bare_at_sign_in_a_password_parameter_is_refused():
+    with pytest.raises(InputError, match="%40"):
+        Database("postgresql://server:5432/keys?password=a@hunter2")

@@ -17,6 +17,7 @@ from unbraid.support.errors import (
     WrongDeviceKey,
     WrongFactors,
 )
+from unbraid.support.text import without_passwords
 
 # Each kind's exit status, and its `code` in JSON. A subclass stands before its parent.
 FAILURES: dict[type[Exception], tuple[int, str]] = {
@@ -35,7 +36,7 @@ _PIPED_OUTPUTS = ("--key-out", "--code-out", "--output", "-o")
 def explain(error: Exception, arguments: Sequence[str]) -> int:
     """Tell of one of the `FAILURES` in the command with these `arguments`; give its status."""
     status, code = next(entry for kind, entry in FAILURES.items() if isinstance(error, kind))
-    message = _message(error)
+    message = without_passwords(_message(error))
     tell(f"Error: {message}" if status == BAD_INPUT else message)
     figures: dict[str, Any] = {"code": code, "message": message}
     if isinstance(error, BadCapture):

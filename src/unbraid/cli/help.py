@@ -8,6 +8,7 @@ from typing import Any
 from typer.core import TyperCommand, TyperGroup
 
 from unbraid.support.screen import screen_width, wrapped
+from unbraid.support.text import without_passwords
 
 # A panel's border and padding, and the gap between its two columns.
 _FRAME = 6
@@ -45,7 +46,14 @@ class Command(_Help, TyperCommand):
 
 
 class Group(_Help, TyperGroup):
-    pass
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            # Typer's errors, whose class it does not export, repeat a misplaced argument.
+            if isinstance(message := vars(error).get("message"), str):
+                vars(error)["message"] = without_passwords(message)
+            raise
 
 
 def _purpose(command: Any) -> str:

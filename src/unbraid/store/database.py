@@ -90,7 +90,7 @@ def _server(text: str) -> sa.Engine:
     with suppress(sa.exc.ArgumentError, ValueError):
         url = sa.make_url(text)
     # After a bare @ in a password, its rest would be shown as the name of a host.
-    if not url or not url.drivername.startswith("postgres") or text.count("@") > 1:
+    if not url or not url.drivername.startswith("postgres") or re.search("(@|password=).*@", text):
         raise InputError(
             "Write the URL as postgresql://USER@HOST/DATABASE, and any other @ as %40."
         )

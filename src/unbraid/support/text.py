@@ -6,12 +6,18 @@ from typing import Any
 
 # Surrogates come from file names that are not UTF-8, and XML forbids the last two.
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_PASSWORD = re.compile(r"(\w:/+[^:/@\s]*:).*(?=@)|(password=)\S+")
 _FORMULA = re.compile(r"'*[-=+@\t\r]")
 
 
 def printable(text: str) -> str:
     """Spell out control characters, so that a name from a file cannot steer the terminal."""
     return _CONTROL.sub(lambda match: ascii(match.group())[1:-1], text)
+
+
+def without_passwords(text: str) -> str:
+    """For a message that may repeat a database's URL, which was given in the wrong place."""
+    return _PASSWORD.sub(r"\1\2***", text)
 
 
 def listed(items: Sequence[object], most: int = 8) -> str:
