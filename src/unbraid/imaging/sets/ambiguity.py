@@ -2,24 +2,29 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from unbraid.support.errors import option
 from unbraid.support.text import listed
 
-_SIDE = r"(?:left|right|l|r)[ _-]?(?:hand|palm|eye)?"
-_FINGER = r"(?:thumb|index|fore|middle|ring|little|pinky)(?:finger)?"
+_SIDE = r"(?:left|right|l|r)[ _-]?(?:hand|palm|wrist|eye|iris|ear)?"
+_FINGER = r"(?:thumb|index|fore|middle|ring|little|pinky|pinkie)(?:[ _-]?finger)?"
 _A_SIDE = re.compile(rf"(?<![a-z]){_SIDE}(?![a-z])", re.I)
 _NAMED_PART = re.compile(rf"(?<![a-z])(?:{_SIDE}{_FINGER}|{_SIDE}|{_FINGER})(?![a-z])", re.I)
 _NUMBERED_FINGER = re.compile(r"(?<![a-z])(?:finger|f)[ _-]?[0-9]{1,2}(?![0-9a-z])", re.I)
-# Runs of letters, and numbers too short to be a date or a time.
-_FIELD = re.compile(r"[^\W0-9_]+|(?<![0-9])[0-9]{1,5}(?![0-9])")
+# Words, also as in aliceLeft, and numbers too short to be a date or a time.
+_FIELD = re.compile(r"[^\W0-9_](?:(?!(?<=[a-z])[A-Z])[^\W0-9_])*|(?<![0-9])[0-9]{1,5}(?![0-9])")
+_SEPARATORS = " _-."
 _WORDS = re.compile(r"[^\W_](.*[^\W_])?")
 _MEANINGS = {"finger": "fingers, palms or eyes", "session": "sessions or sensors"}
 # So few folders may as well be sensors, sessions or copies as persons.
 _FEW_FOLDERS, _CROWDED_FOLDER = 4, 60
 _MOST_VALUES, _EXAMINED_FOLDERS = 20, 200
+
+# What stands before a field, its value, and what stands after it.
+_Split = tuple[str, str, str]
 
 
 class _Field(NamedTuple):
@@ -45,7 +50,7 @@ def ambiguity_of(folders: Sequence[tuple[str, ...]], stems: Sequence[str]) -> st
     sides = len(tops) == 2 and len({_A_SIDE.sub("", name).lower() for name in tops}) == 1
     if nested and (sides or not _nested_in_parts(list(files), numbered=not few)):
         return _of_levels(levels)
-    if fields := _recurring_fields(tops):
+    if fields := _recurring_fields(tops, _after, _before):
         field = min(fields, key=lambda each: len(each.values))
         words = ("{person}", "{identity}") if field.before else ("", "{person}")
         return _either(field.values, field.pattern(*words) + "/*" * len(levels), *_MEANINGS)
@@ -86,31 +91,55 @@ def _nested_in_parts(folders: list[tuple[str, ...]], *, numbered: bool) -> bool:
         for level in range(1, len(folder)):
             children[folder[:level]].add(folder[level])
     return all(
-        len({_parts(name, numbered=numbered) for name in names} - {()}) == len(names)
-        for names in children.values()
+        _are_parts(names, parent[-1], numbered=numbered)
+        for parent, names in children.items()
         if len(names) > 1
     )
 
 
-def _recurring_fields(names: list[str]) -> list[_Field]:
-    """Fields whose few values most `names` combine with the rest, as L and R are in 007_L."""
+def _are_parts(names: set[str], parent: str, *, numbered: bool) -> bool:
+    """Not so left_camera, which says more, or left, middle and right, which are views."""
+    rests = [_NUMBERED_FINGER.sub("", _NAMED_PART.sub("", name)) for name in names]
+    return (
+        len({_parts(name, numbered=numbered) for name in names} - {()}) == len(names)
+        and len({re.search(_FINGER, name, re.I) is None for name in names}) == 1
+        and not any(char.isalpha() for rest in rests for char in rest.replace(parent, ""))
+    )
+
+
+def _recurring_fields(names: list[str], *cuts: Callable[..., _Split]) -> list[_Field]:
+    """Fields whose few values most `names` combine with the rest, as L and R are in 007_L.
+
+    A field is one word or number, or what any of the further `cuts` takes beside one.
+    """
     matches = [list(_FIELD.finditer(name)) for name in names]
     count, found = max(map(len, matches)), []
     # From either end, since some names may have more words than others.
-    for place in (*range(count), *range(-count, 0)):
+    for cut, place in product((_at, *cuts), (*range(count), *range(-count, 0))):
         # A name without the field, as 1 is beside 1_mask, has an empty value.
         splits = [
-            (name[: each[place].start()], each[place][0], name[each[place].end() :])
-            if -len(each) <= place < len(each)
-            else (name, "", "")
+            cut(name, *each[place].span()) if -len(each) <= place < len(each) else (name, "", "")
             for name, each in zip(names, matches, strict=True)
         ]
-        pairs = [(value, (before + after).strip(" _-.")) for before, value, after in splits]
+        pairs = [(value, (before + after).strip(_SEPARATORS)) for before, value, after in splits]
         values, rests = Counter(value for value, _ in pairs), Counter(rest for _, rest in pairs)
         crossed = sum(values[value] > 1 and rests[rest] > 1 for value, rest in pairs)
         if 2 * crossed > len(names) and len(values) <= _MOST_VALUES:
             found.append(_Field(sorted(values), splits[0][0], splits[0][2]))
     return found
+
+
+def _at(name: str, start: int, end: int) -> _Split:
+    return name[:start], name[start:end], name[end:]
+
+
+def _after(name: str, _: int, end: int) -> _Split:
+    """All that follows a word may be one field, as in 007_2019-03-01."""
+    return _at(name, len(name) - len(name[end:].lstrip(_SEPARATORS)), len(name))
+
+
+def _before(name: str, start: int, _: int) -> _Split:
+    return _at(name, 0, len(name[:start].rstrip(_SEPARATORS)))
 
 
 def _of_levels(levels: list[list[str]]) -> str:
@@ -120,7 +149,7 @@ def _of_levels(levels: list[list[str]]) -> str:
     for names in levels:
         if names is persons:
             pieces.append("{person}")
-        elif _tell_parts(names):
+        elif _tell_parts(names) and _are_parts(set(names), "", numbered=True):
             pieces.append(next(part_fields, "*"))
         elif len(names) > 1 and not unknown:
             pieces.append("{?}")
