@@ -64,6 +64,16 @@ def test_every_command_in_turn(store, monkeypatch):
     ]
 
 
+def test_the_key_and_the_code_come_through_standard_input(store, monkeypatch):
+    for file, arguments in (
+        ("alice.key", ["add", "alice", "right.npy", "--key-in"]),
+        ("alice.code", ["recover", "alice", "--code-file"]),
+    ):
+        with Path(file).open() as stream:
+            monkeypatch.setattr(sys, "stdin", stream)
+            assert store(*arguments, "-", "--json", "-").status == 0
+
+
 def test_a_lock_has_its_own_status_and_the_code_ends_it_without_a_device_key(store):
     for user in ("nobody", "alice"):
         assert [store("unlock", user, "other-probe.npy").status for _ in range(4)] == [3, 3, 3, 4]

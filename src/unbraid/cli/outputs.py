@@ -21,9 +21,9 @@ def check_outputs(
 ) -> None:
     """Refuse an output that cannot be written, or that is also an input or another output.
 
-    With `pipes`, an output may be standard output.
+    With `pipes`, an output may be standard output. An input called - is standard input.
     """
-    taken = {Path(path).resolve() for path in inputs if path is not None}
+    taken = {Path(path).resolve() for path in inputs if path is not None and str(path) != "-"}
     for path in filter(None, (*outputs, *reports.targets)):
         if path.resolve() in taken:
             raise InputError(f"{path} is named twice; give each output a file of its own.")

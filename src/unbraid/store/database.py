@@ -20,6 +20,7 @@ _MAY_BE_URL = re.compile(r"^\s*[\w+]{2,}:(/|.*@)|password=")
 # Without these, libpq waits for minutes on a server that has gone.
 _PATIENCE = {"connect_timeout": "10", "keepalives_idle": "10", "tcp_user_timeout": "30000"}
 # A truncated journal keeps no old rows, and syncing lets a counted attempt outlast a power cut.
+# No commit may go unsynced: with a journal, a power cut could then damage the whole file.
 _PRAGMAS = ("secure_delete = ON", "journal_mode = TRUNCATE", "synchronous = FULL", "fullfsync = ON")
 
 

@@ -11,6 +11,7 @@ from unbraid.cli.options.keys import (
     Captures,
     KeyOut,
     SchemeFile,
+    read_secret,
     write_outputs,
 )
 from unbraid.cli.options.reports import JsonReport
@@ -38,16 +39,12 @@ def enroll(
     Example:
       unbraid enroll my.scheme alice.npy --device-key device.key -o alice.record
     """
-    from unbraid.binding.keys import MAX_OWN_KEY_BYTES
     from unbraid.binding.scheme import Scheme
 
     inputs = [scheme_file, *captures.paths, key_in, extractor, *factors.paths]
     check_outputs([output, key_out], inputs, reports, overwrite=force, pipes=True)
     scheme = Scheme.load(scheme_file, extractor=extractor)
-    samples, own = captures.samples(scheme), None
-    if key_in is not None:
-        with key_in.open("rb") as stream:
-            own = stream.read(MAX_OWN_KEY_BYTES + 1)
+    samples, own = captures.samples(scheme), read_secret(key_in) if key_in else None
     further = factors.read(confirm=True)
     with kept_warnings() as notes, captures.naming_files(scheme):
         key, record = scheme.enroll(samples, key=own, **further)

@@ -11,14 +11,9 @@ from typer import Argument, Typer
 import unbraid
 from unbraid.cli.help import Command, Group
 from unbraid.cli.options import factors
-from unbraid.cli.options.common import (
-    Force,
-    panel_flag,
-    panel_option,
-    with_shared_options,
-)
+from unbraid.cli.options.common import Force, panel_flag, panel_option, with_shared_options
 from unbraid.cli.options.images import Model
-from unbraid.cli.options.keys import Captures, KeyOut, SchemeFile, write_outputs
+from unbraid.cli.options.keys import Captures, KeyOut, SchemeFile, read_secret, write_outputs
 from unbraid.cli.options.reports import JsonReport
 from unbraid.cli.outputs import STANDARD_OUTPUT, check_outputs
 from unbraid.support.errors import InputError
@@ -37,9 +32,7 @@ User = Annotated[str, Argument(metavar="USER", help="The user's name.")]
 Name = Annotated[
     str | None, panel_option("The user", "TEXT", "The record's name, such as left-index.")
 ]
-KeyIn = Annotated[
-    Path | None, panel_option("Input", "FILE", "The user's key; - is standard input.")
-]
+_KEY_IN = panel_option("Input", "FILE", "The user's key; - is standard input.")
 CodeIn = Annotated[Path | None, panel_option("Input", "FILE", "The code; - is standard input.")]
 CodeOut = Annotated[Path, panel_option("Output", "FILE", "For the code; - is standard output.")]
 NewKey = Annotated[str, Argument(metavar="NEW_KEY", help="The new device key: a file or a URI.")]
@@ -60,8 +53,7 @@ class Place(JsonReport):
     location: Annotated[str, Argument(metavar="STORE", help="A file, or a postgresql:// URL.")]
 
     def check(self, outputs: list[Path | None], inputs: list[Any], force: bool) -> None:
-        files = [path for path in inputs if str(path) != "-"]
-        inputs = [self.location, factors.device_key_place(None), *files]
+        inputs = [self.location, factors.device_key_place(None), *inputs]
         check_outputs(outputs, inputs, JsonReport(self.json), overwrite=force, pipes=True)
 
     def done(self, message: str, rows: Any = (), **figures: Any) -> None:
@@ -111,7 +103,7 @@ def enroll(
     captures: Captures,
     key_out: KeyOut = None,
     code_out: CodeOut = STANDARD_OUTPUT,
-    key_in: KeyIn = None,
+    key_in: Annotated[Path | None, _KEY_IN] = None,
     name: Name = None,
     replace: Replace = False,
     allow_duplicate: Duplicate = False,
@@ -133,13 +125,17 @@ def enroll(
 
     options: dict[str, Any] = {"name": name, "replace": replace, "allow_duplicate": allow_duplicate}
     with visit.open(visit.extractor) as opened, captures.naming_files(scheme := opened.scheme):
-        key, samples = _read_secret(key_in) if key_in else None, captures.samples(scheme)
+        key, samples = read_secret(key_in) if key_in else None, captures.samples(scheme)
         opened.enroll(visit.user, samples, key=key, deliver=deliver, **options)
     visit.done(f"Enrolled {visit.user!r}. Keep the recovery code on paper: it is shown only once.")
 
 
 def add(
-    visit: Visit, captures: Captures, key_in: KeyIn, name: Name = None, duplicate: Duplicate = False
+    visit: Visit,
+    captures: Captures,
+    key_in: Annotated[Path, _KEY_IN],
+    name: Name = None,
+    duplicate: Duplicate = False,
 ) -> None:
     r"""Bind a user's key to another finger, or to the same one again.
 
@@ -148,7 +144,7 @@ def add(
         --key-in alice.key
     """
     with visit.open(visit.extractor) as opened, captures.naming_files(scheme := opened.scheme):
-        key, samples = _read_secret(key_in), captures.samples(scheme)
+        key, samples = read_secret(key_in), captures.samples(scheme)
         opened.add(visit.user, samples, key=key, name=name, allow_duplicate=duplicate)
     visit.done(f"Added a record to {visit.user!r}.")
 
@@ -181,7 +177,7 @@ def recover(
         if code_file is None:
             code = factors.typed_secret("code", confirm=False)
         else:
-            code = _read_secret(code_file).decode(errors="replace")
+            code = read_secret(code_file).decode(errors="replace")
         key = opened.recover(user, code)
     write_outputs({key_out: key}, overwrite=force)
     place.done("The code is right.", match=True)
@@ -269,10 +265,3 @@ def _scheme_for(file: str, opened: "unbraid.Store") -> "unbraid.Scheme":
             if bool(scheme.extractor) == (file == "-" or holds_images(Path(file))):
                 return scheme
     return opened.scheme
-
-
-def _read_secret(path: Path | None) -> bytes:
-    from unbraid.binding.keys import MAX_OWN_KEY_BYTES
-
-    with Path("/dev/stdin" if str(path) == "-" else str(path)).open("rb") as stream:
-        return stream.read(MAX_OWN_KEY_BYTES + 1)

@@ -106,10 +106,6 @@ class Captures(_Files):
         panel_option("Input", "LIST", "Use only these of a file's or identity's rows: 1-3 or 4,6."),
     ] = None
 
-    @property
-    def paths(self) -> list[Path | None]:
-        return [path for path in super().paths if str(path) != _STANDARD_INPUT]
-
     def samples(self, scheme: "Scheme") -> Any:
         """What `scheme` takes: the images, or each trait's captures as rows."""
         import numpy as np
@@ -211,6 +207,17 @@ def _row_numbers(text: str, count: int) -> list[int]:
             )
         chosen += range(int(span[1]) - 1, int(span[2] or span[1]))
     return list(dict.fromkeys(chosen))
+
+
+def read_secret(path: Path) -> bytes:
+    """A key or a code. One byte over the limit is enough to refuse it."""
+    from unbraid.binding.keys import MAX_OWN_KEY_BYTES
+
+    # Not /dev/stdin, which cannot be opened if a program feeds it through a socket.
+    if str(path) == _STANDARD_INPUT:
+        return sys.stdin.buffer.read(MAX_OWN_KEY_BYTES + 1) if sys.stdin else b""
+    with path.open("rb") as stream:
+        return stream.read(MAX_OWN_KEY_BYTES + 1)
 
 
 def write_outputs(contents: dict[Path | None, bytes], *, overwrite: bool) -> None:
