@@ -50,7 +50,8 @@ def assess(scheme, fingers, effort):
     return (
         f"assess: FRR {found.frr:.1%}; {rates.far.events} false accepts in {rates.far.trials:,} "
         f"pairs, {rates.impostor_pairs_run} run; at most {found.security_bits:.1f} "
-        f"bits {np.round(found.security_interval)} ({found.cheapest_attack}); {found.several_records.least_records} records open"
+        f"bits {np.round(found.security_interval)} ({found.cheapest_attack}); "
+        f"{found.several_records.least_records} records open"
     )
 
 
