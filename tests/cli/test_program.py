@@ -88,7 +88,7 @@ def test_interrupt_leaves_no_file_and_no_traceback(embeddings, stop):
         "\n except KeyboardInterrupt: raise SystemError from None",
         # A piece that never reaches a checkpoint.
         "def piece(*_): os.kill(os.getpid(), signal.SIGTERM); threading.Event().wait()"
-        "\ndef work(): list(spread(piece, None, [0], 'Waiting', threads=1))",
+        "\ndef work(): list(in_parallel(piece, None, [0], 'Waiting', threads=1))",
         "class Doomed:\n def __del__(self): os.kill(os.getpid(), signal.SIGTERM); time.sleep(60)"
         "\ndef work():\n Doomed()\n while True: time.sleep(0.01)",
     ],
@@ -99,7 +99,7 @@ def test_an_interrupt_ends_the_program_wherever_it_lands(work):
 import os, signal, threading, time
 from unbraid.__main__ import run
 from unbraid.cli.app import app
-from unbraid.support.workers import spread
+from unbraid.support.workers import in_parallel
 {work}
 app.command("work")(work)
 run()

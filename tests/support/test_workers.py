@@ -13,7 +13,7 @@ import pytest
 
 from unbraid.support import cluster
 from unbraid.support.errors import InputError
-from unbraid.support.workers import cores, spread
+from unbraid.support.workers import cores, in_parallel
 
 WITHOUT_UNBRAID = "import sys; sys.modules['unbraid'] = None"
 
@@ -48,7 +48,7 @@ def lose_after_one_piece(address, accident):
         time.sleep(seconds)
 
     pause.__module__ = "time"
-    outcomes = spread(pause, None, [0] + [0.5] * 200, "Waiting", scheduler=address)
+    outcomes = in_parallel(pause, None, [0] + [0.5] * 200, "Waiting", scheduler=address)
     next(outcomes)
     accident()
     list(outcomes)
@@ -78,7 +78,7 @@ def test_a_machine_without_this_unbraid_is_named(start, role, prelude, cause):
     address = start("scheduler", prelude * (role == "scheduler")).address
     start("worker", prelude * (role == "worker"))
     with pytest.raises(InputError, match=f"{role} at .* cannot import unbraid .*: {cause}"):
-        list(spread(mul, 2, [1], "Doubling", scheduler=address))
+        list(in_parallel(mul, 2, [1], "Doubling", scheduler=address))
 
 
 def test_a_cluster_needs_a_worker_and_passes_errors_on(start, monkeypatch):
@@ -86,18 +86,18 @@ def test_a_cluster_needs_a_worker_and_passes_errors_on(start, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(cluster, "_WORKER_WAIT_SECONDS", 0)
         with pytest.raises(InputError, match="no workers"):
-            list(spread(mul, 2, [1], "Doubling", scheduler=address))
+            list(in_parallel(mul, 2, [1], "Doubling", scheduler=address))
     start("worker")
-    assert list(spread(mul, 2, [1, 2, 3], "Doubling", scheduler=address)) == [2, 4, 6]
+    assert list(in_parallel(mul, 2, [1, 2, 3], "Doubling", scheduler=address)) == [2, 4, 6]
     with pytest.raises(ZeroDivisionError):
-        list(spread(truediv, 1, [0], "Dividing", scheduler=address))
+        list(in_parallel(truediv, 1, [0], "Dividing", scheduler=address))
 
 
 def test_one_piece_needs_no_further_library(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     for name in ("joblib", "threadpoolctl", "rich"):
         monkeypatch.setitem(sys.modules, name, None)
-    assert list(spread(mul, 2, [21], "Doubling")) == [42]
+    assert list(in_parallel(mul, 2, [21], "Doubling")) == [42]
 
 
 def test_a_thread_count_that_is_no_number_is_ignored(monkeypatch):

@@ -17,7 +17,7 @@ from unbraid.imaging.sets.image_set import ImageSet
 from unbraid.support.arrays import Indices
 from unbraid.support.errors import InputError
 from unbraid.support.text import counted
-from unbraid.support.workers import spread
+from unbraid.support.workers import in_parallel
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,5 +88,5 @@ def examine(
         fault = fault_of(pixels) if depth is None or depth == reading else fault_in(picture, depth)
         return picture_digest(pixels), fault.reason if fault else None
 
-    digests, faults = zip(*spread(examined, None, pictures, "Reading images"), strict=True)
+    digests, faults = zip(*in_parallel(examined, None, pictures, "Reading images"), strict=True)
     return np.array(digests, np.uint64), {row: why for row, why in enumerate(faults) if why}

@@ -16,7 +16,7 @@ from unbraid.security.trials import Trials
 from unbraid.support.arrays import Indices
 from unbraid.support.errors import BadCapture
 from unbraid.support.text import counted, listed
-from unbraid.support.workers import spread
+from unbraid.support.workers import in_parallel
 
 
 class Samples(Protocol):
@@ -60,7 +60,9 @@ class CaptureSet:
         chosen = Selection.of(samples.labelled, protocol, rows, reader.capture_size, seed, job)
         step = reader.demands.most_captures
         pieces = [chosen.rows[start : start + step] for start in range(0, len(chosen.rows), step)]
-        found = spread(lambda _, piece: reader.read(samples.take(piece)), None, pieces, "Reading")
+        found = in_parallel(
+            lambda _, piece: reader.read(samples.take(piece)), None, pieces, "Reading"
+        )
         every = cls(samples, chosen, [capture for piece in found for capture in piece])
         usable = usable_of(every.captures)
         kept, notes = chosen.distinct(reader.features(usable) if usable else [], every.usable)

@@ -24,7 +24,7 @@ from unbraid.support.arrays import Reals
 from unbraid.support.checks import whole_number
 from unbraid.support.errors import BadCapture, InputError
 from unbraid.support.text import counted
-from unbraid.support.workers import spread
+from unbraid.support.workers import in_parallel
 
 # Enrolments of one identity from different runs of its captures, for a thief to learn from and to
 # steal: of embeddings, and however slow a front end is.
@@ -59,7 +59,9 @@ class Testbed:
             return probe.predicted(trials.plan.samples, vectors.get(trials.identities[place]))
 
         places = self.data.usable.tolist()
-        return self._labelled(np.array(list(spread(predicted, None, places, "Posing captures"))))
+        return self._labelled(
+            np.array(list(in_parallel(predicted, None, places, "Posing captures")))
+        )
 
     def _labelled(self, values: Reals) -> Templates:
         owners = self.data.selection.take(self.data.usable).owners
@@ -142,5 +144,5 @@ def _tried_with_own_captures(trials: Trials, codec: Codec, seed: int, *, singly:
         return None
 
     rows = trials.records.tolist()
-    reasons = zip(rows, spread(refusal, None, rows, "Checking the records"), strict=True)
+    reasons = zip(rows, in_parallel(refusal, None, rows, "Checking the records"), strict=True)
     return trials.without({row: reason for row, reason in reasons if reason})

@@ -14,7 +14,7 @@ from unbraid.imaging.pictures import LUMA, Picture, grey, planes_of
 from unbraid.imaging.ridges.sensor import Sensor
 from unbraid.support.errors import InputError
 from unbraid.support.text import counted, listed
-from unbraid.support.workers import spread
+from unbraid.support.workers import in_parallel
 
 MAX_HELD_BYTES = 16 * 2**30
 WHITE = 65535
@@ -54,7 +54,7 @@ def stream_images(
             picture = unwrapped_picture(grey(picture, depth), sensor)
         return read_image(picture, size, depth)
 
-    return spread(read, None, pictures, task)
+    return in_parallel(read, None, pictures, task)
 
 
 def with_channels(image: Pixels, channels: int) -> Pixels:

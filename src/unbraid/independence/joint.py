@@ -21,7 +21,7 @@ from unbraid.independence.hsic.trust import LEAST_MOVABLE_SHARE
 from unbraid.support.arrays import Indices, Reals, Singles
 from unbraid.support.checks import as_seed
 from unbraid.support.errors import InputError, UnbraidWarning
-from unbraid.support.workers import spread
+from unbraid.support.workers import in_parallel
 
 MAX_ROWS = 1000
 MAX_FEATURES = 1024
@@ -91,7 +91,7 @@ def joint_test(
             stacklevel=2,
         )
     problem, complete = _prepare(sample.values[:, columns], shuffler, rng)
-    outcomes = list(spread(_statistics, problem, range(permutations + 1), "Joint test"))
+    outcomes = list(in_parallel(_statistics, problem, range(permutations + 1), "Joint test"))
     scores = np.array([outcome[:2] for outcome in outcomes])
     # Standardising over all runs alike keeps them exchangeable, and so the test exact.
     deviations = np.maximum(scores.std(axis=0), 1e-6 * np.abs(scores).max(axis=0) + 1e-300)

@@ -12,7 +12,7 @@ from unbraid.binding.codec import Codec
 from unbraid.security.attacks.population import Population, populations
 from unbraid.security.trials import Trials
 from unbraid.support.arrays import Indices, Reals
-from unbraid.support.workers import spread
+from unbraid.support.workers import in_parallel
 
 # Fewer cannot be each other's impostors and the thief's data too.
 LEAST_PERSONS = 3
@@ -156,4 +156,4 @@ class Experiment:
     def run(
         self, work: Callable[["Experiment", Piece], Outcome], pieces: Sequence[Piece], task: str
     ) -> list[Outcome]:
-        return list(spread(work, self, pieces, task, scheduler=self.scheduler))
+        return list(in_parallel(work, self, pieces, task, scheduler=self.scheduler))

@@ -28,7 +28,7 @@ from unbraid.security.plans import Owners, Plan
 from unbraid.support.arrays import Bytes, Indices, Reals, with_length
 from unbraid.support.errors import BadCapture
 from unbraid.support.text import counted
-from unbraid.support.workers import checkpoint, spread
+from unbraid.support.workers import checkpoint, in_parallel
 
 # Of embeddings, in one piece of work.
 _PAIRS_A_PIECE = 256
@@ -174,7 +174,7 @@ class Trials:
         def of_piece(_: None, piece: slice) -> list[float]:
             return list(map(correlation, records[piece].tolist(), rows[piece].tolist()))
 
-        found = spread(of_piece, None, self._pieces(len(rows)), "Posing probes")
+        found = in_parallel(of_piece, None, self._pieces(len(rows)), "Posing probes")
         return np.concatenate([np.zeros(0), *found])
 
     def cosines(self, records: Indices, rows: Indices) -> Reals:
@@ -201,7 +201,9 @@ class Trials:
         task = f"{task} at {codec.code.secret_bits} bits"
         outcomes = np.zeros(len(rows), bool)
         # One piece is not worth sending all the trials to a cluster.
-        found = spread(_opened, self, pieces, task, scheduler=scheduler if pieces[1:] else None)
+        found = in_parallel(
+            _opened, self, pieces, task, scheduler=scheduler if pieces[1:] else None
+        )
         outcomes[order] = [opens for piece in found for opens in piece]
         return outcomes
 
@@ -240,7 +242,7 @@ def screened(
         return likeness(vectors, probes[start : start + _PAIRS_A_PIECE // 2], enrolled_samples)
 
     starts = range(0, len(probes), _PAIRS_A_PIECE // 2)
-    return np.hstack(list(spread(of_piece, None, starts, "Comparing strangers")))
+    return np.hstack(list(in_parallel(of_piece, None, starts, "Comparing strangers")))
 
 
 def make_trials(
@@ -285,7 +287,7 @@ def make_trials(
     first, members = fronts[0], rows_by_code(owners.identities)
     step = first.demands.affordable(_PAIRS_A_PIECE // runs, least=1)
     pieces = [members[start : start + step] for start in range(0, len(members), step)]
-    list(spread(try_identities, None, pieces, "Enrolling"))
+    list(in_parallel(try_identities, None, pieces, "Enrolling"))
     return Trials(
         owners,
         plan,

@@ -29,7 +29,7 @@ def cores() -> int:
     return int(cpu_count())
 
 
-def spread(
+def in_parallel(
     work: Callable[[Shared, Piece], Outcome],
     shared: Shared,
     pieces: Sequence[Piece],
@@ -63,7 +63,7 @@ def interruptible(work: Callable[[], Outcome]) -> Outcome:
 
 
 def checkpoint() -> None:
-    """End a piece early if `spread` has been interrupted."""
+    """End a piece early if `in_parallel` has been interrupted."""
     stopping = getattr(_this_thread, "stopping", None)
     if stopping is not None and stopping.is_set():
         raise CancelledError

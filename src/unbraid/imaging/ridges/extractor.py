@@ -12,7 +12,7 @@ from unbraid.imaging.ridges.sensor import resized
 from unbraid.imaging.ridges.views import View, view_of
 from unbraid.support.arrays import Singles, with_length
 from unbraid.support.errors import BadCapture
-from unbraid.support.workers import spread
+from unbraid.support.workers import in_parallel
 
 # Coarser than a scheme's, since no pose is searched.
 _ROWS, _COLUMNS = 12, 20
@@ -43,7 +43,7 @@ class RidgeExtractor(LoadedExtractor):
             except BadCapture as fault:
                 return fault.at(index)
 
-        return list(spread(row, None, range(len(pictures)), "Embedding"))
+        return list(in_parallel(row, None, range(len(pictures)), "Embedding"))
 
 
 def coarse_features(view: View) -> Singles:

@@ -15,9 +15,11 @@ from unbraid.imaging.ridges.geometry import Geometry
 from unbraid.support.arrays import Indices, Reals, Singles
 from unbraid.support.compiled import compiled
 
-TERMS = ("roll", "tilt", "stretch", "bend", "squash", "shift", "scale", "shear")
-# A palm is held freely, so it also cups and is seen in perspective.
-TERMS += ("fan", "crowd", "bow", "taper")
+TERMS = (
+    *("roll", "tilt", "stretch", "bend", "squash", "shift", "scale", "shear"),
+    # A palm is held freely, so it also cups and is seen in perspective.
+    *("fan", "crowd", "bow", "taper"),
+)
 STILL = np.zeros((1, len(TERMS)))
 
 _COARSE_POSES = 2000
@@ -36,14 +38,15 @@ def sampled(
     """
     rows, columns, directions = ridges.shape
     step = geometry.column_step
-    shape = (rows, columns) if whole else (geometry.grid_rows, columns * step // geometry.grid_step)
     padded = np.zeros((rows + 2, columns + 2, directions), np.float32)
     padded[1:-1, 1:-1] = ridges
     # A tuple's length is known when compiling, so the loop over the directions is unrolled.
     planes = (0,) * directions
     complete = np.zeros((len(poses), len(TERMS)), np.float32)
     complete[:, : poses.shape[1]] = poses
-    found: Singles = _sample(padded, complete, *shape, step, planes, rough)
+    if not whole:
+        rows, columns = geometry.grid_rows, columns * step // geometry.grid_step
+    found: Singles = _sample(padded, complete, rows, columns, step, planes, rough)
     return found.reshape(-1, *ridges.shape) if whole else found
 
 

@@ -20,7 +20,7 @@ from unbraid.independence.hsic.tiles import Job, TileTests, solve_tile
 from unbraid.independence.hsic.trust import Caveats, caveats_of
 from unbraid.support.arrays import Reals, Singles
 from unbraid.support.errors import InputError, option
-from unbraid.support.workers import spread
+from unbraid.support.workers import in_parallel
 
 NULLS = ("auto", "grouped", "gamma", "permutation")
 MIN_ROWS = 6
@@ -126,7 +126,9 @@ def pairwise_hsic(
         tiles = sorted(combinations_with_replacement(blocks, 2), key=lambda t: t[0] == t[1])
         matrices = _Matrices(columns, rows)
         task = "Testing pairs of features"
-        solved = spread(solve_tile, job, tiles, task, scheduler=scheduler, threads=budget.threads)
+        solved = in_parallel(
+            solve_tile, job, tiles, task, scheduler=scheduler, threads=budget.threads
+        )
         for tests, (left, right) in zip(solved, tiles, strict=True):
             matrices.add(tests, *([features[i].column for i in side] for side in (left, right)))
 
@@ -249,7 +251,7 @@ def _describe(
             if active[index]
         ]
 
-    described = spread(describe_span, None, spans, "Mapping features", threads=budget.threads)
+    described = in_parallel(describe_span, None, spans, "Mapping features", threads=budget.threads)
     return [feature for span in described for feature in span]
 
 

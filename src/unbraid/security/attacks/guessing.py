@@ -24,7 +24,7 @@ from unbraid.security.error_rates import FalseAccepts
 from unbraid.security.experiment import Effort, Experiment, Stream
 from unbraid.security.trials import Trials, enrol
 from unbraid.support.arrays import Indices, Reals, with_length
-from unbraid.support.workers import checkpoint, spread
+from unbraid.support.workers import checkpoint, in_parallel
 
 # The correlations that the thief assumes, as shares of the one at which decoding gives out.
 _NOISE_LEVELS = (0.4, 0.7, 1.0)
@@ -180,7 +180,7 @@ def _other_people(experiment: Experiment) -> Attack:
         record, closest = piece
         return record, np.array([trials.predicted(record, row) for row in screening.pool[closest]])
 
-    pieces = list(spread(posed, None, _look_alikes(experiment, likeness), "Posing strangers"))
+    pieces = list(in_parallel(posed, None, _look_alikes(experiment, likeness), "Posing strangers"))
     attempts = int(screening.foreign.sum()) * trials.demands.poses
     tries = _joined(experiment.run(_try, pieces, "Attacking with samples"), attempts)
     return _summary(experiment, name, _SOURCES[name], tries, len(pieces), 0)

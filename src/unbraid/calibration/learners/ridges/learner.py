@@ -30,7 +30,7 @@ from unbraid.imaging.ridges.views import View
 from unbraid.support.arrays import Indices, Reals, Singles
 from unbraid.support.errors import InputError, option
 from unbraid.support.progress import track
-from unbraid.support.workers import spread
+from unbraid.support.workers import in_parallel
 
 _PATTERN_FRAMES = 400
 
@@ -98,7 +98,7 @@ def _pattern(
         return frame_detail(sensor.frame(grey(pictures[index], sensor.depth)), sensor)
 
     chosen = rng.permutation(len(pictures))[:_PATTERN_FRAMES]
-    details = spread(detail, None, chosen.tolist(), "Learning the sensor's pattern")
+    details = in_parallel(detail, None, chosen.tolist(), "Learning the sensor's pattern")
     return fixed_pattern(details, halves[chosen])
 
 

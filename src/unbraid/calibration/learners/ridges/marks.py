@@ -21,7 +21,7 @@ from unbraid.imaging.ridges.marks import (
 )
 from unbraid.imaging.ridges.sensor import Sensor
 from unbraid.support.arrays import Indices, Reals, Singles
-from unbraid.support.workers import spread
+from unbraid.support.workers import in_parallel
 
 # The figures below were set on the marks of benchmarks/marks.py, for fingers and palms at once.
 # Lines are the strongest 7% of a usual capture.
@@ -50,7 +50,7 @@ def mark_limits(
         return unwrapped(sensor.frame(grey(pictures[index], sensor.depth)), sensor, pattern)
 
     chosen = np.random.default_rng(0).permutation(len(pictures))[:_PICTURES]
-    surfaces = list(spread(surface, None, chosen.tolist(), "Learning what a mark is"))
+    surfaces = list(in_parallel(surface, None, chosen.tolist(), "Learning what a mark is"))
     shown = [shows_finger(each, sensor) for each in surfaces]
     # If none does, reading them will say so.
     if any(shown):

@@ -16,7 +16,7 @@ from unbraid.imaging.ridges.presets import Preset
 from unbraid.imaging.ridges.views import View
 from unbraid.imaging.ridges.waves import Projection
 from unbraid.support.arrays import Indices, Reals, Singles
-from unbraid.support.workers import spread
+from unbraid.support.workers import in_parallel
 
 _FIRST_WIDTH, _STILL_VIEWS = 600, 600
 _GENUINE_PAIRS, _IMPOSTOR_PAIRS, _SHARPNESS_VIEWS = 900, 100, 40
@@ -109,7 +109,7 @@ def aligned(aligner: Aligner, views: Sequence[View], rows: Indices) -> Pairs:
         fit = aligner.fit(views[pair[1]], views[pair[0]].features()[0])
         return fit.pose, fit.score
 
-    poses, scores = zip(*spread(align, None, list(rows), "Aligning captures"), strict=True)
+    poses, scores = zip(*in_parallel(align, None, list(rows), "Aligning captures"), strict=True)
     return Pairs(rows, np.array(poses), np.array(scores))
 
 
