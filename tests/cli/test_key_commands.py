@@ -141,13 +141,13 @@ def test_auto_chooses_a_transform_without_the_persons_kept_back(cli, monkeypatch
         found = real(templates, among=["linear"], n_components=24, **options)
         baseline, *others = found.candidates
         candidates = (replace(baseline, key_bits=0), *others)
-        return replace(found, candidates=candidates, warnings=("A doubt of auto's.",))
+        return replace(found, candidates=candidates, warnings=("A remark of auto's.",))
 
     monkeypatch.setattr(study, "decorrelate", linear_only)
     done = cli("calibrate", "set.npz", "-o", "new", "-t", "auto", "--hold-out", 0.2, "--json", "-")
     assert (json.loads(done.out)["transforms"], seen) == (["linear"], [480])
-    assert "optimistic" in done.err
-    assert "A doubt of auto's." in done.err
+    assert "optimistic" not in done.err
+    assert "A remark of auto's." in done.err
 
 
 def test_auto_uses_no_transform_where_that_gives_the_longest_key(cli, monkeypatch):
@@ -256,7 +256,7 @@ def test_an_interrupted_assessment_leaves_nothing():
         *("assess", "scheme", "many.npz", "--effort", "full", "--json", "a.json"),
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as assessing:
-        assert "Verifying" in assessing.stderr.readline()
+        assert "%" in assessing.stderr.readline()
         assessing.send_signal(signal.SIGINT)
         assert "Traceback" not in assessing.communicate(timeout=60)[1]
     assert assessing.returncode == 130

@@ -43,7 +43,8 @@ def opens():
 
 
 def page(sensor):
-    return render(Page("Calibration", "", [report.sensor_section(sensor, EXAMPLES)]))
+    section = report.sensor_section(sensor, EXAMPLES)
+    return render(Page("Calibration", "", section, [section]))
 
 
 def frames_cut_from(html):
