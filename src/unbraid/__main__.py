@@ -8,7 +8,7 @@ from contextlib import suppress
 from unbraid.cli.stopping import INTERRUPTED
 
 # Somebody waits at the sensor for these. Most of their time is imports, during which the garbage
-# collector runs often and finds nothing.
+# collector runs often and finds nothing, and BLAS starts threads that one capture does not need.
 _BRIEF_COMMANDS = (["check"], ["enroll"], ["verify"], ["store"])
 
 
@@ -16,6 +16,7 @@ def run() -> None:
     """Run the command line as a whole process."""
     if sys.argv[1:2] in _BRIEF_COMMANDS:
         gc.disable()
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         from unbraid.cli.app import main
 
