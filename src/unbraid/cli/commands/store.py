@@ -33,14 +33,20 @@ Name = Annotated[
     str | None, panel_option("The user", "TEXT", "The record's name, such as left-index.")
 ]
 _KEY_IN = panel_option("Input", "FILE", "The user's key; - is standard input.")
-CodeIn = Annotated[Path | None, panel_option("Input", "FILE", "The code; - is standard input.")]
-CodeOut = Annotated[Path, panel_option("Output", "FILE", "For the code; - is standard output.")]
+CodeIn = Annotated[
+    Path | None,
+    panel_option("Input", "FILE", "The recovery code; - is standard input. Default: a prompt."),
+]
+CodeOut = Annotated[
+    Path, panel_option("Output", "FILE", "Write the recovery code here; - is standard output.")
+]
 NewKey = Annotated[str, Argument(metavar="NEW_KEY", help="The new device key: a file or a URI.")]
 Replace = Annotated[
-    bool, panel_flag("The user", "--replace", "Give up an existing user of this name.")
+    bool, panel_flag("The user", "--replace", "Replace an existing user of this name.")
 ]
 Duplicate = Annotated[
-    bool, panel_flag("The user", "--allow-duplicate", "Allow another user's sample.")
+    bool,
+    panel_flag("The user", "--allow-duplicate", "Enrol even if the samples match another user."),
 ]
 Models = Annotated[
     list[str] | None,
@@ -180,7 +186,7 @@ def recover(
             code = read_secret(code_file).decode(errors="replace")
         key = opened.recover(user, code)
     write_outputs({key_out: key}, overwrite=force)
-    place.done("The code is right.", match=True)
+    place.done("The code is right, and any delay has ended.", match=True)
 
 
 def remove(door: Door, user: User, name: Name = None) -> None:
@@ -250,7 +256,8 @@ for _command in (create, enroll, add, unlock, recover, remove, users, log, rotat
 def _device_key(place: str | None, pin_file: Path | None) -> "unbraid.DeviceKey":
     if (found := factors.find_device_key(place, pin_file)) is None:
         raise InputError(
-            "Give the store's --device-key. `unbraid device-key FILE` makes a new one."
+            "Give the store's --device-key, or name it in UNBRAID_DEVICE_KEY. For a new store, "
+            "`unbraid device-key FILE` makes one."
         )
     return found
 
