@@ -139,3 +139,10 @@ def test_a_misplaced_url_does_not_show_its_password(cli, before, url):
     outcome = cli("store", *before, url, "--json", "-")
     assert (outcome.status, "***" in outcome.err) == (2, True)
     assert "hunter2" not in outcome.out + outcome.err
+
+
+def test_a_misplaced_recovery_code_is_not_shown(cli):
+    code = "ABCD-2345-EFGH-6789-JKMN-PQRSTV"
+    outcome = cli("store", "recover", "users.db", "alice", code, "--json", "-")
+    assert (outcome.status, "***" in outcome.err) == (2, True)
+    assert "PQRSTV" not in outcome.out + outcome.err

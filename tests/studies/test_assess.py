@@ -240,6 +240,7 @@ def test_baselines_have_longer_keys_that_protect_less():
         ours.key_bits,
     ]
     assert "Fuzzy commitment" in found.to_latex()
+    assert "(U+" not in found.to_latex()
 
 
 def test_ten_records_of_a_real_face_open_with_no_sample(real_data):

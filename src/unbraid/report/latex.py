@@ -22,6 +22,7 @@ _ESCAPES = str.maketrans(
         "≤": r"$\leq$",
         "±": r"$\pm$",
         "×": r"$\times$",
+        **{chr(ord("₀") + digit): f"$_{digit}$" for digit in range(10)},
         "–": "--",
         "−": "$-$",
         '"': "{''}",

@@ -8,6 +8,7 @@ from typing import Any
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _PASSWORD = re.compile(r"(\w:/+[^:/@\s]*:).*(?=@)|(password=)\S+")
 _FORMULA = re.compile(r"'*[-=+@\t\r]")
+_RECOVERY_CODE = re.compile(r"\b(?:[0-9a-z]{4}-){5}[0-9a-z]{6}\b", re.IGNORECASE)
 
 
 def printable(text: str) -> str:
@@ -16,8 +17,8 @@ def printable(text: str) -> str:
 
 
 def without_passwords(text: str) -> str:
-    """For a message that may repeat a database's URL, which was given in the wrong place."""
-    return _PASSWORD.sub(r"\1\2***", text)
+    """For a message that may repeat a URL or a recovery code that was given in the wrong place."""
+    return _RECOVERY_CODE.sub("***", _PASSWORD.sub(r"\1\2***", text))
 
 
 def listed(items: Sequence[object], most: int = 8) -> str:
