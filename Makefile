@@ -11,7 +11,8 @@ test: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4
+	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
+		$(BIN)/pytest -n auto --maxprocesses 4
 
 setup: .venv/.everything
 
@@ -22,6 +23,7 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet -e .
 	touch $@
 
+# Compiling all of PyTorch takes a minute, so the tests compile only what they import.
 .venv/.everything: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -e ".[deep,cluster,onnx,pkcs11,postgres,dev]"
+	$(BIN)/python -m pip install --quiet --no-compile -e ".[deep,cluster,onnx,pkcs11,postgres,dev]"
 	touch $@ .venv/.core

@@ -29,6 +29,8 @@ def in_processes(work, number=1):
         try:
             pipe.send(work(index))
         except Exception as error:
+            # Once Dask is imported, an error is pickled with its context, which cannot be.
+            error.__context__ = error.__traceback__ = None
             pipe.send(error)
 
     barrier, pipes = FORK.Barrier(number), [FORK.Pipe() for _ in range(number)]
@@ -37,6 +39,7 @@ def in_processes(work, number=1):
         child.start()
     for child in children:
         child.join()
+    assert {child.exitcode for child in children} <= {0, -signal.SIGKILL}
     return [own.recv() if own.poll() else None for own, _ in pipes]
 
 

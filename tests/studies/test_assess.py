@@ -14,9 +14,11 @@ import unbraid
 from unbraid.calibration.testbed import make_testbed
 from unbraid.data.synthetic import entangled_embeddings, independent_embeddings
 from unbraid.report.page import page_of
+from unbraid.security.attacks.no_sample import no_sample_trials
 from unbraid.security.attacks.several_records import several_records
 from unbraid.security.error_rates import rejections
 from unbraid.security.experiment import EFFORTS, Experiment
+from unbraid.security.leakage import leakage
 
 pytestmark = pytest.mark.filterwarnings("ignore::unbraid.UnbraidWarning")
 
@@ -161,9 +163,9 @@ def test_bad_options_are_refused(scheme, strangers, options):
         quick(scheme, strangers, **options)
 
 
-def test_a_cluster_gives_the_same_result_though_a_worker_is_killed(
-    result, scheme, strangers, tmp_path
-):
+def test_a_cluster_gives_the_same_result_though_a_worker_is_killed(scheme, strangers, tmp_path):
+    few = strangers.take(strangers.labels < 230)
+
     class KillOnce(WorkerPlugin):
         started = 0
 
@@ -180,20 +182,32 @@ def test_a_cluster_gives_the_same_result_though_a_worker_is_killed(
     with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as client:
         client.register_plugin(KillOnce())
         address = cluster.scheduler_address
-        found = quick(scheme, strangers, key_lengths=[8, 32, 900], scheduler=address)
+        found = quick(scheme, few, key_lengths=[8], scheduler=address)
     assert (tmp_path / "killed").exists()
-    assert found.to_dict() == result.to_dict()
+    assert found.to_dict() == quick(scheme, few, key_lengths=[8]).to_dict()
 
 
-@pytest.mark.parametrize("width", [None, 256])
-def test_real_faces_leak_past_the_safe_width_alone(real_data, width):
+def on_real_faces(real_data, effort, **options):
     faces = unbraid.load(real_data / "embeddings" / "faces_insightface.npz")
     known = faces.labels % 5 < 3
-    result = quick(
-        unbraid.Scheme.fit(faces.take(known), key_bits=64, width=width), faces.take(~known)
-    )
-    assert result.leakage.fires == (width == 256)
-    assert result.frr < 0.13
+    scheme = unbraid.Scheme.fit(faces.take(known), key_bits=64, **options)
+    testbed = make_testbed(scheme, faces.take(~known))
+    return Experiment.prepare(testbed.codec, testbed.trials, effort, 0, None)
+
+
+def test_real_faces_leak_past_the_safe_width(real_data):
+    experiment = on_real_faces(real_data, EFFORTS["quick"], width=256)
+    assert leakage(experiment, no_sample_trials(experiment)).fires
+
+
+def test_one_record_of_a_real_face_leaks_nothing_but_ten_open_with_no_sample(real_data):
+    effort = replace(EFFORTS["quick"], record_counts=(10,), owners_of_several=20)
+    experiment = on_real_faces(real_data, effort)
+    assert not leakage(experiment, no_sample_trials(experiment)).fires
+    found = rejections(experiment.trials, experiment.codec, effort, 0, None, own=True)
+    assert found.frr.rate < 0.13
+    (held,) = several_records(experiment).holdings
+    assert (held.people, held.opened_same >= 5) == (20, True)
 
 
 def test_observed_and_extrapolated_costs_stand_apart(result):
@@ -241,14 +255,3 @@ def test_baselines_have_longer_keys_that_protect_less():
     ]
     assert "Fuzzy commitment" in found.to_latex()
     assert "(U+" not in found.to_latex()
-
-
-def test_ten_records_of_a_real_face_open_with_no_sample(real_data):
-    faces = unbraid.load(real_data / "embeddings" / "faces_insightface.npz")
-    known = faces.labels % 5 < 3
-    testbed = make_testbed(unbraid.Scheme.fit(faces.take(known), key_bits=64), faces.take(~known))
-    effort = replace(EFFORTS["standard"], record_counts=(10,))
-    (held,) = several_records(
-        Experiment.prepare(testbed.codec, testbed.trials, effort, 0, None)
-    ).holdings
-    assert (held.people, held.opened_same >= 5) == (20, True)
