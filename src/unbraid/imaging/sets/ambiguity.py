@@ -167,6 +167,6 @@ def _either(names: list[str], pattern: str, *fields: str) -> str:
     return (
         f"If {listed(names, 4)} stand for {_MEANINGS[fields[0]]}, give {option('pattern')} "
         f"'{first}' or the like; if for {_MEANINGS[fields[1]]}, '{second}'. Of copies, such as raw "
-        "and cropped ones, name one in the pattern. If a file's name tells its session, say so "
+        "and cropped ones, name one in the pattern. If file names tell the session, say so "
         "too, as in {session}_*."
     )
