@@ -52,8 +52,8 @@ def calibrate(
     rows: Indices,
     settings: Settings,
     seen: Observations,
-) -> Parts:
-    """A scheme from these `rows` of the `samples`. The others are kept back."""
+) -> None:
+    """Leave in `seen` a scheme from these `rows` of the `samples`. The others are kept back."""
     seed = settings.random_state
     for name in ("enroll_samples", "probe_samples"):
         whole_number(name, getattr(settings, name), 1, learner.demands.most_captures)
@@ -89,7 +89,7 @@ def calibrate(
     # The gravest first, since a terminal may have room for no other.
     seen.notes = [*findings["warnings"], _label_note(seen.closest, codec, lengths), *seen.notes]
     seen.notes += [*learnt.notes, trials.refusal_note, sitting_note(learner, trials)]
-    parts = seen.parts = Parts(
+    seen.parts = Parts(
         front=learnt.front,
         codec=codec,
         enroll_samples=settings.enroll_samples,
@@ -98,7 +98,6 @@ def calibrate(
         row_digests=identity_digests(samples.digests[usable.rows], split.identities),
     )
     _refuse_if_weak(findings, codec.code.secret_bits, settings)
-    return parts
 
 
 def _for_every_row(fronts: Sequence[FrontEnd], data: CaptureSet, learnt: Learnt) -> list[FrontEnd]:

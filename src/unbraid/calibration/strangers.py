@@ -65,7 +65,7 @@ class Strangers:
             cosines[own] = screened(front.likeness, vectors, probes, trials.plan.samples)
 
         # A front end flatters the probes that it was fitted on. Scaled to the range of the others,
-        # they gave protected bits within five of `assess`, on nine splits of faces and voices.
+        # they give protected bits close to those of `assess`; docs/figures/keys.md compares them.
         folds = np.array([id(front) for front in fronts])
         unseen = folds[records, None] == folds[places]
         foreign = trials.persons[records, None] != trials.persons[places]
