@@ -1,6 +1,5 @@
 import warnings
 from pathlib import Path
-from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,8 @@ from screens import one_screen
 import unbraid
 from unbraid.cli.app import main
 from unbraid.data.synthetic import independent_embeddings
+
+pytest_plugins = ["seeded_secrets"]
 
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -60,13 +61,6 @@ def screen(cli, monkeypatch):
         return one_screen(done.out, done.err)
 
     return run
-
-
-@pytest.fixture
-def seeded_secrets(monkeypatch):
-    """Enrolment draws the same secrets at every run."""
-    source = SimpleNamespace(token_bytes=np.random.default_rng(0).bytes)
-    monkeypatch.setattr("unbraid.binding.scheme.secrets", source)
 
 
 @pytest.fixture(scope="session")

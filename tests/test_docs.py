@@ -67,7 +67,7 @@ def little_work(monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::unbraid.UnbraidWarning")
-@pytest.mark.usefixtures("little_work", "seeded_secrets")
+@pytest.mark.usefixtures("little_work")
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=name)
 def test_examples_run(page, tmp_path, monkeypatch):
     code = "\n".join(code for _, code in examples(page))

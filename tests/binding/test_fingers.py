@@ -44,7 +44,6 @@ def test_a_probe_of_another_size_and_exposure_opens_it():
     assert OLD.verify(RECORD, dimmer).hex() == VECTORS["key"]
 
 
-@pytest.mark.usefixtures("seeded_secrets")
 @pytest.mark.filterwarnings("ignore::unbraid.UnbraidWarning")
 def test_new_fingers_get_their_keys_and_no_others():
     fingers = [list(SENSOR.captures(number, 4)) for number in range(200, 212)]

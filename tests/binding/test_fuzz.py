@@ -88,7 +88,6 @@ def test_mutated_schemes_are_refused(scheme):
                 Scheme.from_bytes(altered)
 
 
-@pytest.mark.usefixtures("seeded_secrets")
 @pytest.mark.parametrize(
     "path",
     sorted(FROZEN.glob("keys-*/*.scheme")),

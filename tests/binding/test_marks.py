@@ -15,10 +15,7 @@ from unbraid import BadCapture, NoMatch, Scheme
 from unbraid.imaging.fingers.simulator import SimulatedSensor
 from unbraid.imaging.ridges.marks import Lines, mended, unmarked
 
-pytestmark = [
-    pytest.mark.usefixtures("seeded_secrets"),
-    pytest.mark.filterwarnings("ignore::unbraid.UnbraidWarning"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore::unbraid.UnbraidWarning")
 
 SENSOR = SimulatedSensor((120, 160), roll=15)
 OWN, (STRANGER,) = list(SENSOR.captures(301, 4)), SENSOR.captures(302, 1)

@@ -11,10 +11,7 @@ from scipy import stats
 from unbraid import BadCapture, InputError, NoMatch, Record, Scheme, UnbraidWarning
 from unbraid.data.synthetic import independent_embeddings
 
-pytestmark = [
-    pytest.mark.filterwarnings("ignore::unbraid.UnbraidWarning"),
-    pytest.mark.usefixtures("seeded_secrets"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore::unbraid.UnbraidWarning")
 
 
 def opens(scheme, enrolment, probe):

@@ -6,10 +6,7 @@ from unbraid.data.synthetic import entangled_embeddings, independent_embeddings
 from unbraid.data.templates import Templates
 from unbraid.transforms.storage import transform_from_bytes
 
-pytestmark = [
-    pytest.mark.filterwarnings("ignore::unbraid.UnbraidWarning"),
-    pytest.mark.usefixtures("seeded_secrets"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore::unbraid.UnbraidWarning")
 
 
 def opens(scheme, enrolment, probe):

@@ -48,7 +48,6 @@ def test_a_palm_gets_its_key_on_another_day_and_a_stranger_does_not(scheme, tmp_
         scheme.verify(record, capture(BOB, 0))
 
 
-@pytest.mark.usefixtures("seeded_secrets")
 @pytest.mark.parametrize(
     "name", ["six specks", "a hair down the picture, 30%", "a black border of 10"]
 )

@@ -12,7 +12,6 @@ from unbraid.studies.demo import images as train_demo
 SIZE = (36, 48)
 
 
-@pytest.mark.usefixtures("seeded_secrets")
 def test_images_train_embed_decorrelate_audit_calibrate_enrol_verify(cli, tmp_path, monkeypatch):
     def run(command):
         done = cli(*command.split(), "--json", "-")

@@ -65,7 +65,6 @@ def test_independent_features_protect_about_their_key_length(result):
     assert "fewer than 2^53" in result.gate_failures(53)[0]
 
 
-@pytest.mark.usefixtures("seeded_secrets")
 def test_false_rejections_are_those_of_enroll_and_verify(scheme):
     others, rejected = independent_embeddings(660, 6, 40, random_state=1), 0
     for own in others.values.reshape(660, 6, 40):

@@ -25,10 +25,7 @@ from unbraid.security.error_rates import false_accepts
 from unbraid.security.experiment import EFFORTS, Experiment
 from unbraid.studies.calibration import CalibrationFailed, calibration
 
-pytestmark = [
-    pytest.mark.filterwarnings("ignore::unbraid.UnbraidWarning"),
-    pytest.mark.usefixtures("seeded_secrets"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore::unbraid.UnbraidWarning")
 SENSOR = SimulatedSensor((120, 160), roll=15)
 
 

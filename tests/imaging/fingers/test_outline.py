@@ -73,7 +73,6 @@ def test_a_stored_sensor_keeps_the_outline_that_it_was_settled_with():
     np.testing.assert_allclose(outline.top, 19.5, atol=1)
 
 
-@pytest.mark.usefixtures("seeded_secrets")
 @pytest.mark.filterwarnings("ignore::unbraid.UnbraidWarning")
 def test_a_record_from_a_housed_finger_opens_without_the_housing_and_not_for_it():
     captures = [hard_frame("housed", 0, capture)[0] for capture in range(3)]
