@@ -3,8 +3,6 @@
 import json
 from pathlib import Path
 
-import pytest
-
 import unbraid
 from unbraid.imaging.fingers.synthetic import write_veins
 from unbraid.studies.demo import images as train_demo
