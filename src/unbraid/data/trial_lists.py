@@ -31,7 +31,8 @@ _VERDICTS = {
     **dict.fromkeys(("1", "target", "tgt", "true", "same", "genuine"), True),
     **dict.fromkeys(("0", "-1", "nontarget", "imp", "false", "different", "impostor"), False),
 }
-_HEADING_LINES = 5
+_HEADING_LINES, _MOST_CELLS = 5, 4
+_PLAIN_WORD = re.compile(r"\W*[^\W\d_]*\W*")
 # A spreadsheet's errors, such as #N/A and #REF!, are no comments.
 _COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")
 _VERDICT_COLUMN = re.compile(r"(is_?)?(label|target|same|genuine|match|mated)\w*", re.IGNORECASE)
@@ -136,7 +137,7 @@ def _read(path: Path, templates: Templates) -> list[Trial]:
     for line, cells in lines[:_HEADING_LINES]:
         are_counts = style is _lfw and len(cells) < 3 and all(map(str.isdecimal, cells))
         if not (are_counts or _is_header(cells, names)):
-            if style(cells) or _names_a_sample(cells, names) or not trials:
+            if style(cells) or not trials or not _is_title(cells, names):
                 break
             message = f"Line {line} of {path} is no trial, and was taken as a title."
             warnings.warn(message, UnbraidWarning, stacklevel=2)
@@ -187,7 +188,16 @@ def _lfw(cells: list[str]) -> Trial | None:
 def _names_a_sample(cells: list[str], names: SampleNames) -> bool:
     """A longer line than any trial is prose, in which a number may be a sample's by chance."""
     as_lfw = [f"{cells[0]}_{int(cell):04}" for cell in cells[1:] if cell.isdecimal()]
-    return len(cells) <= 4 and any(names.row(name) is not None for name in (*cells, *as_lfw))
+    known = (names.row(name) is not None for name in (*cells, *as_lfw))
+    return len(cells) <= _MOST_CELLS and any(known)
+
+
+def _is_title(cells: list[str], names: SampleNames) -> bool:
+    """Plain words, or in a line that is longer than any trial, mostly so."""
+    words = sum(_PLAIN_WORD.fullmatch(cell) is not None for cell in cells)
+    is_prose = words == len(cells) or (len(cells) > _MOST_CELLS and 2 * words > len(cells))
+    has_verdict = cells[0].lower() in _VERDICTS or cells[-1].lower() in _VERDICTS
+    return is_prose and not has_verdict and not _names_a_sample(cells, names)
 
 
 def _is_header(cells: list[str], names: SampleNames) -> bool:
