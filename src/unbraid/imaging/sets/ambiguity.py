@@ -17,6 +17,7 @@ _NUMBERED_FINGER = re.compile(r"(?<![a-z])(?:finger|f)[ _-]?[0-9]{1,2}(?![0-9a-z
 # Words, also as in aliceLeft, and numbers too short to be a date or a time.
 _FIELD = re.compile(r"[^\W0-9_](?:(?!(?<=[a-z])[A-Z])[^\W0-9_])*|(?<![0-9])[0-9]{1,5}(?![0-9])")
 _SEPARATORS = " _-."
+_NUMBERED_START = re.compile(r"\D*\d+(?=[ _.-]|$)")
 _WORDS = re.compile(r"[^\W_](.*[^\W_])?")
 _MEANINGS = {"finger": "fingers, palms or eyes", "session": "sessions or sensors"}
 # So few folders may as well be sensors, sessions or copies as persons.
@@ -49,15 +50,22 @@ def ambiguity_of(folders: Sequence[tuple[str, ...]], stems: Sequence[str]) -> st
     few, nested = len(tops) <= _FEW_FOLDERS, len(levels) > 1
     sides = len(tops) == 2 and len({_A_SIDE.sub("", name).lower() for name in tops}) == 1
     if nested and (sides or not _nested_in_parts(list(files), numbered=not few)):
-        return _of_levels(levels)
+        # Where no name recurs under two of many tops, as with videos, the tops are the persons.
+        widest = max(levels, key=len)
+        return _of_levels(levels, tops if not few and len(widest) == len(files) else widest)
     if fields := _recurring_fields(tops, _after, _before):
         field = min(fields, key=lambda each: len(each.values))
-        words = ("{person}", "{identity}") if field.before else ("", "{person}")
+        same_start = all(name.startswith(field.before) for name in tops)
+        words = ("*", "{person}") if same_start else ("{person}", "{identity}")
         return _either(field.values, field.pattern(*words) + "/*" * len(levels), *_MEANINGS)
+    if twins := _sharing_a_number(tops):
+        pattern = re.sub(r"^(\D*)\d+(.).*", r"\1{person:d}\2{?}", twins[-1])
+        return _either(twins, pattern + "/*" * len(levels), *_MEANINGS)
 
     examined = list(files.values())[:_EXAMINED_FOLDERS]
     # Below a person's named fingers, a field of the files' names can only count sessions.
-    mixed = [x for x in examined if _tell_parts(x) or (not nested and _recurring_fields(x))]
+    fingers = any(re.search(f"{_FINGER}|finger", name, re.I) for x in levels[1:] for name in x)
+    mixed = [x for x in examined if _tell_parts(x) or (not fingers and _recurring_fields(x))]
     mostly_mixed = 2 * len(mixed) > len(examined)
     crowded = len(tops) > 1 and min(map(len, examined)) > _CROWDED_FOLDER
     if not nested and few and (sides or crowded or mostly_mixed):
@@ -129,6 +137,17 @@ def _recurring_fields(names: list[str], *cuts: Callable[..., _Split]) -> list[_F
     return found
 
 
+def _sharing_a_number(names: list[str]) -> list[str]:
+    """If the `names` begin with many persons' numbers, any that begin with the same one."""
+    by_number = defaultdict(list)
+    for name in names:
+        if not (start := _NUMBERED_START.match(name)):
+            return []
+        by_number[start[0]].append(name)
+    most = max(by_number.values(), key=len)
+    return most if len(most) > 1 and len(by_number) > _FEW_FOLDERS else []
+
+
 def _at(name: str, start: int, end: int) -> _Split:
     return name[:start], name[start:end], name[end:]
 
@@ -142,9 +161,8 @@ def _before(name: str, start: int, _: int) -> _Split:
     return _at(name, 0, len(name[:start].rstrip(_SEPARATORS)))
 
 
-def _of_levels(levels: list[list[str]]) -> str:
-    """The level with the most names is taken for the persons."""
-    persons, part_fields = max(levels, key=len), iter(("{hand}", "{identity}"))
+def _of_levels(levels: list[list[str]], persons: list[str]) -> str:
+    part_fields = iter(("{hand}", "{identity}"))
     pieces, unknown = [], list[str]()
     for names in levels:
         if names is persons:
