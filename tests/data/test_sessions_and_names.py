@@ -1,5 +1,7 @@
 """Sessions beside the labels, and features that are matched by name."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -41,7 +43,10 @@ def test_sessions_with_gaps_are_named_and_refused_only_if_asked_for(sample):
     frame = sample.frame(label=sample.labels, session=[None, *SESSIONS[1:]])
     found = as_templates(frame)
     assert found.sessions is None
-    assert "'session'" in found.notes[0]
+    frame[["label", "session"]].to_csv("l.csv", index=False)
+    np.save("e.npy", sample.values)
+    for notes in (found.notes, load("e.npy", labels="l.csv").notes):
+        assert re.search("'session' .* no value for row 0 .* no sessions are used", notes[0])
     with pytest.raises(InputError, match="no value for row 0"):
         as_templates(frame, sessions="session")
 

@@ -94,6 +94,10 @@ def test_files_that_are_only_numbered(tmp_path):
         ("{1}_{0:03}/{2}.png", (("2019-03-01", "2019-06-11"), "12"), (12, 12, 2)),
         ("{0:03}_{1}/{2}.png", (("left_index", "right_ring"), "12"), (24, 12, 0)),
         ("p{0}x{1}/{2}.png", (("Left", "Right"), "12"), (24, 12, 0)),
+        ("s{1}_p{0:02}/{2}.png", ("12", "12"), (12, 12, 2)),
+        ("id{0}/video{0}{1}/{2}.png", ("ab", "12"), (12, 12, 24)),
+        ("{0:03}_2019{0:02}0{1}/{2}.png", ("12", "12"), (12, 12, 24)),
+        ("{0}/{1}/{2}_{3}.png", (("left", "right"), "imr", "12"), (72, 12, 0)),
         ("p{0}/{2}-{1}.png", (("left", "right"), "123"), None),
         ("p{0}/{1}{2}.png", ("123", ("", "_mask")), None),
         ("all/s{0:02}_f{1}_{2}.png", ("12", "123"), None),
@@ -161,13 +165,18 @@ def test_a_manifest_has_sessions_and_one_spelling_of_each_name(tmp_path):
     text = "path,identity,Session\na.png,Zo\u00eb A,1\nb.png,Zoe\u0308\u00a0A,2\n"
     (tmp_path / "list.csv").write_text(text, encoding="utf-8")
     assert census(load_images(tmp_path / "list.csv")) == (1, 0, 2)
+    (tmp_path / "list.csv").write_text(text.replace(",2", ","), encoding="utf-8")
+    with pytest.warns(UnbraidWarning) as caught:
+        assert census(load_images(tmp_path / "list.csv")) == (1, 0, 0)
+    assert "no Session on line 3" in str(caught[0].message)
 
 
 @pytest.mark.parametrize(
     ("template", "fields", "identities"),
     [
         ("{0}/{1}/{2}/{3}.png", ("LR", ("index", "ring"), "12"), 48),
-        ("{0}/{0}_{1}/{2}_{3}.png", (("Left Hand", "Right Hand"), "12", "12"), 24),
+        ("{0}/{0}_{1}/{0}_{2}.png", (("Left Hand", "Right Hand"), "12"), 24),
+        ("{0}/{1}/{2}_{3}.png", (("index", "ring"), "12", "12"), 24),
         ("{0}/{1}{2}/{3}.png", (("Left", "Right"), ("Index", "_thumb"), "12"), 48),
         ("p{0}/p{0} {1} finger/{2}.png", (("index", "pinkie"), "12"), 24),
         ("{0}/finger{1}/{2}.png", ("123", "12"), 36),

@@ -1,7 +1,6 @@
 """What a file or a data frame holds, and which parts of it are features, labels and groups."""
 
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +17,7 @@ from unbraid.support.text import listed
 # In fewer rows, a real feature could be whole or sorted by chance.
 _FEWEST_ROWS_TO_JUDGE = 8
 _ROWS_TO_JUDGE = 2048
+WITHOUT_SESSIONS = "Until then no sessions are used, so the error rates may be too low."
 
 
 @dataclass
@@ -61,11 +61,13 @@ class Extras:
         names = [name for name in self.with_role(Role.GROUP, Role.PERSON) if name not in taken]
         return self._the_one(names, shape, "persons", "group_column") if names else None
 
-    def choose_sessions(self, shape: tuple[int, ...], *taken: str | None) -> str | None:
-        """The name that holds the sessions. Work can go on without, so a clash is no error."""
+    def choose_sessions(self, contents: "Contents", *taken: str | None) -> str | None:
+        """The name that holds the sessions. Work can go on without, so a fault is only noted."""
         if names := [name for name in self.with_role(Role.SESSION) if name not in taken]:
-            with suppress(InputError):
-                return self._the_one(names, shape, "sessions", "session_column")
+            try:
+                return self._the_one(names, contents.values.shape, "sessions", "session_column")
+            except InputError as fault:
+                contents.notes.insert(0, f"{fault} {WITHOUT_SESSIONS}")
         return None
 
     def _the_one(self, names: list[str], shape: tuple[int, ...], what: str, argument: str) -> str:

@@ -65,7 +65,7 @@ def load(
         identities = table.labels(name, shape)
         if not (group_file or group_column) and (own := table.choose_groups(shape, name)):
             persons = table.labels(own, shape)
-        if sitting := has_sessions if session_column else table.choose_sessions(shape, name):
+        if sitting := has_sessions if session_column else table.choose_sessions(contents, name):
             sessions = table.labels(sitting, shape)
     if group_file:
         if group_file is not label_file:

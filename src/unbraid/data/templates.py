@@ -130,7 +130,7 @@ def templates_of(contents: Contents, labels: Any, groups: Any, sessions: Any) ->
     if groups is None and (labels is not None or label_name):
         group_name = extras.choose_groups(shape, label_name, session_name)
     if sessions is None:
-        session_name = extras.choose_sessions(shape, label_name, group_name)
+        session_name = extras.choose_sessions(contents, label_name, group_name)
     labels = extras.labels(label_name, shape) if label_name else labels
     if found_by_name and label_name and (folders := folders_of(labels)) is not None:
         labels = folders

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from unbraid.data.contents import WITHOUT_SESSIONS
 from unbraid.data.labels import from_text, one_spelling
 from unbraid.data.readers.delimited import read_text_table
 from unbraid.imaging.sets.image_set import ImageSet, check_count
@@ -37,8 +38,10 @@ def read_manifest(path: Path) -> ImageSet:
             f"{path} needs a header with a column named path, and usually identity and person. "
             f"Its columns are: {listed(list(table.columns))}."
         )
-    # Work can go on without sessions, so a column with gaps is only named as unused.
-    session = session if session and all(table[session]) else None
+    notes: tuple[str, ...] = ()
+    # Work can go on without sessions, so a gap in them is only noted.
+    if session and (gap := _gap(path, session, list(table[session]), list(table.index))):
+        session, notes = None, (f"{gap} {WITHOUT_SESSIONS}",)
     owners = [name for name in (person, side, identity) if name] if person or identity else []
     cells = {
         name: list(map(one_spelling, table[name])) for name in filter(None, (*owners, session))
@@ -48,7 +51,8 @@ def read_manifest(path: Path) -> ImageSet:
     names = [_as_on_disk(path.parent, cell.replace("\\", "/")) for cell in cells[file]]
     _check_repeats(path, names)
 
-    labels, notes = _identities({name: cells[name] for name in owners}, identity or person)
+    labels, joined = _identities({name: cells[name] for name in owners}, identity or person)
+    notes += joined
     # Without a person column, an identity that has a left and a right is a person.
     whose = person or identity
     groups = np.array(cells[whose]) if whose and len(owners) > 1 else None
@@ -94,9 +98,14 @@ def _check_cells(path: Path, cells: dict[str, list[str]], lines: list[int]) -> N
     if not lines:
         raise InputError(f"{path} lists no images.")
     for name, column in cells.items():
-        if "" in column:
-            line = lines[column.index("")]
-            raise InputError(f"{path} has no {name} on line {line:,}. Fill it in, or remove it.")
+        if gap := _gap(path, name, column, lines):
+            raise InputError(gap)
+
+
+def _gap(path: Path, name: str, column: list[str], lines: list[int]) -> str | None:
+    if "" not in column:
+        return None
+    return f"{path} has no {name} on line {lines[column.index('')]:,}. Fill it in, or remove it."
 
 
 def _check_repeats(path: Path, names: list[str]) -> None:
