@@ -127,6 +127,17 @@ def test_another_users_finger_is_refused_and_only_the_log_says_whose(store, alic
 
 
 @only_sqlite
+def test_a_call_that_is_refused_anyway_tells_nothing_of_others_fingers(store, alice, people):
+    key, _ = store.enroll("bob", people[1, :3], name="left")
+    for alices in (True, False):
+        captures = people[0 if alices else 2, 2:]
+        with pytest.raises(InputError, match="'bob' exists"):
+            store.enroll("bob", captures)
+        with pytest.raises(InputError, match="has a record 'left'"):
+            store.add("bob", captures, key=key, name="left")
+
+
+@only_sqlite
 def test_the_latest_twenty_records_of_others_are_compared(store, alice, people):
     for number in range(1, 20):
         key, _ = store.enroll(f"user {number}", people[number, :3], allow_duplicate=True)

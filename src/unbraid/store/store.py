@@ -36,6 +36,8 @@ _LEAST_KEY_BYTES = 16
 # Small enough that a server does not take a door with a slow token for one that hangs.
 _ROTATION_BATCH = 50
 
+_Admit = Callable[[Turn], str]
+
 
 @dataclass
 class User:
@@ -134,12 +136,17 @@ class Store:
         if len(key) < _LEAST_KEY_BYTES:
             raise InputError(f"A user's key must have at least {_LEAST_KEY_BYTES} random bytes.")
         code, recovery = sealing.new_recovery(key, user)
-        with self._binding("enroll", user, captures, key, name, allow_duplicate) as turn:
-            if (replaced := turn.delete_user()) and not replace:
+
+        def admit(turn: Turn) -> str:
+            if turn.user() and not replace:
                 raise InputError(
                     f"The user {user!r} exists. Add a record, or give up that user's key and "
                     f"recovery code with {option('replace=True', '--replace')}."
                 )
+            return _free_name([], name)
+
+        with self._binding("enroll", user, captures, key, admit, allow_duplicate) as turn:
+            replaced = turn.delete_user()
             row = (turn.tag, user, derived(key, b"key", user), recovery, 0, 0)
             turn.execute(tables.users.insert().values(row))
             if deliver is not None:
@@ -163,11 +170,15 @@ class Store:
         that open one of other users' latest records raise `BadCapture`, unless `allow_duplicate`.
         """
         user, key = checked_name(user), checked_key(key)
-        # Also first, or anybody could try fingers on others' records, uncounted, as duplicates.
-        with self._turn(self._required_wrapper(), user, "add") as turn:
-            _check_users_key(turn, user, key)
-        with self._binding("add", user, captures, key, name, allow_duplicate) as turn:
-            _check_users_key(turn, user, key)
+
+        def admit(turn: Turn) -> str:
+            row = turn.user()
+            if not (row and hmac.compare_digest(row.key_check, derived(key, b"key", user))):
+                turn.refuse(InputError(f"There is no user {user!r} with that key."), "wrong key")
+            return _free_name(turn.records(user), name)
+
+        with self._binding("add", user, captures, key, admit, allow_duplicate):
+            pass
 
     def unlock(self, user: str, probe: Any) -> bytes:
         """The user's key; or `NoMatch`; or, after too many of those, `Locked`.
@@ -314,11 +325,15 @@ class Store:
 
     @contextmanager
     def _binding(
-        self, action: str, user: str, captures: Any, key: bytes, name: str | None, unchecked: bool
+        self, action: str, user: str, captures: Any, key: bytes, admit: _Admit, unchecked: bool
     ) -> Iterator[Turn]:
-        """Make a record, and store it at the end of the block, unless it is a duplicate."""
+        """Make a record, and store it at the end of the block, unless it is a duplicate.
+
+        `admit` gives the record's name, or refuses it. It comes before any comparison, or a call
+        that is sure to be refused would try a finger on others' records and leave no trace.
+        """
         wrapper, scheme, captures = self._required_wrapper(), self.scheme, _kept(captures)
-        name, secret = None if name is None else checked_name(name), secrets.token_bytes(KEY_BYTES)
+        secret = secrets.token_bytes(KEY_BYTES)
         data = scheme.enroll(captures, key=key, **_factors(secret, user))[1].to_bytes()
         row = {"owner": user, "scheme": scheme.fingerprint, "data": data}
         row["secret"] = wrapper.wrap(secret, user, data)
@@ -330,6 +345,7 @@ class Store:
         # Comparing is slow, so it happens between turns, until no other door has added a record.
         while True:
             with self._turn(wrapper, user, action) as turn:
+                row["name"] = name = admit(turn)
                 if twin:
                     turn.finish("duplicate", twin.owner)
                     raise BadCapture(
@@ -340,19 +356,12 @@ class Store:
                     )
                 if not (untried := [x for x in turn.execute(latest) if x.data not in tried]):
                     yield turn
-                    row["name"] = name = _free_name(turn.records(user), name)
                     turn.execute(records.insert(), row)
                     turn.finish("done", name)
                     return
             tried.update(x.data for x in untried)
             probes, _ = self._shelf.read([x.scheme for x in untried], captures)
             twin, _ = self._first_opened(wrapper, untried, probes, None)
-
-
-def _check_users_key(turn: Turn, user: str, key: bytes) -> None:
-    row = turn.user()
-    if not (row and hmac.compare_digest(row.key_check, derived(key, b"key", user))):
-        turn.refuse(InputError(f"There is no user {user!r} with that key."), "wrong key")
 
 
 def _factors(secret: bytes, user: str) -> dict[str, Any]:
@@ -372,7 +381,7 @@ def _free_name(rows: Sequence[Row], wanted: str | None) -> str:
         raise InputError(f"A user has at most {_MOST_RECORDS} records. Remove one first.")
     if wanted is None:
         return next(str(number) for number in count(1) if str(number) not in taken)
-    if wanted in taken:
+    if (wanted := checked_name(wanted)) in taken:
         raise InputError(f"The user has a record {wanted!r}. Choose another name, or remove it.")
     return wanted
 
