@@ -15,7 +15,7 @@ import pkcs11
 import pytest
 from pkcs11 import Attribute, KeyType, ObjectClass, TokenFlag
 
-from unbraid import DeviceKey, InputError
+from unbraid import DeviceKey, InputError, Store
 from unbraid.binding.device_key import token as token_module
 
 MODULES = [
@@ -304,3 +304,25 @@ def test_the_commands_ask_for_a_pin_only_where_it_is_needed(cli, scheme, people,
     monkeypatch.setattr(sys.stdin, "isatty", lambda: True)
     monkeypatch.setattr(getpass, "getpass", lambda _: PIN)
     assert cli("verify", "scheme", "r", "own.npy").status == 0
+
+
+def test_a_store_moves_to_a_token_and_back_and_tells_when_it_has_gone(cli, scheme, people):
+    file, token = DeviceKey.create("file.key"), DeviceKey.create(uri("a"), pin=PIN)
+    key, _ = Store.create("db", scheme, device_key=file).enroll("alice", people[0, :3])
+    rotation = "store", "rotate", "db", uri("a"), "--device-key", "file.key"
+    assert "give --new-pin-file" in cli(*rotation).err
+    Path("pin").write_text(PIN)
+    assert cli(*rotation, "--new-pin-file", "pin").status == 0
+
+    store = Store.open("db", device_key=token)
+    assert store.unlock("alice", people[0, 4]) == key
+    shutil.move("tokens", "unplugged")
+    Path("tokens").mkdir()
+    restart()
+    for user in ("alice", "nobody"):
+        with pytest.raises(InputError, match="No token"):
+            store.unlock(user, people[0, 4])
+    Path("unplugged").replace("tokens")
+    restart()
+    store.rotate(file)
+    assert store.unlock("alice", people[0, 4]) == key

@@ -200,7 +200,9 @@ def _described(token: Any) -> dict[str, str]:
 
 
 def _explained(error: Exception) -> str:
-    return _FAULTS.get(type(error), f"The token failed with {type(error).__name__}.")
+    # A module may never find a token again that it has lost, as SoftHSM does not.
+    cure = "Check that it is present, and then start the program again."
+    return _FAULTS.get(type(error), f"The token failed with {type(error).__name__}. {cure}")
 
 
 def _cannot_generate(why: str) -> InputError:

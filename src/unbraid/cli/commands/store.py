@@ -77,7 +77,12 @@ class Door(Place):
     pin_file: factors.PinFile = None
 
     def key(self) -> "unbraid.DeviceKey":
-        return _device_key(self.device_key, self.pin_file)
+        if (found := factors.find_device_key(self.device_key, self.pin_file)) is None:
+            raise InputError(
+                "Give the store's --device-key, or name it in UNBRAID_DEVICE_KEY. For a new store, "
+                "`unbraid device-key FILE` makes one."
+            )
+        return found
 
     def open(self, extractor: Models = None) -> "unbraid.Store":
         return unbraid.Store.open(self.location, device_key=self.key(), extractor=extractor or None)
@@ -234,7 +239,7 @@ def rotate(door: Door, new_key: NewKey, new_pin_file: factors.PinFile = None) ->
       unbraid store rotate users.db new.key --device-key device.key
     """
     with door.open() as opened:
-        opened.rotate(_device_key(new_key, new_pin_file))
+        opened.rotate(factors.with_pin(unbraid.DeviceKey.open, new_key, new_pin_file, "new PIN"))
     door.done("Rotated. Give every door the new key, back the store up, and destroy the old key.")
 
 
@@ -251,15 +256,6 @@ def adopt(door: Door, scheme_file: SchemeFile, extractor: Model = None) -> None:
 
 for _command in (create, enroll, add, unlock, recover, remove, users, log, rotate, adopt):
     store.command(cls=Command)(with_shared_options(_command))
-
-
-def _device_key(place: str | None, pin_file: Path | None) -> "unbraid.DeviceKey":
-    if (found := factors.find_device_key(place, pin_file)) is None:
-        raise InputError(
-            "Give the store's --device-key, or name it in UNBRAID_DEVICE_KEY. For a new store, "
-            "`unbraid device-key FILE` makes one."
-        )
-    return found
 
 
 def _scheme_for(file: str, opened: "unbraid.Store") -> "unbraid.Scheme":

@@ -99,21 +99,22 @@ def find_device_key(given: str | None, pin_file: Path | None) -> "DeviceKey | No
     return None
 
 
-def with_pin(action: Callable[..., "DeviceKey"], place: str, pin_file: Path | None) -> "DeviceKey":
+def with_pin(
+    action: Callable[..., "DeviceKey"], place: str, pin_file: Path | None, what: str = "PIN"
+) -> "DeviceKey":
     """`DeviceKey.open` or `create` at `place`, with a prompt only if a token wants its PIN."""
     if pin_file is not None:
         return action(place, pin=secret_line(pin_file, "PIN"))
     with suppress(PinNeeded):
         return action(place)
-    return action(place, pin=typed_secret("PIN", confirm=False))
+    return action(place, pin=typed_secret(what, confirm=False))
 
 
 def typed_secret(what: str, *, confirm: bool) -> str:
     """Prompt for it, without echo."""
     if not sys.stdin.isatty():
-        raise InputError(
-            f"A {what} is needed and there is no terminal; give --{what.lower()}-file."
-        )
+        flag = f"--{what.lower().replace(' ', '-')}-file"
+        raise InputError(f"A {what} is needed and there is no terminal; give {flag}.")
     try:
         typed = getpass.getpass(f"{what[0].upper()}{what[1:]}: ")
         if confirm and getpass.getpass("The same again: ") != typed:
