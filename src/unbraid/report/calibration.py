@@ -1,44 +1,38 @@
 """The report of `unbraid calibrate`."""
 
 from types import SimpleNamespace
-from typing import TYPE_CHECKING
 
+from unbraid.calibration.strangers import ClosePair
 from unbraid.report.intervals import bits_within, percent, share_within
-from unbraid.report.page import Chart, Fact, Page, Section, Table
+from unbraid.report.page import Axes, Chart, Fact, Page, Section, Table
 from unbraid.report.sensor import sensor_section
-from unbraid.report.wording import (
-    people_text,
-)
+from unbraid.report.wording import people_text
+from unbraid.studies.calibration import Calibration
 from unbraid.support.text import counted
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from unbraid.studies.calibration import Calibration
 
 _TITLE = "Calibration"
 
 
-def page(result: "Calibration") -> Page:
+def page(result: Calibration) -> Page:
     sensor = []
     if result.sensor is not None and (examples := result.examples) is not None:
         sensor.append(sensor_section(result.sensor, examples))
     sections = sensor
+    found = SimpleNamespace(**result.to_dict())
     if (parts := result.seen.parts) is not None:
-        found = SimpleNamespace(**parts.findings)
-        sections = [_lengths(result, found), _strangers(result), _scheme(result, found), *sensor]
+        strangers = _strangers(result.seen.closest, parts.codec.edge)
+        sections = [_lengths(result, found), strangers, _scheme(found), *sensor]
     if result.failure is not None:
         verdict = "Calibration failed, so there is no scheme."
         return Page(_TITLE, verdict, Section(""), sections, result.warnings, cause=result.failure)
 
-    scheme = result.scheme
     protected = bits_within(found.protected_bits, found.protected_bits_interval, " bits")
-    frr = share_within(scheme.expected_frr[scheme.key_bits], found.frr_interval)
+    frr = share_within(found.frr, found.frr_interval)
     verdict = (
-        f"The {scheme.key_bits}-bit key protects an estimated {protected}, and is expected "
+        f"The {found.key_bits}-bit key protects an estimated {protected}, and is expected "
         f"to reject {frr} of genuine attempts (the FRR). Brackets hold 95% intervals."
     )
-    captures = f"{scheme.enroll_samples} to enrol, and {scheme.probe_samples} to verify"
+    captures = f"{found.enroll_samples} to enrol, and {found.probe_samples} to verify"
     refused = (
         f"{percent(found.failure_to_enrol)} of enrolments and "
         f"{percent(found.failure_to_acquire)} of captures"
@@ -57,33 +51,29 @@ def page(result: "Calibration") -> Page:
     return Page(_TITLE, verdict, summary, sections, result.warnings, advice)
 
 
-def _lengths(result: "Calibration", found: SimpleNamespace) -> Section:
-    scheme = result.scheme
-    remarks = {found.feasible_key_bits: " (longest feasible)", scheme.key_bits: " (this scheme)"}
+def _lengths(result: Calibration, found: SimpleNamespace) -> Section:
+    remarks = {found.feasible_key_bits: " (longest feasible)", found.key_bits: " (this scheme)"}
     rows = [
         [
             f"{bits} bits{remarks.get(bits, '')}",
             bits_within(protection.bits, protection.interval),
-            f"{scheme.expected_frr[bits]:.1%}",
+            f"{result.scheme.expected_frr[bits]:.1%}",
         ]
         for bits, protection in result.protections.items()
     ]
 
-    def draw(figure: "Figure") -> None:
-        axes = figure.subplots()
+    def plot(axes: Axes) -> None:
         axes.plot(found.key_lengths, [100 * frr for frr in found.expected_frr], "o-")
         axes.axhline(100 * found.max_frr, color="grey", linestyle=":", label="target")
-        axes.axvline(scheme.key_bits, color="grey", linestyle="--", label="this scheme")
+        axes.axvline(found.key_bits, color="grey", linestyle="--", label="this scheme")
         axes.set(xlabel="Key length (bits)", ylabel="False rejects (%)")
-        axes.grid()
-        axes.legend()
 
     reached = "" if found.feasible_key_bits else "no key length reaches it"
     facts = [Fact("Acceptable FRR", percent(found.max_frr), reached)]
     if found.within_session_frr is not None:
         facts.append(Fact("FRR within a session", f"{found.within_session_frr:.1%}"))
     if found.across_sessions:
-        facts.append(Fact("FRR across sessions", f"{scheme.expected_frr[scheme.key_bits]:.1%}"))
+        facts.append(Fact("FRR across sessions", f"{found.frr:.1%}"))
     facts += [
         Fact("Failure to enrol", percent(found.failure_to_enrol), "counted in the FRR"),
         Fact("Failure to acquire", percent(found.failure_to_acquire), "counted in the FRR"),
@@ -92,57 +82,49 @@ def _lengths(result: "Calibration", found: SimpleNamespace) -> Section:
         "Key length",
         facts,
         [Table("", ["Key", "Protected bits", "Expected FRR"], rows)],
-        [Chart("key-length", "Expected false rejections by key length.", draw)],
+        [Chart.of_lines("key-length", "Expected false rejections by key length.", plot)],
         f"From real enrolment and verification of {counted(found.n_probes, 'genuine probe')}, each "
         "under a model fitted without its person. Protected bits are extrapolated from how alike "
         "strangers are, and are an upper bound.",
     )
 
 
-def _strangers(result: "Calibration") -> Section:
-    rows = [
-        [pair.identity, pair.stranger, pair.sample, f"{pair.correlation:.2f}"]
-        for pair in result.seen.closest
-    ]
-    assert result.seen.parts is not None
+def _strangers(closest: list[ClosePair], edge: float) -> Section:
+    rows = [[x.identity, x.stranger, x.sample, f"{x.correlation:.2f}"] for x in closest]
     return Section(
         "Closest strangers",
         tables=[Table("", ["Record of", "Stranger", "Sample", "Correlation"], rows)],
-        text=f"A record opens from a correlation of about {result.seen.parts.codec.edge:.2f}.",
+        text=f"A record opens from a correlation of about {edge:.2f}.",
     )
 
 
-def _scheme(result: "Calibration", found: SimpleNamespace) -> Section:
-    figures = result.to_dict()
+def _scheme(found: SimpleNamespace) -> Section:
     width_note = (
-        found.width_limit if figures["width"] <= found.safe_width else f"{found.safe_width} is safe"
+        found.width_limit if found.width <= found.safe_width else f"{found.safe_width} is safe"
     )
+    people = people_text(found.n_identities, found.n_persons)
     facts = [
-        Fact(
-            "Data",
-            f"{found.n_samples:,} × {figures['n_features']:,}",
-            people_text(found.n_identities, found.n_persons),
-        ),
-        Fact("Width", str(figures["width"]), width_note),
+        Fact("Data", f"{found.n_samples:,} × {found.n_features:,}", people),
+        Fact("Width", str(found.width), width_note),
         Fact("Evenness", f"{found.evenness:.2f}", "of strangers' features; 1 is white"),
         Fact("Opened with no sample", *_rehearsal(found)),
         Fact(
             "Modulation",
-            f"{figures['psk_order']}-PSK, γ = {figures['gamma']:g}",
-            "rotated for each record" if figures["rotate"] else "not rotated",
+            f"{found.psk_order}-PSK, γ = {found.gamma:g}",
+            "rotated for each record" if found.rotate else "not rotated",
         ),
-        Fact("Enrol from", counted(figures["enroll_samples"], "sample")),
-        Fact("Verify with", counted(figures["probe_samples"], "sample")),
+        Fact("Enrol from", counted(found.enroll_samples, "sample")),
+        Fact("Verify with", counted(found.probe_samples, "sample")),
     ]
-    if figures["fingerprint"]:
-        facts.append(Fact("Fingerprint", figures["fingerprint"][:12]))
-    if figures["extractor"]:
-        facts.append(Fact("Extractor", figures["extractor"]))
-    if figures["traits"]:
-        facts.append(Fact("Traits", ", ".join(figures["traits"])))
-    if any(figures["transforms"]):
-        facts.append(Fact("Transform", ", ".join(name or "none" for name in figures["transforms"])))
-    if reserved := figures["n_reserved_samples"]:
+    if found.fingerprint:
+        facts.append(Fact("Fingerprint", found.fingerprint[:12]))
+    if found.extractor:
+        facts.append(Fact("Extractor", found.extractor))
+    if found.traits:
+        facts.append(Fact("Traits", ", ".join(found.traits)))
+    if any(found.transforms):
+        facts.append(Fact("Transform", ", ".join(name or "none" for name in found.transforms)))
+    if reserved := found.n_reserved_samples:
         facts.append(Fact("Kept back", counted(reserved, "sample"), "give `assess` the same data"))
     return Section("Scheme", facts)
 

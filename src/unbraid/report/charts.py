@@ -1,16 +1,13 @@
 """Plots that several reports draw."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from unbraid.report.page import Chart
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from unbraid.report.page import Axes, Chart, Figure
 
 Curve = NDArray[Any]
 
@@ -31,7 +28,7 @@ def literal(text: str) -> str:
 def det_chart(curves: Mapping[str, tuple[Curve, Curve]]) -> Chart:
     """DET curves, each given as (FAR, FRR), on normal-deviate axes."""
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         axes = figure.subplots()
         low, high = _DET_TICKS[0], 0.6
         for name, (far, frr) in curves.items():
@@ -55,26 +52,16 @@ def det_chart(curves: Mapping[str, tuple[Curve, Curve]]) -> Chart:
 def ndc_chart(curves: Mapping[str, Curve], ideal: float | Curve) -> Chart:
     """Descending NDC curves of any widths, beside what independent features would score."""
 
-    def draw(figure: "Figure") -> None:
-        axes = figure.subplots()
+    def plot(axes: Axes) -> None:
         for name, curve in curves.items():
             axes.plot(np.linspace(0, 100, len(curve)), curve, label=literal(name))
         best = np.resize(ideal, max(np.size(ideal), 2))
-        axes.plot(
-            np.linspace(0, 100, len(best)),
-            best,
-            "-",
-            color="#bbbbbb",
-            linewidth=2.5,
-            zorder=1,
-            label="ideal features",
-        )
+        places = np.linspace(0, 100, len(best))
+        axes.plot(places, best, "-", color="#bbbbbb", lw=2.5, zorder=1, label="ideal features")
         axes.set(ylim=(-0.02, 1.02), xlabel="Features, best first (%)", ylabel="NDC")
-        axes.grid()
-        axes.legend()
 
-    return Chart(
+    return Chart.of_lines(
         "ndc",
         "Degree centrality: the share of other features on which each shows no dependence.",
-        draw,
+        plot,
     )

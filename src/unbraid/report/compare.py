@@ -1,15 +1,13 @@
 """The comparison's tables and charts: the paper's Tables 1-3 and Figures 3-5."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from math import ceil
 from textwrap import fill
-from typing import TYPE_CHECKING
 
 from unbraid.report.charts import PROTOCOL_NAMES, det_chart, literal, ndc_chart
 from unbraid.report.intervals import bits_within, eer_within
-from unbraid.report.latex import latex_tables
-from unbraid.report.page import Chart, Fact, Page, Section, Table
+from unbraid.report.page import Axes, Chart, Fact, Figure, Page, Section, Table
 from unbraid.report.wording import (
     EER_MEANING,
     joint_fact,
@@ -22,9 +20,6 @@ from unbraid.studies.compare.result import BASELINE, NOISE, NOISE_LEVEL, Compari
 from unbraid.studies.compare.rows import Independence, Row
 from unbraid.support.errors import option
 from unbraid.support.text import counted, listed
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _LEGEND_CHARACTERS, _LEGEND_LINE_INCHES = 45, 0.16
 _TABLED_GAMMAS = (0.0, 0.2, 0.5, 1.0)
@@ -79,60 +74,47 @@ def page(result: Comparison) -> Page:
 
 def tables(result: Comparison) -> list[Table]:
     """The overview, the independence graphs and key binding; then protocols and repeats, if any."""
-    protocol = result.protocol
-    keys: dict[str, Callable[[Row], str]] = {
-        f"Key at {100 * protocol.frr:g}% FRR": lambda row: key_text(row.key_bits),
-        "Guessing cost": _guessing,
+    criteria = result.protocol
+
+    def key(row: Row) -> dict[str, str]:
+        heading = f"Key at {100 * criteria.frr:g}% FRR"
+        return {heading: key_text(row.key_bits), "Guessing cost": _guessing(row)}
+
+    def overview(row: Row) -> dict[str, str]:
+        return {
+            "Width": str(row.width),
+            "Eff. dim.": f"{row.participation_ratio:.1f}",
+            "NEC, grouped": f"{row.grouped.nec:.3f}",
+            "EER": eer_within(row.recognition),
+        } | key(row)
+
+    def graphs(row: Row) -> dict[str, str]:
+        cells = {}
+        for null, graph in (("paper", row.paper), ("grouped", row.grouped)):
+            cells[f"NEC, {null}"] = f"{graph.nec:.3f}"
+            cells[f"NMCS, {null}"] = f"{graph.nmcs:.3f} ({clique_size(graph)})"
+        return cells | {"Effect size": f"{row.grouped.mean_effect_size:.4f}"}
+
+    def binding(row: Row) -> dict[str, str]:
+        capacity = dict(zip(result.gammas, row.capacity, strict=True))
+        return {f"γ = {gamma:g}": f"{capacity[gamma]:.3f}" for gamma in _TABLED_GAMMAS} | key(row)
+
+    def protocols(row: Row) -> dict[str, str]:
+        return {PROTOCOL_NAMES[name]: f"{100 * x.eer:.2f}" for name, x in row.protocols.items()}
+
+    samples = counted(criteria.enroll_samples, "enrolment sample")
+    by_caption = {
+        "Independence and recognition on held-out identities, with 95% intervals": overview,
+        f"NEC and NMCS (clique size in brackets) under each null, α = {criteria.alpha:g}": graphs,
+        f"Capacity in bits a feature, and key length with {samples}": binding,
     }
-    capacities: dict[str, Callable[[Row], str]] = {
-        f"γ = {gamma:g}": _capacity_cell(result.gammas.index(gamma)) for gamma in _TABLED_GAMMAS
-    }
-    return [
-        _table(
-            result,
-            "Independence and recognition on held-out identities, with 95% intervals",
-            {
-                "Width": lambda row: str(row.width),
-                "Eff. dim.": lambda row: f"{row.participation_ratio:.1f}",
-                "NEC, grouped": lambda row: f"{row.grouped.nec:.3f}",
-                "EER": lambda row: eer_within(row.recognition),
-                **keys,
-            },
-        ),
-        _table(
-            result,
-            f"NEC and NMCS (clique size in brackets) under each null, α = {protocol.alpha:g}",
-            {
-                "NEC, paper": lambda row: f"{row.paper.nec:.3f}",
-                "NMCS, paper": lambda row: _clique(row.paper),
-                "NEC, grouped": lambda row: f"{row.grouped.nec:.3f}",
-                "NMCS, grouped": lambda row: _clique(row.grouped),
-                "Effect size": lambda row: f"{row.grouped.mean_effect_size:.4f}",
-            },
-        ),
-        _table(
-            result,
-            "Capacity in bits a feature, and key length with "
-            + counted(protocol.enroll_samples, "enrolment sample"),
-            {**capacities, **keys},
-        ),
-        *_protocols(result),
-        *_repeats(result),
-    ]
+    if any(row.protocols for row in result.rows.values()):
+        by_caption["EER (%) by protocol"] = protocols
+    return [*(_table(result, *each) for each in by_caption.items()), *_repeats(result)]
 
 
 def _guessing(row: Row) -> str:
     return bits_within(row.guessing_bits, row.guessing_interval)
-
-
-def _protocols(result: Comparison) -> list[Table]:
-    def cell(name: str) -> Callable[[Row], str]:
-        return lambda row: f"{100 * row.protocols[name].eer:.2f}"
-
-    columns = {
-        PROTOCOL_NAMES[name]: cell(name) for name in next(iter(result.rows.values())).protocols
-    }
-    return [_table(result, "EER (%) by protocol", columns)] if columns else []
 
 
 def _repeats(result: Comparison) -> list[Table]:
@@ -166,39 +148,27 @@ def charts(result: Comparison) -> list[Chart]:
     paper = ndc_chart({name: row.paper.ndc for name, row in rows.items()}, ideal)
     grouped = ndc_chart({name: row.grouped.ndc for name, row in rows.items()}, ideal)
 
-    def draw_grouped(figure: "Figure") -> None:
+    def draw_grouped(figure: Figure) -> None:
         grouped.draw(figure)
         # These curves crowd near 1.
         figure.axes[0].autoscale(axis="y")
 
-    def draw_capacity(figure: "Figure") -> None:
-        axes = figure.subplots()
+    def plot_capacity(axes: Axes) -> None:
         for name, row in rows.items():
             axes.plot(result.gammas, row.capacity, label=literal(name))
         axes.set(xlabel="Roll-off γ", ylabel="Bits a feature", xlim=(0, 1), ylim=(0, None))
-        axes.grid()
-        axes.legend()
 
     curves = {
         name: (row.recognition.det_far, row.recognition.det_frr) for name, row in rows.items()
     }
-    return [
-        _legend_below(chart)
-        for chart in (
-            Chart("ndc-paper", f"Paper's null. {paper.caption}", paper.draw),
-            Chart("ndc-grouped", f"Grouped null. {grouped.caption}", draw_grouped),
-            det_chart(curves),
-            Chart(
-                "capacity",
-                "Mean capacity of a feature. A larger γ buys privacy with it.",
-                draw_capacity,
-            ),
-        )
-    ]
-
-
-def latex(result: Comparison) -> str:
-    return latex_tables(tables(result))
+    capacity = "Mean capacity of a feature. A larger γ buys privacy with it."
+    plain = (
+        Chart("ndc-paper", f"Paper's null. {paper.caption}", paper.draw),
+        Chart("ndc-grouped", f"Grouped null. {grouped.caption}", draw_grouped),
+        det_chart(curves),
+        Chart.of_lines("capacity", capacity, plot_capacity),
+    )
+    return list(map(_legend_below, plain))
 
 
 def _verdict(result: Comparison) -> str:
@@ -241,13 +211,16 @@ def _summary(result: Comparison) -> Section:
         Fact("Key", f"the longest that rejects at most {criteria.frr:.0%} of genuine attempts"),
         Fact("Tested on", side_text(result.measuring), "no method has seen them"),
     ]
-    columns: dict[str, Callable[[Row], str]] = {
-        "NEC": lambda row: f"{row.grouped.nec:.3f}",
-        "EER": lambda row: eer_within(row.recognition),
-        "Key": lambda row: key_text(row.key_bits),
-        "Protected bits": _guessing,
-    }
-    return Section("", facts, _repeats(result)[:1] or [_table(result, "", columns)])
+
+    def cells_of(row: Row) -> dict[str, str]:
+        return {
+            "NEC": f"{row.grouped.nec:.3f}",
+            "EER": eer_within(row.recognition),
+            "Key": key_text(row.key_bits),
+            "Protected bits": _guessing(row),
+        }
+
+    return Section("", facts, _repeats(result)[:1] or [_table(result, "", cells_of)])
 
 
 def _remarks(result: Comparison) -> list[Fact]:
@@ -263,20 +236,10 @@ def _remarks(result: Comparison) -> list[Fact]:
     return facts
 
 
-def _table(result: Comparison, caption: str, columns: Mapping[str, Callable[[Row], str]]) -> Table:
-    lines = [
-        [method_name(method), *(cell(row) for cell in columns.values())]
-        for method, row in result.rows.items()
-    ]
-    return Table(caption, ["Method", *columns], lines)
-
-
-def _capacity_cell(index: int) -> Callable[[Row], str]:
-    return lambda row: f"{row.capacity[index]:.3f}"
-
-
-def _clique(graph: Independence) -> str:
-    return f"{graph.nmcs:.3f} ({clique_size(graph)})"
+def _table(result: Comparison, caption: str, cells_of: Callable[[Row], dict[str, str]]) -> Table:
+    """A line for each row, whose cells go by heading."""
+    lines = [{"Method": method_name(name)} | cells_of(row) for name, row in result.rows.items()]
+    return Table(caption, list(lines[0]), [list(line.values()) for line in lines])
 
 
 def clique_size(graph: Independence) -> str:
@@ -286,7 +249,7 @@ def clique_size(graph: Independence) -> str:
 def _legend_below(chart: Chart) -> Chart:
     """Ten curves leave no room for a legend inside the axes."""
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         chart.draw(figure)
         axes = figure.axes[0]
         lines = [line for line in axes.lines if not str(line.get_label()).startswith("_child")]

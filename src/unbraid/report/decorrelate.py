@@ -1,9 +1,9 @@
 """What `decorrelate` fitted, what it chose on the way, and what that did to unseen identities."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from unbraid.report.intervals import bits_within, eer_within
-from unbraid.report.page import Chart, Fact, Page, Section, Table
+from unbraid.report.page import Axes, Chart, Fact, Page, Section, Table
 from unbraid.report.wording import (
     EER_MEANING,
     joint_fact,
@@ -14,9 +14,6 @@ from unbraid.report.wording import (
 )
 from unbraid.studies.decorrelate.study import ALPHA, Check, Decorrelation, Figures
 from unbraid.support.text import counted, listed
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 def page(result: Decorrelation) -> Page:
@@ -127,19 +124,16 @@ def _auto_section(result: Decorrelation) -> Section:
         for c in result.candidates
     ]
 
-    def draw(figure: "Figure") -> None:
-        axes = figure.subplots()
+    def plot(axes: Axes) -> None:
         for method in dict.fromkeys(candidate.method for candidate in result.candidates):
             points = sorted((c.width, c.key_bits) for c in result.candidates if c.method == method)
             axes.plot(*zip(*points, strict=True), marker="o", label=method)
         axes.set(xlabel="Width", ylabel=f"{key} (bits)", ylim=(0, None))
-        axes.grid()
-        axes.legend()
 
     return Section(
         "How auto chose",
         tables=[Table("", ["Method", "Width", key, "Protected bits", "NEC", "EER"], lines)],
-        charts=[Chart("key-length", "Key length on validation identities.", draw)],
+        charts=[Chart.of_lines("key-length", "Key length on validation identities.", plot)],
         text="The winner was picked on these rows, so its figures here and in the check flatter "
         "it a little. Protected bits are an estimate: run `unbraid assess` on other persons.",
     )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from unbraid import __version__
+from unbraid.studies.result import Result
 
 SCHEMA_VERSION = 1
 
@@ -26,6 +27,8 @@ def document(kind: str, figures: Mapping[str, Any], warnings: Sequence[str] = ()
 def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
+    if isinstance(value, Result):
+        return value.to_dict()
     if dataclasses.is_dataclass(value):
         value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, Mapping):

@@ -6,12 +6,17 @@ Every string is plain text; the renderers escape it.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    import matplotlib.axes
+    import matplotlib.figure
 
     from unbraid.studies.result import Result
+
+# Matplotlib is slow to import, and a terminal needs none of it.
+Axes: TypeAlias = "matplotlib.axes.Axes"
+Figure: TypeAlias = "matplotlib.figure.Figure"
 
 
 @dataclass(frozen=True)
@@ -36,8 +41,20 @@ class Chart:
 
     name: str
     caption: str
-    draw: Callable[["Figure"], None]
+    draw: Callable[[Figure], None]
     size: tuple[float, float] = (5.2, 3.9)
+
+    @classmethod
+    def of_lines(cls, name: str, caption: str, plot: Callable[[Axes], None]) -> "Chart":
+        """The usual kind: one pair of axes with a grid, and a legend of what `plot` draws."""
+
+        def draw(figure: Figure) -> None:
+            axes = figure.subplots()
+            plot(axes)
+            axes.grid()
+            axes.legend()
+
+        return cls(name, caption, draw)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ Reports are passed around, so no picture here may hold veins or creases: they wo
 
 from math import ceil
 from textwrap import fill
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,12 +15,8 @@ from unbraid.imaging.fingers.unwrapping import unwrapped
 from unbraid.imaging.pictures import grey
 from unbraid.imaging.ridges.sensor import Sensor, logarithm
 from unbraid.report.charts import literal
-from unbraid.report.page import Chart, Fact, Section, Table
+from unbraid.report.page import Axes, Chart, Fact, Figure, Section, Table
 from unbraid.support.errors import option
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _HOW_TO_READ = "The outline should follow the finger's edges. The veins are removed."
 _IN_A_ROW, _TITLE_WIDTH = 3, 42
@@ -57,14 +52,14 @@ def sensor_section(sensor: Sensor, examples: Examples) -> Section:
 def _chart(name: str, caption: str, examples: list[Example], sensor: Sensor) -> Chart:
     rows = ceil(len(examples) / _IN_A_ROW)
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         for place, example in enumerate(examples, 1):
             _draw_outline(figure.add_subplot(rows, _IN_A_ROW, place), example, sensor)
 
     return Chart(name, caption, draw, (8.0, 2.6 * rows))
 
 
-def _draw_outline(axes: "Axes", example: Example, sensor: Sensor) -> None:
+def _draw_outline(axes: Axes, example: Example, sensor: Sensor) -> None:
     lines = (fill(text, _TITLE_WIDTH, max_lines=2) for text in (example.name, example.remark))
     axes.set_title(literal("\n".join(lines)), fontsize="small")
     axes.set_axis_off()

@@ -1,16 +1,13 @@
 """The layout of a training run's report."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from unbraid.report.charts import det_chart
 from unbraid.report.embed import described
 from unbraid.report.intervals import eer_within
-from unbraid.report.page import Chart, Fact, Page, Section
+from unbraid.report.page import Axes, Chart, Fact, Page, Section
 from unbraid.studies.train import TrainResult
 from unbraid.support.text import counted
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 def page(result: TrainResult) -> Page:
@@ -70,17 +67,14 @@ def _recognition(result: TrainResult) -> list[Section]:
 
 
 def _loss_chart(history: list[dict[str, Any]]) -> Chart:
-    def draw(figure: "Figure") -> None:
-        axes = figure.subplots()
+    def plot(axes: Axes) -> None:
         for key, name in (("loss", "training"), ("validation_loss", "validation")):
             if history[0][key] is not None:
                 losses = [epoch[key] for epoch in history]
                 axes.plot(range(1, len(losses) + 1), losses, marker=".", label=name)
         axes.set(xlabel="Epoch", ylabel="AAMP loss", ylim=(0, None))
         axes.locator_params("x", integer=True)
-        axes.grid()
-        axes.legend()
 
-    return Chart(
-        "loss", "Loss by epoch. It can rise at first, where the margin is still growing.", draw
+    return Chart.of_lines(
+        "loss", "Loss by epoch. It can rise at first, where the margin is still growing.", plot
     )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -35,9 +35,6 @@ from unbraid.studies.result import Result
 from unbraid.support.arrays import Indices
 from unbraid.support.errors import InputError, option
 from unbraid.support.progress import track
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # A network's features are not known before it has run. This many are allowed for.
 _USUAL_FEATURES = 1024
@@ -108,13 +105,6 @@ class Calibration(Result):
                 for bits, each in self.protections.items()
             ],
         }
-
-    def to_frame(self) -> "pd.DataFrame":
-        """The expected false-rejection rate, one row a key length."""
-        import pandas as pd
-
-        rates = {} if self.seen.parts is None else self.seen.parts.expected_frr
-        return pd.DataFrame({"frr": rates}).rename_axis("key_bits")
 
 
 class CalibrationFailed(InputError):

@@ -1,7 +1,7 @@
 """From images to an embeddings file, through an extractor."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,6 @@ from unbraid.studies.result import Result
 from unbraid.support.errors import BadCapture, InputError, warn_of
 from unbraid.support.files import PathLike, atomic_file
 from unbraid.support.text import counted, listed
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -44,22 +41,12 @@ class EmbedResult(Result):
 
     def _figures(self) -> dict[str, Any]:
         census = take_census(self.images)
-        return {
-            "output": self.output,
+        return self._fields_but("images") | {
             "layout": self.images.layout,
             "n_samples": census.images,
-            "n_features": self.n_features,
             "n_identities": census.identities,
             "n_persons": census.persons,
-            "n_left_out": self.n_left_out,
-            "n_trained_on": self.n_trained_on,
         }
-
-    def to_frame(self) -> "pd.DataFrame":
-        """One row an image, in the order of the embeddings."""
-        import pandas as pd
-
-        return pd.DataFrame(_columns(self.images))
 
 
 def embed(
@@ -110,8 +97,10 @@ def write_embeddings(
     path: PathLike, values: NDArray[np.float32], images: ImageSet, *, overwrite: bool
 ) -> None:
     """Write `embeddings` and `files`, with `labels`, `groups` and `sessions` where known."""
+    columns = {"labels": images.labels, "groups": images.groups, "sessions": images.sessions}
+    known: dict[str, Any] = {name: each for name, each in columns.items() if each is not None}
     with atomic_file(path, overwrite=overwrite, private=True) as stream:
-        np.savez(stream, embeddings=values, **_columns(images))
+        np.savez(stream, embeddings=values, files=images.names, **known)
 
 
 def take_census(images: ImageSet) -> Census:
@@ -120,9 +109,3 @@ def take_census(images: ImageSet) -> Census:
         return Census(len(images), None, None)
     persons = images.persons("Counting")
     return Census(len(images), len(np.unique(images.labels)), len(np.unique(persons)))
-
-
-def _columns(images: ImageSet) -> dict[str, Any]:
-    columns = {"files": images.names, "labels": images.labels, "groups": images.groups}
-    columns["sessions"] = images.sessions
-    return {name: column for name, column in columns.items() if column is not None}

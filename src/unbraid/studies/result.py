@@ -1,14 +1,10 @@
 """What every result can do."""
 
-from abc import ABC, abstractmethod
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from unbraid.support.files import PathLike
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def report_module(name: str) -> Any:
@@ -16,7 +12,7 @@ def report_module(name: str) -> Any:
     return import_module(f"unbraid.report.{name}")
 
 
-class Result(ABC):
+class Result:
     """Base of the frozen dataclasses that studies return.
 
     The module `unbraid.report.<kind>` lays a result out, in a function `page(result)`.
@@ -25,20 +21,16 @@ class Result(ABC):
     kind: ClassVar[str]
     warnings: tuple[str, ...]
 
-    @abstractmethod
     def _figures(self) -> dict[str, Any]:
-        """The study's own JSON keys. NumPy values and dataclasses may stand in it."""
+        """The study's own JSON keys. NumPy values, dataclasses and results may stand in it."""
+        return self._fields_but()
 
-    @abstractmethod
-    def to_frame(self) -> "pd.DataFrame":
-        """The result's main table."""
+    def _fields_but(self, *left_out: str) -> dict[str, Any]:
+        return {name: x for name, x in vars(self).items() if name not in ("warnings", *left_out)}
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` writes, as plain Python values."""
-        document: dict[str, Any] = report_module("json").document(
-            self.kind, self._figures(), self.warnings
-        )
-        return document
+        return dict(report_module("json").document(self.kind, self._figures(), self.warnings))
 
     def to_html(self) -> str:
         """What `--html` writes: one self-contained page."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from unbraid.calibration.pictures import examine
@@ -31,8 +32,6 @@ from unbraid.support.files import PathLike, check_target
 from unbraid.support.text import counted
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from unbraid.networks.extractor.model_file import Model
 
 # A batch this large costs the paper's backbones tens of gigabytes.
@@ -57,22 +56,14 @@ class TrainResult(Result):
 
     def _figures(self) -> dict[str, Any]:
         measured = self.recognition
-        return {
-            "model": self.model,
-            "layout": self.layout,
-            "input_shape": self.input_shape,
-            "trained_on": self.trained_on,
-            "held_out": self.held_out,
+        return self._fields_but("training", "recognition") | {
             "eer": measured and measured.eer,
             "eer_interval": measured and measured.eer_interval,
-            "seconds": self.seconds,
             **{key: value for key, value in self.training.items() if key != "fingerprint"},
         }
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """One row an epoch."""
-        import pandas as pd
-
         history = self.training["history"]
         return pd.DataFrame(history, pd.RangeIndex(1, len(history) + 1, name="epoch"))
 

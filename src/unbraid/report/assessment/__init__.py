@@ -1,28 +1,22 @@
 """The report of `unbraid assess`."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from unbraid.calibration.baselines import Baseline
 from unbraid.report.assessment.error_rates import error_rates, key_lengths
 from unbraid.report.charts import Curve
 from unbraid.report.intervals import bits_within, rate_within, share_within
-from unbraid.report.page import Chart, Fact, Page, Section, Table
+from unbraid.report.page import Axes, Chart, Fact, Figure, Page, Section, Table
 from unbraid.report.wording import people_text
+from unbraid.security.attacks.cost import Attack
+from unbraid.studies.assess.result import Assessment
 from unbraid.support.text import counted
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from unbraid.calibration.baselines import Baseline
-    from unbraid.security.attacks.cost import Attack
-    from unbraid.studies.assess.result import Assessment
 
 # Twice what calibration aims for by default.
 _HIGH_FRR = 0.2
 
 
-def page(result: "Assessment") -> Page:
+def page(result: Assessment) -> Page:
     sections = [key_lengths, error_rates, _setting]
     if result.attacks:
         sections = [key_lengths, _guessing, _theft, error_rates, _baselines]
@@ -32,7 +26,7 @@ def page(result: "Assessment") -> Page:
     return Page("Assessment", verdict(result), summary, parts, result.warnings, _advice(result))
 
 
-def verdict(result: "Assessment") -> str:
+def verdict(result: Assessment) -> str:
     attempts = "attempts from another session" if result.across_sessions else "attempts"
     rejected = (
         f"Verification rejects {share_within(result.frr, result.frr_interval)} of genuine "
@@ -47,7 +41,7 @@ def verdict(result: "Assessment") -> str:
     )
 
 
-def _cheapest_in_words(result: "Assessment") -> str:
+def _cheapest_in_words(result: Assessment) -> str:
     if (attack := _cheapest(result)) is None:
         return "No attack tried was cheaper than checking every secret."
     words = "uses other people's samples" if attack.uses_samples else "needs no sample"
@@ -58,13 +52,13 @@ def _cheapest_in_words(result: "Assessment") -> str:
     return f"The cheapest attack found {words}."
 
 
-def _basis(result: "Assessment") -> str:
+def _basis(result: Assessment) -> str:
     if result.extrapolated:
         return "extrapolated from a model"
     return "an estimate" if result.estimated else "observed"
 
 
-def _key_facts(result: "Assessment") -> list[Fact]:
+def _key_facts(result: Assessment) -> list[Fact]:
     own = next(row for row in result.error_rates if row.key_bits == result.key_bits)
     facts = [Fact("Strangers accepted", rate_within(own.far))] if own.far else []
     if result.several_records and (least := result.several_records.least_records):
@@ -78,7 +72,7 @@ def _key_facts(result: "Assessment") -> list[Fact]:
     ]
 
 
-def _advice(result: "Assessment") -> str:
+def _advice(result: Assessment) -> str:
     if result.several_records is None or result.frr > _HIGH_FRR:
         return (
             "Next, check that this data is from the sensor and network that the scheme was "
@@ -90,11 +84,11 @@ def _advice(result: "Assessment") -> str:
     )
 
 
-def _cheapest(result: "Assessment") -> "Attack | None":
+def _cheapest(result: Assessment) -> Attack | None:
     return next((each for each in result.attacks if each.name == result.cheapest_attack), None)
 
 
-def _outcome(attack: "Attack") -> str:
+def _outcome(attack: Attack) -> str:
     identities = counted(attack.identities, "identity", "identities")
     if attack.successes:
         successes = counted(attack.successes, "success", "successes")
@@ -104,7 +98,7 @@ def _outcome(attack: "Attack") -> str:
     return f"no success in {attack.decoded:,} attempts on {identities}{chosen}"
 
 
-def _guessing(result: "Assessment") -> Section:
+def _guessing(result: Assessment) -> Section:
     def bits(cost: float | None) -> str:
         return "–" if cost is None else f"{min(cost, result.key_bits):.1f}"
 
@@ -161,7 +155,7 @@ def _guessing(result: "Assessment") -> Section:
     )
 
 
-def _theft(result: "Assessment") -> Section:
+def _theft(result: Assessment) -> Section:
     found = result.several_records
     assert found is not None
     rows = [
@@ -185,11 +179,11 @@ def _theft(result: "Assessment") -> Section:
     )
 
 
-def _baselines(result: "Assessment") -> Section:
+def _baselines(result: Assessment) -> Section:
     if not result.baselines:
         return Section("Baselines")
 
-    def line(name: str, found: "Assessment | Baseline") -> list[str]:
+    def line(name: str, found: Assessment | Baseline) -> list[str]:
         if not found.key_bits:
             return [name, "none", "–", "–"]
         protected = bits_within(found.security_bits, found.security_interval)
@@ -204,7 +198,7 @@ def _baselines(result: "Assessment") -> Section:
     )
 
 
-def _leakage(result: "Assessment") -> Section:
+def _leakage(result: Assessment) -> Section:
     leaks = result.leakage
     assert leaks is not None
     rows = [
@@ -219,9 +213,7 @@ def _leakage(result: "Assessment") -> Section:
     uniform = "no departure detected" if leaks.uniform else "NOT uniform"
     return Section(
         "Leakage",
-        [
-            Fact("Uniform z", uniform, f"p = {leaks.uniformity_p_value:.2g}"),
-        ],
+        [Fact("Uniform z", uniform, f"p = {leaks.uniformity_p_value:.2g}")],
         [Table("", ["Predicted from z", "Right", "Chance", "Verdict"], rows)],
         text="A record's helper data z should say nothing of the symbols that encode its secret. "
         f"Measured on {counted(leaks.n_records, 'record')}, with the rotation known and a "
@@ -229,7 +221,7 @@ def _leakage(result: "Assessment") -> Section:
     )
 
 
-def _linkability(result: "Assessment") -> Section:
+def _linkability(result: Assessment) -> Section:
     links = result.linkability
     assert links is not None
     rows = [[s.description, f"{s.d_sys:.3f}", f"{s.shuffled:.3f}"] for s in links.statistics]
@@ -238,7 +230,7 @@ def _linkability(result: "Assessment") -> Section:
         note = f"LINKABLE; {note}"
     worst = next(each for each in links.statistics if each.name == links.statistic)
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         axes, curve = figure.subplots(), worst.curve
         widths = np.maximum(np.diff(curve.edges), 1e-12)
         same, others = (np.array(shares) / widths for shares in (curve.mated, curve.non_mated))
@@ -264,7 +256,7 @@ def _linkability(result: "Assessment") -> Section:
     )
 
 
-def _tradeoff(result: "Assessment") -> Section:
+def _tradeoff(result: Assessment) -> Section:
     curves = result.tradeoff
     assert curves is not None
     capacities = {"features as given": curves.capacity, "whitened": curves.capacity_whitened}
@@ -275,18 +267,15 @@ def _tradeoff(result: "Assessment") -> Section:
     }
 
     def chart(name: str, caption: str, label: str, lines: dict[str, Curve]) -> Chart:
-        def draw(figure: "Figure") -> None:
-            axes = figure.subplots()
+        def plot(axes: Axes) -> None:
             for title, line in lines.items():
                 axes.plot(curves.gammas, line, label=title)
             axes.axvline(result.gamma, color="grey", linestyle="--", label="this scheme")
             # Headroom, as privacy runs along 1 and would hide in the frame.
             top = 1.05 * max(np.max(line) for line in lines.values())
             axes.set(xlabel="Roll-off γ", ylabel=label, ylim=(0, max(top, 0.01)))
-            axes.grid()
-            axes.legend()
 
-        return Chart(name, caption, draw)
+        return Chart.of_lines(name, caption, plot)
 
     shown = np.flatnonzero(np.isin(curves.gammas, [0, 0.5, 1, result.gamma]))
     lines = {f"Capacity, {name}": line for name, line in capacities.items()}
@@ -313,7 +302,7 @@ def _tradeoff(result: "Assessment") -> Section:
     )
 
 
-def _setting(result: "Assessment") -> Section:
+def _setting(result: Assessment) -> Section:
     rotation = "rotated" if result.rotate else "not rotated"
     people = people_text(result.n_identities, result.n_persons)
     return Section(

@@ -1,18 +1,12 @@
 """An assessment's error rates, and what each key length costs and protects."""
 
-from typing import TYPE_CHECKING
-
 from unbraid.report.intervals import bits_within, rate_within
-from unbraid.report.page import Chart, Fact, Section, Table
+from unbraid.report.page import Axes, Chart, Fact, Figure, Section, Table
+from unbraid.studies.assess.result import Assessment, ErrorRates
 from unbraid.support.text import counted
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
-    from unbraid.studies.assess.result import Assessment, ErrorRates
-
-
-def key_lengths(result: "Assessment") -> Section:
+def key_lengths(result: Assessment) -> Section:
     """FRR against protected bits."""
     frrs = {"frr": "FRR across sessions" if result.across_sessions else "FRR"}
     if within := any(row.within_session_frr for row in result.error_rates):
@@ -27,7 +21,7 @@ def key_lengths(result: "Assessment") -> Section:
         for row in result.error_rates
     ]
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         axes, frame = figure.subplots(), result.to_frame()
         bits = frame["security_bits"]
         across = [bits - frame["security_bits_low"], frame["security_bits_high"] - bits]
@@ -58,22 +52,21 @@ def key_lengths(result: "Assessment") -> Section:
     )
 
 
-def error_rates(result: "Assessment") -> Section:
+def error_rates(result: Assessment) -> Section:
     rows = [
         [_key(result, row), rate_within(row.fnmr), rate_within(row.far), _false_accepts(row)]
         for row in result.error_rates
     ]
 
-    def draw(figure: "Figure") -> None:
-        axes, frame = figure.subplots(), 100 * result.to_frame()
+    def plot(axes: Axes) -> None:
+        frame = 100 * result.to_frame()
         for name, label in (("frr", "false rejects"), ("far", "false accepts")):
             axes.plot(frame.index, frame[name], marker="o", label=label)
             axes.fill_between(frame.index, frame[f"{name}_low"], frame[f"{name}_high"], alpha=0.2)
         axes.axvline(result.key_bits, color="grey", linestyle="--", label="this scheme")
         axes.set(xlabel="Key length (bits)", ylabel="Rate (%)")
-        axes.grid()
-        axes.legend()
 
+    caption = "Error rates of real verification, with 95% intervals."
     probes = next(row.frr.trials for row in result.error_rates if row.key_bits == result.key_bits)
     return Section(
         "Error rates",
@@ -82,7 +75,7 @@ def error_rates(result: "Assessment") -> Section:
             Fact("Failure to acquire (FTA)", rate_within(result.failure_to_acquire)),
         ],
         [Table("", ["Key", "FNMR", "FAR (FMR)", "False accepts"], rows)],
-        [Chart("error-rates", "Error rates of real verification, with 95% intervals.", draw)],
+        [Chart.of_lines("error-rates", caption, plot)],
         f"From {counted(probes, 'genuine probe')} of {counted(result.probe_samples, 'sample')}, "
         f"after enrolment from {counted(result.enroll_samples, 'sample')}. Every person weighs the "
         "same. The FRR counts refused enrolments and probes as rejections. The false non-match "
@@ -90,11 +83,11 @@ def error_rates(result: "Assessment") -> Section:
     )
 
 
-def _key(result: "Assessment", row: "ErrorRates") -> str:
+def _key(result: Assessment, row: ErrorRates) -> str:
     return f"{row.key_bits} bits" + (" (this scheme)" if row.key_bits == result.key_bits else "")
 
 
-def _false_accepts(row: "ErrorRates") -> str:
+def _false_accepts(row: ErrorRates) -> str:
     if row.far is None:
         return "–"
     pairs = f"{'all ' if row.all_impostor_pairs else ''}{row.far.trials:,}"

@@ -1,15 +1,13 @@
 """An assessment's tables for a paper: as LaTeX, and each as CSV."""
 
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from unbraid.report.assessment import page
 from unbraid.report.latex import latex_tables
-
-if TYPE_CHECKING:
-    from unbraid.studies.assess.result import Assessment
+from unbraid.studies.assess.result import Assessment
 
 _HEADLINE = (
     *("key_bits", "frr", "frr_interval", "far"),
@@ -17,7 +15,7 @@ _HEADLINE = (
 )
 
 
-def latex(result: "Assessment") -> str:
+def latex(result: Assessment) -> str:
     """Every table of the report."""
     return latex_tables(
         replace(table, caption=": ".join(filter(None, [section.title, table.caption])))
@@ -26,7 +24,7 @@ def latex(result: "Assessment") -> str:
     )
 
 
-def csv_tables(result: "Assessment") -> dict[str, str]:
+def csv_tables(result: Assessment) -> dict[str, str]:
     """By name. A table with no row is left out."""
     headline = {name: getattr(result, name) for name in _HEADLINE}
     headline["failure_to_enrol"] = result.failure_to_enrol.rate

@@ -1,17 +1,13 @@
 """The audit's own plots."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from unbraid.recognition.evaluation import Recognition
 from unbraid.report.charts import literal
-from unbraid.report.page import Chart
+from unbraid.report.page import Axes, Chart, Figure
 from unbraid.studies.audit.result import AuditResult
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _HEAT_CELLS = 400
 _NAME_LENGTH = 18
@@ -21,7 +17,7 @@ def heat_map(result: AuditResult) -> Chart:
     count = result.n_features
     step = math.ceil(count / _HEAT_CELLS)
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         starts = np.arange(0, count, step)
         lines = []
         for start in starts:
@@ -47,7 +43,7 @@ def heat_map(result: AuditResult) -> Chart:
 
 
 def pair_plots(result: AuditResult) -> Chart:
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         for index, (points, pair) in enumerate(
             zip(result._scatter, result.worst_pairs, strict=False)
         ):
@@ -73,8 +69,7 @@ def _axis_name(name: str, column: int) -> str:
 
 
 def evidence_chart(result: AuditResult) -> Chart:
-    def draw(figure: "Figure") -> None:
-        axes = figure.subplots()
+    def plot(axes: Axes) -> None:
         varying = ~np.isnan(result.evidence_centrality)
         member = np.isin(np.arange(result.n_features), result.clique.members)
         for chosen, name, marker in (
@@ -84,17 +79,15 @@ def evidence_chart(result: AuditResult) -> Chart:
             points = result.degree_centrality[chosen], result.evidence_centrality[chosen]
             axes.scatter(*points, s=10, alpha=0.7, marker=marker, linewidths=0.6, label=name)
         axes.set(xlabel="NDC", ylabel="Evidence centrality")
-        axes.grid()
         axes.set_axisbelow(True)
-        axes.legend()
 
-    return Chart(
-        "evidence", "Each feature's centrality by verdicts and by evidence; higher is better.", draw
+    return Chart.of_lines(
+        "evidence", "Each feature's centrality by verdicts and by evidence; higher is better.", plot
     )
 
 
 def score_chart(found: Recognition) -> Chart:
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         axes = figure.subplots()
         histograms = {"impostor": found.impostor_histogram, "genuine": found.genuine_histogram}
         for name, counts in histograms.items():

@@ -1,7 +1,9 @@
 """What an assessment found."""
 
-from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import dataclass
+from typing import ClassVar
+
+import pandas as pd
 
 from unbraid.calibration.baselines import Baseline
 from unbraid.security.attacks.cost import Attack
@@ -14,9 +16,6 @@ from unbraid.studies.audit.warnings import MIN_TRUSTED_IDENTITIES
 from unbraid.studies.result import Result, report_module
 from unbraid.support.errors import InputError
 from unbraid.support.text import counted
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # Past this, what a key protects says nothing, as its owner cannot have it either.
 _USELESS_FRR = 0.5
@@ -125,13 +124,8 @@ class Assessment(Result):
         """The report's tables, as LaTeX that needs no package."""
         return str(report_module("assessment.tables").latex(self))
 
-    def _figures(self) -> dict[str, Any]:
-        return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "warnings"}
-
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """One row a key length."""
-        import pandas as pd
-
         rows = []
         for row in self.error_rates:
             figures: dict[str, float | None] = {"key_bits": row.key_bits}

@@ -1,10 +1,10 @@
 """What a comparison found."""
 
-import dataclasses
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from unbraid.data.templates import Templates
@@ -13,9 +13,6 @@ from unbraid.studies.compare.rows import GAMMAS, Criteria, Row
 from unbraid.studies.result import Result, report_module
 from unbraid.support.text import inert
 from unbraid.transforms.base import Transform
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 BASELINE = "baseline"
 NOISE = "noise"
@@ -98,26 +95,17 @@ class Comparison(Result):
         return FIGURES[figure](self.rows[name]) or 0
 
     def _figures(self) -> dict[str, Any]:
-        return {
+        return self._fields_but("protocol", "features", "transforms") | {
             "n_samples": self.fitting.samples + self.measuring.samples,
             "n_features": next(iter(self.rows.values())).width,
-            "fitting": self.fitting,
-            "measuring": self.measuring,
-            **dataclasses.asdict(self.protocol),
-            "preset": self.preset,
+            **vars(self.protocol),
             "ideal_nec": 1 - self.protocol.alpha,
-            "gammas": self.gammas,
             "rows": list(self.rows.values()),
-            "repeats": self.repeats,
-            "spreads": self.spreads,
-            "differences": self.differences,
             "winner": self.winner,
         }
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """One line a method. Rates are fractions."""
-        import pandas as pd
-
         frame = pd.DataFrame([_flat(row) for row in self.rows.values()]).set_index("method")
         for name, figures in self.spreads.items():
             for figure, found in figures.items():
@@ -130,7 +118,7 @@ class Comparison(Result):
 
     def to_latex(self) -> str:
         """The report's tables as LaTeX, which needs no package."""
-        return str(report_module("compare").latex(self))
+        return str(report_module("latex").latex_tables(report_module("compare").tables(self)))
 
 
 def _flat(row: Row) -> dict[str, Any]:

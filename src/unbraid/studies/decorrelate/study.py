@@ -3,9 +3,10 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
 from unbraid.data.splits import split_by_person
@@ -23,9 +24,6 @@ from unbraid.transforms.autoencoder import Autoencoder
 from unbraid.transforms.base import Transform
 from unbraid.transforms.factory import METHODS
 from unbraid.transforms.fitting import as_transform
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 AUTO = "auto"
 ALPHA = 0.025
@@ -72,22 +70,17 @@ class Decorrelation(Result):
     warnings: tuple[str, ...] = ()
 
     def _figures(self) -> dict[str, Any]:
-        return {
+        return self._fields_but("transform", "candidates", "frr") | {
             "method": self.transform.method,
             "n_features": self.transform.n_features_in_,
             "n_components": self.transform.n_components_,
             "settings": self.transform.settings(),
-            "fitted_on": self.fitted_on,
             "alpha": ALPHA,
-            "check": self.check,
             "auto": {"frr": self.frr, "candidates": self.candidates} if self.candidates else None,
-            "random_state": self.random_state,
         }
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """The held-out figures before and after the transform; empty without a check."""
-        import pandas as pd
-
         if self.check is None:
             return pd.DataFrame()
         return pd.DataFrame([self.check.before, self.check.after], index=["before", "after"])

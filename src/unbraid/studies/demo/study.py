@@ -4,7 +4,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from numpy.typing import NDArray
 
@@ -20,9 +20,6 @@ from unbraid.studies.demo.fingers import FingerKey, finger_key
 from unbraid.studies.result import Result
 from unbraid.support.errors import NoMatch
 from unbraid.transforms.factory import make_transform
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _ENROLMENT_SAMPLES = 3
 _WIDTH = 56
@@ -43,20 +40,6 @@ class Demonstration(Result):
     assessment: Assessment
     fingers: FingerKey
     warnings: tuple[str, ...] = ()
-
-    def _figures(self) -> dict[str, Any]:
-        return _plain(self) | {"fingers": _plain(self.fingers)}
-
-    def to_frame(self) -> "pd.DataFrame":
-        return self.audit.to_frame()
-
-
-def _plain(result: object) -> dict[str, Any]:
-    return {
-        name: value.to_dict() if isinstance(value, Result) else value
-        for name, value in vars(result).items()
-        if name != "warnings"
-    }
 
 
 def demo_embeddings() -> Templates:

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from unbraid.imaging.decoding import survey
@@ -25,9 +26,6 @@ from unbraid.support.errors import InputError, require_extra, warn_of
 from unbraid.support.files import PathLike
 from unbraid.transforms.factory import AUTOENCODERS
 from unbraid.transforms.principal import principal_axes
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _MIN_IDENTITIES_A_SIDE = 4
 _TINY_STEPS = 20
@@ -57,28 +55,17 @@ class Reproduction(Result):
     warnings: tuple[str, ...]
 
     def _figures(self) -> dict[str, Any]:
-        return {
-            "layout": self.layout,
-            "test_persons": self.test_persons,
-            "training_persons": self.training_persons,
+        return self._fields_but() | {
             "authors_pairs": dict(zip(("genuine", "impostor"), self.authors_pairs, strict=True)),
             "networks": {
-                name: {
-                    "recipe": network.recipe,
-                    "ica_width": network.comparison.rows["ica"].width,
-                    "authors_eer": network.authors_eer,
-                    "comparison": network.comparison.to_dict(),
-                }
+                name: vars(network) | {"ica_width": network.comparison.rows["ica"].width}
                 for name, network in self.networks.items()
             },
-            "finger_vein": self.finger_vein,
             "published": paper.PUBLISHED,
         }
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """One line for each network and method, with the paper's values. Rates are fractions."""
-        import pandas as pd
-
         frames = {}
         for name, network in self.networks.items():
             frame = network.comparison.to_frame()
