@@ -55,12 +55,25 @@ def assert_close(found, expected):
         (make_node("ReduceMean", ["linear"], ["shift"], axes=[0]), "others in its batch"),
         (make_node("ReduceMax", ["image"], ["shift"], keepdims=0), "others in its batch"),
         (make_node("RandomNormalLike", ["linear"], ["shift"], seed=1.0), "at each run"),
+        (make_node("RandomNormalLike", ["linear"], ["shift"], scale=0.003), "at each run"),
+        (make_node("Identity", ["linear"], ["shift"]), "same for every picture"),
     ],
 )
 def test_an_unsteady_model_is_refused(tmp_path, node, message, batch):
     nodes = [node, make_node("Sub", ["linear", "shift"], ["out"])]
     with pytest.raises(InputError, match=message):
         opened(model(tmp_path, nodes, ["out"], batch))
+
+
+def test_statistics_that_fail_on_one_picture_are_blamed_on_the_batch(tmp_path):
+    nodes = [
+        make_node("ReduceMean", ["linear"], ["mean"], axes=[0]),
+        make_node("Sub", ["linear", "mean"], ["centred"]),
+        make_node("ReduceL2", ["centred"], ["deviation"], axes=[0]),
+        make_node("Div", ["centred", "deviation"], ["out"]),
+    ]
+    with pytest.raises(InputError, match="others in its batch"):
+        opened(model(tmp_path, nodes, ["out"]))
 
 
 @pytest.mark.parametrize("batch", [1, 2, 8])

@@ -168,24 +168,35 @@ class OnnxExtractor(NetworkFile):
             self._batch = 1 if size == 1 else None
         else:
             self._batch = size
+        self._check_steady(first, dim, bright)
 
+    def _check_steady(self, first: Pixels, dim: Pixels, bright: Pixels) -> None:
         def features(*images: Pixels) -> Singles:
-            return self._features(iter(images))
+            # The statistics of one picture can give 0 ÷ 0, and NaN would pass every comparison.
+            return np.nan_to_num(self._features(iter(images)), posinf=0, neginf=0)
 
         alone, other = features(first)[0], features(dim)[0]
         rounding = _HALF_ROUNDING if self._input.type == "tensor(float16)" else _ROUNDING
-        limit = _STEADY * np.linalg.norm(alone - other) + rounding * np.linalg.norm(alone)
-        if any(np.linalg.norm(features(first)[0] - alone) > limit for _ in range(2)):
+        rounding *= float(np.linalg.norm(alone))
+        if any(np.linalg.norm(features(first)[0] - alone) > rounding for _ in range(2)):
             raise InputError(
                 f"{self.name} gives other features for one picture at each run. It probably holds "
-                "dropout or random noise: export it in evaluation mode, as after model.eval()."
+                "dropout, noise or a batch norm that still learns: export it in evaluation mode, "
+                "as after model.eval()."
             )
+        limit = _STEADY * np.linalg.norm(alone - other) + rounding
         in_company = features(first, dim)[0], features(bright, first)[1]
         if any(np.linalg.norm(each - alone) > limit for each in in_company):
             raise InputError(
                 f"The features that {self.name} gives for a picture depend on the others in its "
                 "batch. Its batch norm was probably exported in training mode: export it after "
                 "model.eval(). If it is quantised dynamically, export it for a batch of 1."
+            )
+        if np.array_equal(alone, other) and np.array_equal(alone, features(bright)[0]):
+            raise InputError(
+                f"The output {self._output} of {self.name} is the same for every picture, or is "
+                "not finite. The model is damaged, or was exported in training mode for a batch "
+                f"of 1, or the embedding is another {option('output', '--onnx-output')}."
             )
 
     def _least_batch(self, image: Pixels) -> int:
