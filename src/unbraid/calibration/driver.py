@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 
 import numpy as np
 
@@ -83,9 +84,12 @@ def calibrate(
 
     strangers = Strangers.screen(data, held_out[0], trials, seed)
     reserved = len(samples.labelled.values) - len(rows)
-    findings = findings_of(lengths, codec, learnt.width, rehearsal, strangers, reserved, settings)
+    costs = cache(partial(strangers.protection, evenness=learnt.width.evenness, seed=seed))
+    findings = findings_of(
+        lengths, codec, learnt.width, rehearsal, data, costs(codec), reserved, settings
+    )
     seen.closest = strangers.closest()
-    seen.protection = lambda other: strangers.protection(other, learnt.width.evenness, seed)[0]
+    seen.protection = lambda other: costs(other)[0]
     # The gravest first, since a terminal may have room for no other.
     seen.notes = [*findings["warnings"], _label_note(seen.closest, codec, lengths), *seen.notes]
     seen.notes += [*learnt.notes, trials.refusal_note, sitting_note(learner, trials)]

@@ -6,9 +6,10 @@ from typing import Any
 from unbraid.binding.codec import Codec
 from unbraid.calibration.learners.base import Rehearsal
 from unbraid.calibration.lengths import KeyLengths, lengths_around
+from unbraid.calibration.samples import CaptureSet
 from unbraid.calibration.settings import Settings
-from unbraid.calibration.strangers import Strangers
 from unbraid.calibration.width import FEW_PERSONS, Width, dependence_bits
+from unbraid.security.attacks.cost import Protection
 from unbraid.security.error_rates import failure_rates
 from unbraid.support.progress import track
 
@@ -25,16 +26,17 @@ def findings_of(
     codec: Codec,
     width: Width,
     check: Rehearsal,
-    strangers: Strangers,
+    data: CaptureSet,
+    costs: tuple[Protection, float],
     reserved: int,
     settings: Settings,
 ) -> Findings:
     """The scheme file keeps them, so they name no person and no file.
 
     Their names are released keys of the JSON report. The three `blind_` figures are the
-    rehearsal's, of the attack with no sample.
+    rehearsal's, of the attack with no sample. `costs` are those of `Strangers.protection`.
     """
-    owners = strangers.data.selection.owners
+    owners = data.selection.owners
     bits, persons = codec.code.secret_bits, int(owners.persons.max()) + 1
     count = lengths.trials.demands.affordable(_SHOWN_LENGTHS, _LEAST_SHOWN_LENGTHS)
     shown = lengths_around([bits, lengths.longest()], count, lengths.lengths)
@@ -42,7 +44,7 @@ def findings_of(
         lengths.frr(length) if length == bits else lengths.rough_frr(length)
         for length in track(shown, "Trying key lengths")
     ]
-    protection, covariance_bits = strangers.protection(codec, width.evenness, settings.random_state)
+    protection, covariance_bits = costs
     to_enrol, to_acquire = failure_rates(lengths.trials)
     findings = {
         "n_samples": len(owners.persons),
@@ -63,7 +65,7 @@ def findings_of(
         "frr_interval": lengths.promised_frr(bits).interval,
         "failure_to_enrol": to_enrol.rate,
         "failure_to_acquire": to_acquire.rate,
-        "n_refused": len(strangers.data.faults),
+        "n_refused": len(data.faults),
         "across_sessions": lengths.trials.spans_sessions,
         "within_session_frr": lengths.within_session_frr(codec),
         "n_probes": len(lengths.rows),

@@ -21,7 +21,6 @@ from unbraid.calibration.strangers import Strangers
 from unbraid.calibration.testbed import trials_for_thieves
 from unbraid.data.protocols import Protocol
 from unbraid.data.templates import Templates
-from unbraid.security.attacks.covariance import evenness_of_runs
 from unbraid.security.attacks.guessing import guessing_cost
 from unbraid.security.experiment import GLANCE, LEAST_PERSONS
 from unbraid.security.trials import make_trials
@@ -93,14 +92,13 @@ def longest_key(
         trials = make_trials(fronts, data.captures, owners, plan, seed)
     lengths = KeyLengths(design_for(front, settings), trials, settings)
     codec = lengths.codec(bits) if (bits := lengths.longest()) else None
-    enrolled_persons = len(np.unique(trials.persons[trials.records]))
-    if codec is None or enrolled_persons < LEAST_PERSONS:
+    if codec is None or trials.enrolled_persons < LEAST_PERSONS:
         return Key(bits)
     if attack:
         cost = guessing_cost(codec, trials, GLANCE, seed)
     else:
         strangers = Strangers.screen(data, fronts, trials, seed)
-        cost, _ = strangers.protection(codec, evenness_of_runs(trials), seed)
+        cost, _ = strangers.protection(codec, trials.evenness, seed)
     return Key(bits, cost.bits, cost.interval)
 
 

@@ -1,7 +1,6 @@
 """False rejections and false accepts of the real enrolment and verification, by key length."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,15 +19,25 @@ _BAND_SHARE = 1 / 16
 _QUIET_BANDS = 2
 
 
-class Rejections(NamedTuple):
-    """`frr` counts failures to enrol and to acquire as rejections, and `fnmr` leaves them out.
+@dataclass(frozen=True)
+class ErrorRates:
+    """At one key length. Where there are sessions, `frr` and `fnmr` are across them.
 
-    Where there are sessions, both are across them.
+    `frr` counts failures to enrol and to acquire as rejections, and `fnmr` leaves them out. Of the
+    impostor pairs, `impostor_pairs_run` went through verification, and `far` estimates the others.
+    At a length other than the scheme's, `security_bits` is from fewer attacks.
     """
 
+    key_bits: int
     frr: Rate
     fnmr: Rate | None
     within_session_frr: Rate | None
+    far: Rate | None = None
+    all_impostor_pairs: bool = False
+    attacked_identities: int = 0
+    impostor_pairs_run: int = 0
+    security_bits: float | None = None
+    security_interval: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -54,7 +63,7 @@ def failure_rates(trials: Trials) -> tuple[Rate, Rate]:
 
 def rejections(
     trials: Trials, codec: Codec, effort: Effort, seed: int, scheduler: str | None, *, own: bool
-) -> Rejections:
+) -> ErrorRates:
     """A length other than the scheme's `own` gets fewer probes, where those are slow."""
     most = effort.genuine_probes
     if not own:
@@ -74,7 +83,8 @@ def rejections(
 
     frr, fnmr = rates(within_session=False)
     assert frr is not None
-    return Rejections(frr, fnmr, rates(within_session=True)[0] if trials.spans_sessions else None)
+    within = rates(within_session=True)[0] if trials.spans_sessions else None
+    return ErrorRates(codec.code.secret_bits, frr, fnmr, within)
 
 
 def false_accepts(experiment: Experiment, codec: Codec) -> FalseAccepts:
@@ -84,8 +94,7 @@ def false_accepts(experiment: Experiment, codec: Codec) -> FalseAccepts:
     each band is run and stands for it. Once bands stay quiet, all that is left is one last band.
     """
     trials, effort, screening = experiment.trials, experiment.effort, experiment.screening
-    closest_first = np.argsort(-screening.cosines[screening.foreign], kind="stable")
-    places, columns = (each[closest_first] for each in np.nonzero(screening.foreign))
+    places, columns = np.divmod(screening.closest_first, len(screening.pool))
     records, rows = screening.records[places], screening.pool[columns]
 
     wanted = effort.impostor_pairs if codec is experiment.codec else effort.impostor_pairs_elsewhere

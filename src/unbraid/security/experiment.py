@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unbraid.binding.codec import Codec
+from unbraid.security.attacks.gallery import Tail
 from unbraid.security.attacks.population import Population, populations
 from unbraid.security.trials import Trials
 from unbraid.support.arrays import Indices, Reals
@@ -113,6 +115,11 @@ class Screening:
     cosines: Reals
     foreign: NDArray[np.bool_]
 
+    @cached_property
+    def closest_first(self) -> Indices:
+        """The places of the foreign pairs among the flattened cosines."""
+        return np.flatnonzero(self.foreign)[np.argsort(-self.cosines[self.foreign], kind="stable")]
+
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
@@ -143,6 +150,11 @@ class Experiment:
         foreign = trials.identities[records, None] != trials.identities[pool]
         screening = Screening(records, pool, trials.cosines(records, pool), foreign)
         return cls(codec, trials, models, folds, screening, effort, seed, scheduler)
+
+    @cached_property
+    def tail(self) -> Tail:
+        persons, screening = self.trials.persons, self.screening
+        return Tail(screening.cosines, persons[screening.records], persons[screening.pool])
 
     @property
     def victims(self) -> Indices:

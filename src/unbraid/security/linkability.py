@@ -68,23 +68,21 @@ def linkability(experiment: Experiment) -> Linkability:
     rng, statistics = experiment.rng(Stream.LINKING), []
     for index, (name, description) in enumerate(_STATISTICS.items()):
         vectors = with_length(np.concatenate([trace[index] for trace in traces]), 1.0)
-        statistics.append(Statistic(name, description, *_measured(vectors @ vectors.T, rng)))
+        statistics.append(_measured(name, description, vectors @ vectors.T, rng))
     if 0 < experiment.codec.code.level_bits[0] <= MAX_FINEST_BITS and experiment.codec.rotate:
         guessed = experiment.run(_guessed_traces, victims[:_GUESSED_IDENTITIES], "Linking records")
         records = np.concatenate(guessed)
         flat = records.reshape(-1, records.shape[2])
         scores = [(flat @ own.T).reshape(len(records), -1).max(axis=1) for own in records]
         description = "correlation at the best guesses of the finest levels"
-        statistics.append(
-            Statistic("finest_guessed", description, *_measured(np.array(scores), rng))
-        )
+        statistics.append(_measured("finest_guessed", description, np.array(scores), rng))
     worst = max(statistics, key=lambda statistic: statistic.d_sys - statistic.shuffled)
     linkable = worst.d_sys - worst.shuffled > LINKABLE_EXCESS
     mated = len(victims) * _RECORDS_EACH * (_RECORDS_EACH - 1) // 2
     return Linkability(worst.name, worst.d_sys, worst.shuffled, linkable, tuple(statistics), mated)
 
 
-def _measured(scores: Reals, rng: np.random.Generator) -> tuple[float, float, Curve]:
+def _measured(name: str, description: str, scores: Reals, rng: np.random.Generator) -> Statistic:
     """D_sys of the scores of all pairs of records, its mean with owners shuffled, and D(s)."""
     first, second = np.triu_indices(len(scores), 1)
     mated = first // _RECORDS_EACH == second // _RECORDS_EACH
@@ -94,7 +92,8 @@ def _measured(scores: Reals, rng: np.random.Generator) -> tuple[float, float, Cu
         local_linkability(scores[order[first[mated]], order[second[mated]]], non_mated)
         for order in orders
     )
-    return real.d_sys, float(np.mean([each.d_sys for each in shuffled])), real
+    by_chance = float(np.mean([each.d_sys for each in shuffled]))
+    return Statistic(name, description, real.d_sys, by_chance, real)
 
 
 def local_linkability(mated: Reals, sorted_non_mated: Reals) -> Curve:
@@ -114,9 +113,8 @@ def _shares(ordered: Reals, edges: Reals) -> Reals:
 
 def _records(experiment: Experiment, row: int) -> Iterator[TrialRecord]:
     trials, rng = experiment.trials, experiment.rng(Stream.LINKING, 1, row)
-    own = trials.runs_of(row)
-    for start in np.arange(_RECORDS_EACH) * len(own) // _RECORDS_EACH:
-        yield enrol(experiment.codec, trials.enrolments[own[start]].vector, rng)
+    for vector in trials.enrolled(trials.runs_of(row, _RECORDS_EACH)):
+        yield enrol(experiment.codec, vector, rng)
 
 
 def _traces(experiment: Experiment, row: int) -> tuple[Reals, Reals]:

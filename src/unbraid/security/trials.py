@@ -25,6 +25,7 @@ from unbraid.binding.front_ends.base import (
 )
 from unbraid.data.identities import rows_by_code
 from unbraid.security.plans import Owners, Plan
+from unbraid.security.scatter import evenness_of, stranger_squares
 from unbraid.support.arrays import Bytes, Indices, Reals, with_length
 from unbraid.support.errors import BadCapture
 from unbraid.support.text import counted
@@ -32,6 +33,7 @@ from unbraid.support.workers import checkpoint, in_parallel
 
 # Of embeddings, in one piece of work.
 _PAIRS_A_PIECE = 256
+_PAIRED_ROWS = 1500
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,14 +114,24 @@ class Trials:
         later = self.owners.later
         return later is not None and any(later[rows].any() for rows in self.plan.members)
 
+    @property
+    def enrolled_persons(self) -> int:
+        return len(np.unique(self.persons[self.records]))
+
+    @cached_property
+    def evenness(self) -> float:
+        """Of all that was enrolled."""
+        squares = stranger_squares(self.enrolled(self.runs), self.persons[self.runs], _PAIRED_ROWS)
+        return evenness_of(squares, self.width)
+
     def enrolled(self, rows: Indices | Sequence[int]) -> Reals:
         """The vectors that were enrolled from `rows`."""
         return np.array([self.enrolments[row].vector for row in rows]).reshape(-1, self.width)
 
-    def runs_of(self, row: int) -> Indices:
-        """The `runs` of this row's identity."""
+    def runs_of(self, row: int, count: int) -> Indices:
+        """This many `runs` of this row's identity. They start far apart, to share few captures."""
         own: Indices = self.runs[self.identities[self.runs] == self.identities[row]]
-        return own
+        return own[np.arange(count) * len(own) // count]
 
     def without(self, refusals: dict[int, str]) -> "Trials":
         """With these further enrolments refused."""

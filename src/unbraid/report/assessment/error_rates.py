@@ -2,7 +2,8 @@
 
 from unbraid.report.intervals import bits_within, rate_within
 from unbraid.report.page import Axes, Chart, Fact, Figure, Section, Table
-from unbraid.studies.assess.result import Assessment, ErrorRates
+from unbraid.security.error_rates import ErrorRates
+from unbraid.studies.assess.result import Assessment
 from unbraid.support.text import counted
 
 

@@ -7,6 +7,7 @@ the least cost found is an upper bound on security.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -83,15 +84,38 @@ def cheapest(tried: Sequence[Attack], key_bits: int) -> Protection:
     return Protection(bits, (min(low, bits), max(high, bits)), cheapest_attack, estimated)
 
 
-def cost_interval(log2_places: Reals, attempts: int, *, least: int = 1) -> Reals:
-    """The 95% interval of `log2_cost`, by drawing each attempt a Poisson number of times."""
-    rng, costs = np.random.default_rng(0), []
-    for times in rng.poisson(size=(_RESAMPLES, len(log2_places))):
-        failures = attempts - len(log2_places)
-        cost = log2_cost(np.repeat(log2_places, times), failures + times.sum(), least=least)
-        costs.append(MAX_KEY_BITS if cost is None else cost)
-    interval: Reals = np.quantile(costs, [0.025, 0.975])
-    return interval
+@dataclass(frozen=True, eq=False)
+class Cost:
+    """Of one way to run an attack: the arguments of `log2_cost`, and the thief's settings.
+
+    The `guessed` bits of the secret are found by trying all values, which adds to the cost.
+    """
+
+    log2_places: Reals
+    attempts: int
+    least: int
+    guessed: int
+    list_size: int | None = None
+    correlation: float | None = None
+
+    @cached_property
+    def bits(self) -> float | None:
+        bits = log2_cost(self.log2_places, self.attempts, least=self.least)
+        return None if bits is None else bits + self.guessed
+
+    def order(self) -> float:
+        return np.inf if self.bits is None else self.bits
+
+    def interval(self) -> tuple[float, float] | None:
+        """At 95%, by drawing each attempt a Poisson number of times."""
+        if self.bits is None:
+            return None
+        places, failures, costs = self.log2_places, self.attempts - len(self.log2_places), []
+        for times in np.random.default_rng(0).poisson(size=(_RESAMPLES, len(places))):
+            cost = log2_cost(np.repeat(places, times), failures + times.sum(), least=self.least)
+            costs.append(MAX_KEY_BITS if cost is None else cost)
+        low, high = np.quantile(costs, [0.025, 0.975]) + self.guessed
+        return float(low), float(high)
 
 
 def log2_cost(log2_places: Reals, attempts: int, *, least: int = 1) -> float | None:

@@ -8,21 +8,15 @@ import numpy as np
 from scipy.special import ndtri
 
 from unbraid.binding.codec import Codec
-from unbraid.security.attacks.cost import LEAST_RANKS, Attack, cost_interval, log2_cost
+from unbraid.security.attacks.cost import LEAST_RANKS, Attack, Cost
 from unbraid.security.attacks.population import Population
 from unbraid.security.attacks.predictors import PREDICTORS, rotated_likelihoods
 from unbraid.security.attacks.rank import log2_rank
-from unbraid.security.scatter import evenness_of, stranger_squares
-from unbraid.security.trials import TrialRecord, Trials
+from unbraid.security.trials import TrialRecord
 from unbraid.support.arrays import with_length
 from unbraid.support.workers import checkpoint
 
-_MOST_RECORDS, _PAIRED_ROWS = 48, 1500
-
-
-def evenness_of_runs(trials: Trials) -> float:
-    vectors, persons = trials.enrolled(trials.runs), trials.persons[trials.runs]
-    return evenness_of(stranger_squares(vectors, persons, _PAIRED_ROWS), trials.width)
+_MOST_RECORDS = 48
 
 
 def covariance_attack(
@@ -35,7 +29,7 @@ def covariance_attack(
     # A record's rotation is uniformly random, so one set of random axes stands for all.
     axes = np.linalg.qr(rng.standard_normal((width, width)))[0]
     population = Population(np.zeros(width), axes, variances / variances.mean())
-    guessed, ranks = np.array([predictor.guessed_bits(codec) for predictor in PREDICTORS]), []
+    guessed, ranks = [predictor.guessed_bits(codec) for predictor in PREDICTORS], []
     for vector in population.draw(records, rng):
         checkpoint()
         vector = with_length(vector, np.sqrt(rng.chisquare(width)))
@@ -44,16 +38,14 @@ def covariance_attack(
         record = TrialRecord(b"", secret, symbols, codec.modem.hide(vector, symbols, code.order))
         guesses = zip(rotated_likelihoods(codec, population, record), guessed, strict=True)
         ranks.append([log2_rank(each, symbols, code.secret_bits - bits) for each, bits in guesses])
-    columns = np.array(ranks).T
-    costs = np.array([log2_cost(each, records, least=LEAST_RANKS) for each in columns], float)
-    best = int((costs + guessed).argmin())
-    low, high = cost_interval(columns[best], records, least=LEAST_RANKS) + guessed[best]
+    columns = zip(np.array(ranks).T, guessed, strict=True)
+    best = min((Cost(each, records, LEAST_RANKS, bits) for each, bits in columns), key=Cost.order)
     return Attack(
         "known_covariance",
         f"No sample, and the covariance known: {evenness * width:.0f} effective directions",
         uses_samples=False,
         identities=identities,
-        estimated_bits=float(costs[best] + guessed[best]),
+        estimated_bits=best.bits,
         extrapolated=True,
-        interval=(float(low), float(high)),
+        interval=best.interval(),
     )

@@ -1,22 +1,15 @@
 """The attacks on one record: with other people's samples, with drawn ones, and with none."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from unbraid.binding.codec import Codec
-from unbraid.security.attacks.cost import (
-    LEAST_RANKS,
-    Attack,
-    Protection,
-    cheapest,
-    cost_interval,
-    log2_cost,
-)
-from unbraid.security.attacks.covariance import covariance_attack, evenness_of_runs
-from unbraid.security.attacks.gallery import DEFAULT_GALLERY, Tail, gallery_attack
+from unbraid.security.attacks.cost import LEAST_RANKS, Attack, Cost, Protection, cheapest
+from unbraid.security.attacks.covariance import covariance_attack
+from unbraid.security.attacks.gallery import DEFAULT_GALLERY, gallery_attack
 from unbraid.security.attacks.no_sample import NoSampleTrial, no_sample_trials
 from unbraid.security.attacks.predictors import PREDICTORS
 from unbraid.security.attacks.rank import log2_rank
@@ -32,48 +25,13 @@ _ALWAYS_DECODED = 2
 # A list of L does not reach a secret whose estimated rank is this many bits beyond L.
 _REACH_BITS = 8
 
-_SOURCES = {
-    "other_people": "Other people's samples",
-    "other_people_averaged": "Averages of other people's samples",
-    "population_model": "Samples drawn from a population model",
-}
 
-
-@dataclass(frozen=True, eq=False)
-class _Tries:
+class _Tries(NamedTuple):
     """`places` are (attempt, noise level, list size) and `ranks` (attempt, noise level)."""
 
-    attempts: int
     decoded: int
     places: Indices
     ranks: Reals
-
-
-@dataclass(frozen=True, eq=False)
-class _Cost:
-    """Of one way to run an attack: the arguments of `log2_cost`, and the thief's settings."""
-
-    log2_places: Reals
-    attempts: int
-    least: int
-    list_size: int | None = None
-    correlation: float | None = None
-
-    @cached_property
-    def bits(self) -> float | None:
-        return log2_cost(self.log2_places, self.attempts, least=self.least)
-
-    def order(self) -> float:
-        return np.inf if self.bits is None else self.bits
-
-    def plus(self, guessed: int) -> float | None:
-        return None if self.bits is None else self.bits + guessed
-
-    def interval(self, guessed: int) -> tuple[float, float] | None:
-        if self.bits is None:
-            return None
-        low, high = cost_interval(self.log2_places, self.attempts, least=self.least) + guessed
-        return float(low), float(high)
 
 
 def attacks(
@@ -81,26 +39,28 @@ def attacks(
 ) -> list[Attack]:
     """All but plain verification. `gallery` is the size of a large one."""
     found = [_other_people(experiment), _averages(experiment), _population_model(experiment)]
-    identities = len({trial.row for trial in no_sample})
     for index, predictor in enumerate(PREDICTORS):
         places = np.array([trial.places[index] for trial in no_sample])[:, None]
         ranks = np.array([trial.ranks[index] for trial in no_sample])[:, None]
-        name, description = f"no_sample_{predictor.name}", f"No sample: {predictor.description}"
-        tries = _Tries(len(no_sample), len(no_sample), places, ranks)
-        guessed = predictor.guessed_bits(experiment.codec)
-        found.append(_summary(experiment, name, description, tries, identities, guessed))
+        attack = Attack(
+            f"no_sample_{predictor.name}",
+            f"No sample: {predictor.description}",
+            uses_samples=False,
+            identities=len({trial.row for trial in no_sample}),
+            attempts=len(no_sample),
+            guessed_bits=predictor.guessed_bits(experiment.codec),
+        )
+        found.append(_costed(attack, [_Tries(len(no_sample), places, ranks)], experiment))
     return [*found, *extrapolated_attacks(experiment, experiment.codec, gallery)]
 
 
 def extrapolated_attacks(experiment: Experiment, codec: Codec, gallery: int) -> list[Attack]:
     """The two that need no decoding, and so are cheap enough for every key length."""
-    trials, screening = experiment.trials, experiment.screening
-    owners, others = trials.persons[screening.records], trials.persons[screening.pool]
-    tail, evenness = Tail(screening.cosines, owners, others), evenness_of_runs(trials)
+    evenness, owners = experiment.trials.evenness, len(experiment.screening.records)
     records = experiment.effort.no_sample_records
     return [
-        gallery_attack(codec, tail, gallery, experiment.rng(Stream.GALLERY)),
-        covariance_attack(codec, evenness, len(owners), experiment.rng(Stream.COVARIANCE), records),
+        gallery_attack(codec, experiment.tail, gallery, experiment.rng(Stream.GALLERY)),
+        covariance_attack(codec, evenness, owners, experiment.rng(Stream.COVARIANCE), records),
     ]
 
 
@@ -131,39 +91,27 @@ def plain_verification(experiment: Experiment, codec: Codec, accepts: FalseAccep
     return replace(tried, bits=bits, list_size=checks, interval=(low, high))
 
 
-def _summary(
-    experiment: Experiment,
-    name: str,
-    description: str,
-    tries: _Tries,
-    identities: int,
-    guessed: int,
-) -> Attack:
-    uses_samples = name in _SOURCES
-    levels: Sequence[float | None] = _correlations(experiment) if uses_samples else [None]
-    seen, estimated = [], []
+def _costed(attack: Attack, tries: Sequence[_Tries], experiment: Experiment) -> Attack:
+    """With what its `tries` show, at the thief's best settings."""
+    places = np.concatenate([each.places for each in tries])
+    ranks = np.concatenate([each.ranks for each in tries])
+    levels: Sequence[float | None] = _correlations(experiment) if attack.uses_samples else [None]
+    attempts, guessed, seen, estimated = attack.attempts, attack.guessed_bits, [], []
     for level, correlation in enumerate(levels):
-        for index, size in enumerate(experiment.effort.list_sizes):
-            places = tries.places[:, level, index]
-            seen.append(_Cost(np.log2(places[places > 0]), tries.attempts, 1, size, correlation))
-        estimated.append(_Cost(tries.ranks[:, level], tries.attempts, LEAST_RANKS))
-    best_seen, best_estimated = (min(each, key=_Cost.order) for each in (seen, estimated))
-    best = min(best_seen, best_estimated, key=_Cost.order)
+        for size, found in zip(experiment.effort.list_sizes, places[:, level].T, strict=True):
+            seen.append(Cost(np.log2(found[found > 0]), attempts, 1, guessed, size, correlation))
+        estimated.append(Cost(ranks[:, level], attempts, LEAST_RANKS, guessed))
+    best_seen, best_estimated = (min(each, key=Cost.order) for each in (seen, estimated))
     opened = best_seen.bits is not None
-    return Attack(
-        name=name,
-        description=description,
-        uses_samples=uses_samples,
-        identities=identities,
-        attempts=tries.attempts,
-        decoded=tries.decoded,
-        successes=int(tries.places.any(axis=(1, 2)).sum()),
-        bits=best_seen.plus(guessed),
+    return replace(
+        attack,
+        decoded=sum(each.decoded for each in tries),
+        successes=int(places.any(axis=(1, 2)).sum()),
+        bits=best_seen.bits,
         list_size=best_seen.list_size if opened else None,
         assumed_correlation=best_seen.correlation if opened else None,
-        estimated_bits=best_estimated.plus(guessed),
-        guessed_bits=guessed,
-        interval=best.interval(guessed),
+        estimated_bits=best_estimated.bits,
+        interval=min(best_seen, best_estimated, key=Cost.order).interval(),
     )
 
 
@@ -173,7 +121,7 @@ def _correlations(experiment: Experiment) -> list[float]:
 
 def _other_people(experiment: Experiment) -> Attack:
     """Every record meets a pool of samples, each in every pose."""
-    name, trials, screening = "other_people", experiment.trials, experiment.screening
+    trials, screening = experiment.trials, experiment.screening
     likeness = np.where(screening.foreign, screening.cosines, -np.inf)
 
     def posed(_: None, piece: tuple[int, Indices]) -> tuple[int, Reals]:
@@ -182,20 +130,21 @@ def _other_people(experiment: Experiment) -> Attack:
 
     pieces = list(in_parallel(posed, None, _look_alikes(experiment, likeness), "Posing strangers"))
     attempts = int(screening.foreign.sum()) * trials.demands.poses
-    tries = _joined(experiment.run(_try, pieces, "Attacking with samples"), attempts)
-    return _summary(experiment, name, _SOURCES[name], tries, len(pieces), 0)
+    attack = Attack("other_people", "Other people's samples", True, len(pieces), attempts)
+    return _costed(attack, experiment.run(_try, pieces, "Attacking with samples"), experiment)
 
 
 def _averages(experiment: Experiment) -> Attack:
     """Every record meets what other people enrol."""
-    name, trials, records = "other_people_averaged", experiment.trials, experiment.screening.records
+    trials, records = experiment.trials, experiment.screening.records
     pool = experiment.rng(Stream.POOL).permutation(trials.runs)[: len(experiment.screening.pool)]
     averages = _as_probes(experiment.codec, trials.enrolled(pool))
     foreign = trials.identities[records, None] != trials.identities[pool]
     likeness = np.where(foreign, with_length(trials.enrolled(records), 1.0) @ averages.T, -np.inf)
     pieces = [(record, averages[closest]) for record, closest in _look_alikes(experiment, likeness)]
-    tries = _joined(experiment.run(_try, pieces, "Attacking with averages"), int(foreign.sum()))
-    return _summary(experiment, name, _SOURCES[name], tries, len(pieces), 0)
+    description = "Averages of other people's samples"
+    attack = Attack("other_people_averaged", description, True, len(pieces), int(foreign.sum()))
+    return _costed(attack, experiment.run(_try, pieces, "Attacking with averages"), experiment)
 
 
 def _look_alikes(experiment: Experiment, likeness: Reals) -> list[tuple[int, Indices]]:
@@ -212,16 +161,11 @@ def _look_alikes(experiment: Experiment, likeness: Reals) -> list[tuple[int, Ind
 
 
 def _population_model(experiment: Experiment) -> Attack:
-    name, victims = "population_model", experiment.victims.tolist()
-    outcomes = experiment.run(_try_draws, victims, "Attacking with drawn samples")
-    tries = _joined(outcomes, len(victims) * experiment.effort.draws)
-    return _summary(experiment, name, _SOURCES[name], tries, len(victims), 0)
-
-
-def _joined(each: Sequence[_Tries], attempts: int) -> _Tries:
-    places = np.concatenate([one.places for one in each])
-    ranks = np.concatenate([one.ranks for one in each])
-    return _Tries(attempts, sum(one.decoded for one in each), places, ranks)
+    victims, description = experiment.victims.tolist(), "Samples drawn from a population model"
+    tries = experiment.run(_try_draws, victims, "Attacking with drawn samples")
+    attempts = len(victims) * experiment.effort.draws
+    attack = Attack("population_model", description, True, len(victims), attempts)
+    return _costed(attack, tries, experiment)
 
 
 def _as_probes(codec: Codec, vectors: Reals) -> Reals:
@@ -258,4 +202,4 @@ def _try(experiment: Experiment, piece: tuple[int, Reals]) -> _Tries:
         checkpoint()
         found = code.decode(likelihoods[attempt, level], sizes[size])
         places[attempt, level, size] = record.place_in(found)
-    return _Tries(len(probes), int(worth.any(axis=(1, 2)).sum()), places, ranks)
+    return _Tries(int(worth.any(axis=(1, 2)).sum()), places, ranks)

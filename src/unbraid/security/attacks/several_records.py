@@ -68,9 +68,7 @@ def several_records(experiment: Experiment) -> SeveralRecords:
 def _attack(experiment: Experiment, piece: tuple[int, int, int]) -> bool:
     count, row, fresh = piece
     trials, rng = experiment.trials, experiment.rng(Stream.SEVERAL, *piece)
-    own = trials.runs_of(row) if fresh else np.array([row])
-    # Starts that lie far apart share the fewest captures.
-    vectors = trials.enrolled(own[np.arange(count) * len(own) // count])
+    vectors = trials.enrolled(trials.runs_of(row, count) if fresh else [row] * count)
     dither, lengths = rng.standard_normal((2, *vectors.shape))
     vectors = vectors + dither * DITHER / trials.plan.samples**0.5
     vectors = with_length(vectors, np.linalg.norm(lengths, axis=1, keepdims=True))

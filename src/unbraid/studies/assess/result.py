@@ -8,6 +8,7 @@ import pandas as pd
 from unbraid.calibration.baselines import Baseline
 from unbraid.security.attacks.cost import Attack
 from unbraid.security.attacks.several_records import SeveralRecords
+from unbraid.security.error_rates import ErrorRates
 from unbraid.security.intervals import Rate
 from unbraid.security.leakage import Leakage
 from unbraid.security.linkability import Linkability
@@ -19,27 +20,6 @@ from unbraid.support.text import counted
 
 # Past this, what a key protects says nothing, as its owner cannot have it either.
 _USELESS_FRR = 0.5
-
-
-@dataclass(frozen=True)
-class ErrorRates:
-    """At one key length. Where there are sessions, `frr` and `fnmr` are across them.
-
-    `frr` counts failures to enrol and to acquire as rejections, and `fnmr` leaves them out. Of the
-    impostor pairs, `impostor_pairs_run` went through verification, and `far` estimates the others.
-    At a length other than the scheme's, `security_bits` is from fewer attacks.
-    """
-
-    key_bits: int
-    frr: Rate
-    fnmr: Rate | None
-    within_session_frr: Rate | None
-    far: Rate | None = None
-    all_impostor_pairs: bool = False
-    attacked_identities: int = 0
-    impostor_pairs_run: int = 0
-    security_bits: float | None = None
-    security_interval: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

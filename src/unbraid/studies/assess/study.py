@@ -13,7 +13,7 @@ from unbraid.calibration.baselines import measure_baselines
 from unbraid.calibration.lengths import lengths_around
 from unbraid.calibration.testbed import Testbed, make_testbed
 from unbraid.recognition.score_files import write_cosines
-from unbraid.security.attacks.cost import Attack, Protection, cheapest
+from unbraid.security.attacks.cost import cheapest
 from unbraid.security.attacks.gallery import DEFAULT_GALLERY
 from unbraid.security.attacks.guessing import attacks, extrapolated_attacks, plain_verification
 from unbraid.security.attacks.no_sample import no_sample_trials
@@ -23,7 +23,7 @@ from unbraid.security.experiment import EFFORTS, LEAST_PERSONS, Experiment
 from unbraid.security.leakage import leakage
 from unbraid.security.linkability import linkability
 from unbraid.security.tradeoff import tradeoff
-from unbraid.studies.assess.result import Assessment, ErrorRates
+from unbraid.studies.assess.result import Assessment
 from unbraid.studies.audit.warnings import MIN_TRUSTED_IDENTITIES
 from unbraid.support.checks import as_seed, whole_number
 from unbraid.support.errors import InputError, option, warn_of
@@ -92,10 +92,7 @@ def assess(
             f"Assessment needs at least {LEAST_PERSONS} new persons with a sample to spare after "
             f"enrolment, and better hundreds; it has {persons}."
         )
-    rows = []
-    for codec in codecs:
-        found = rejections(trials, codec, work, seed, scheduler, own=codec is testbed.codec)
-        rows.append(ErrorRates(codec.code.secret_bits, *found))
+    rows = [rejections(trials, x, work, seed, scheduler, own=x is testbed.codec) for x in codecs]
     frr = rows[codecs.index(testbed.codec)].frr
     to_enrol, to_acquire = failure_rates(trials)
     result = Assessment(
@@ -115,7 +112,7 @@ def assess(
         n_samples=len(trials.identities),
         n_identities=int(trials.identities.max()) + 1,
         n_persons=int(trials.persons.max()) + 1,
-        n_enrolled_persons=len(np.unique(trials.persons[trials.records])),
+        n_enrolled_persons=trials.enrolled_persons,
         on_calibration_data=testbed.on_calibration_data,
         effort=effort,
         random_state=seed,
@@ -151,6 +148,7 @@ def _attacked(
         tried = [plain_verification(experiment, codec, accepts)]
         if codec is experiment.codec:
             tried += attacks(experiment, no_sample, gallery)
+            own, far = tried, accepts.far.rate
         else:
             tried += extrapolated_attacks(experiment, codec, gallery)
         protection = cheapest(tried, row.key_bits)
@@ -165,32 +163,22 @@ def _attacked(
                 security_interval=protection.interval,
             )
         )
-        if codec is experiment.codec:
-            result = _with_headline(result, tried, protection, accepts.far.rate)
+    headline = cheapest(own, result.key_bits)
     return replace(
         result,
+        security_bits=headline.bits,
+        security_interval=headline.interval,
+        cheapest_attack=None if headline.attack is None else headline.attack.name,
+        estimated=headline.estimated,
+        extrapolated=headline.attack is not None and headline.attack.extrapolated,
+        observed_bits=min((each.bits for each in own if each.bits is not None), default=None),
+        attacks=tuple(each.within(result.key_bits) for each in own),
+        far=far,
         error_rates=tuple(rows),
         showable_bits=float(np.log2(impostor_pairs)),
         several_records=several_records(experiment),
         leakage=leakage(experiment, no_sample),
         linkability=linkability(experiment),
-    )
-
-
-def _with_headline(
-    result: Assessment, tried: list[Attack], protection: Protection, far: float
-) -> Assessment:
-    attack = protection.attack
-    return replace(
-        result,
-        security_bits=protection.bits,
-        security_interval=protection.interval,
-        cheapest_attack=None if attack is None else attack.name,
-        estimated=protection.estimated,
-        extrapolated=attack is not None and attack.extrapolated,
-        observed_bits=min((each.bits for each in tried if each.bits is not None), default=None),
-        attacks=tuple(each.within(result.key_bits) for each in tried),
-        far=far,
     )
 
 

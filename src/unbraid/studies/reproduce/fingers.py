@@ -74,7 +74,7 @@ def finger_row(images: ImageSet, fitting: NDArray[np.bool_], seed: int) -> Finge
 
     lengths = KeyLengths(testbed.redesign, trials, Settings(max_frr=FRR, random_state=seed))
     codec, cost = lengths.codec(lengths.longest()), None
-    if codec is not None and len(np.unique(trials.persons[trials.records])) >= LEAST_PERSONS:
+    if codec is not None and trials.enrolled_persons >= LEAST_PERSONS:
         cost = guessing_cost(codec, trials, GLANCE, seed)
     scores = screened(front.likeness, directions, probes, 1)
     eer, low, high = eer_with_interval(scores, identities, persons)
