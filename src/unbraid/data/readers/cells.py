@@ -1,7 +1,7 @@
 """Embeddings from a table of cells, which is what both text files and workbooks are."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from typing import Any
 
 import numpy as np
@@ -76,6 +76,7 @@ class _Table:
         self.layout, self.source = layout, source
         self.notes: list[str] = []
         self.others: dict[int, list[str]] = {place: [] for place in layout.others}
+        self._is_feature = [place not in self.others for place in range(len(layout.names))]
         self._latest: NDArray[np.float64] = np.zeros(1)
 
     def read(self, rows: Iterator[Row]) -> Iterator[tuple[str, NDArray[np.float64]]]:
@@ -141,7 +142,7 @@ class _Table:
         return [(n, row.cells[n]) for n in (first, *self.others) if n < len(row.cells)]
 
     def _numbers(self, row: list[str], line: int) -> NDArray[np.float64]:
-        cells = [row[place] for place in self.layout.features]
+        cells = list(compress(row, self._is_feature))
         if self.layout.vectors:
             cells = vector_parts(cells[0])
         if self.layout.decimal_comma:
