@@ -38,6 +38,20 @@ def test_a_full_list_is_in_order_of_likelihood(seed):
     assert np.diff([scores[secret] for secret in listed]).max() < 1e-4
 
 
+@pytest.mark.parametrize("list_size", [1, 5, 8, 13])
+@pytest.mark.parametrize("tied", [False, True])
+def test_a_short_list_keeps_the_likeliest_of_its_last_choices(list_size, tied):
+    """With one bit for each reading, the only fork has all the facts."""
+    code = PolarCode(np.ones(1, np.uint8), np.ones(1, bool))
+    ones = np.random.default_rng(0).uniform(1e-4, 1, list_size)
+    ones = np.where(ones > 0.4, 0.5, 0.2) if tied else ones
+    readings = np.column_stack([1 - ones, ones])
+    secrets, sources, _ = code.decode_any(readings[:, None], list_size)
+    listed = sources, secrets[:, 0] >> 7
+    assert len(set(zip(*listed, strict=True))) == list_size
+    assert readings[listed] == pytest.approx(np.sort(readings, axis=None)[::-1][:list_size])
+
+
 def test_frame_errors_match_a_published_curve():
     """AFF3CT's N = 1024, K = 512 code under successive cancellation: 10.2% at 2 dB."""
     rng, variance = np.random.default_rng(0), 10**-0.2

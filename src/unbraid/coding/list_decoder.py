@@ -18,10 +18,13 @@ from unbraid.support.arrays import Bytes, Indices, Reals
 from unbraid.support.compiled import compiled
 
 Paths = NDArray[np.uint32]
+Ranks = NDArray[np.int64]
 
 _OPEN_LEVEL, _CLOSE_LEVEL, _LEFT, _RIGHT, _JOIN, _FROZEN, _FORK = range(7)
 _MAX_DEPTH = 16
 _LEAST, _MOST, _ONE = np.float32(1e-15), np.float32(1e15), np.float32(1)
+# The bits of 2.0, which is above every probability.
+_RANK_OF_TWO = 2**62
 
 # These are linked into `decode`, whose cache therefore holds them all.
 _helper = njit(fastmath=True, error_model="numpy")
@@ -168,20 +171,20 @@ def _left(ratios: Reals, row: int, size: int, paths: int) -> None:
 def _right(
     ratios: Reals, row: int, size: int, sums: Bytes, start: int, origin: Paths, paths: int
 ) -> None:
-    half = size // 2
-    for index in range(size - half):
+    half, parents = size // 2, origin[:paths].max() + 1
+    # For each parent and either decided bit, so that only one look-up a path does not vectorise.
+    given = np.empty((2, parents), np.float32)
+    for index in range(half):
         first, second = ratios[row + index], ratios[row + half + index]
         child, decided = ratios[row + size + index], sums[start + index]
+        for parent in range(parents):
+            given[0, parent] = min(max(second[parent] * first[parent], _LEAST), _MOST)
+            given[1, parent] = min(max(second[parent] / first[parent], _LEAST), _MOST)
         for path in range(paths):
-            child[path] = second[origin[path]]
-        if index == half:
-            break
-        # The first half is not read again, so the second's row can hold it in the new order.
+            child[path] = given[decided[path], origin[path]]
+    if size % 2:
         for path in range(paths):
-            second[path] = first[origin[path]]
-        for path in range(paths):
-            both = child[path] / second[path] if decided[path] else child[path] * second[path]
-            child[path] = min(max(both, _LEAST), _MOST)
+            ratios[row + size + half, path] = ratios[row + size - 1, origin[path]]
 
 
 @_helper
@@ -221,46 +224,45 @@ def _weigh(ratios: Reals, row: int, size: int, scores: Reals, paths: int) -> Non
 @_helper
 def _fork(scores: Reals, paths: int, choices: Paths) -> int:
     """Keep the likeliest continuations, and return their number."""
-    kept, ranked, offered = scores[0], scores[1], scores[2]
+    # Positive floats are in the same order as the integers that their bits spell.
+    ranks = scores.view(np.int64)
+    kept, with_one, offered = ranks[0], ranks[1], ranks[2, : 2 * paths]
     for path in range(paths):
-        offered[2 * path], offered[2 * path + 1] = kept[path], ranked[path]
-    for choice in range(2 * paths):
-        ranked[choice] = offered[choice]
+        offered[2 * path], offered[2 * path + 1] = kept[path], with_one[path]
     survivors = min(2 * paths, len(choices))
-    bar = _kth_largest(ranked, 2 * paths, survivors - 1)
-    ties = survivors
-    for choice in range(2 * paths):
-        ties -= offered[choice] > bar
+    bar = _bar(offered, survivors)
+    ties = survivors - _count_above(offered, bar)
     count = 0
     for choice in range(2 * paths):
         if count == survivors:
             break
-        tied = (offered[choice] == bar) & (ties > 0)
+        rank = offered[choice]
+        tied = (rank == bar) & (ties > 0)
         ties -= tied
-        choices[count], kept[count] = choice, offered[choice]
-        count += (offered[choice] > bar) | tied
+        choices[count], kept[count] = choice, rank
+        count += (rank > bar) | tied
     return count
 
 
 @_helper
-def _kth_largest(values: Reals, count: int, rank: int) -> float:
-    """Quickselect, with a partition that does not branch on the data."""
-    low, high = 0, count
-    while True:
-        pivot: float = values[(low + high) // 2]
-        values[(low + high) // 2] = values[high - 1]
-        larger, equal = low, 1
-        for index in range(low, high - 1):
-            value = values[index]
-            values[index], values[larger] = values[larger], value
-            larger += value > pivot
-            equal += value == pivot
-        if rank < larger:
-            high = larger
-        elif rank < larger + equal:
-            return pivot
-        else:
-            low, high, rank = larger, high - 1, rank - 1
+def _bar(ranks: Ranks, wanted: int) -> int:
+    """What `wanted` of the `ranks` pass, but for ties. Bisection vectorises, unlike sorting."""
+    low, high = 0, _RANK_OF_TWO
+    while high - low > 1:
+        middle = (low + high) // 2
+        passing = _count_above(ranks, middle)
+        if passing == wanted:
+            return middle
+        low, high = (middle, high) if passing > wanted else (low, middle)
+    return high
+
+
+@_helper
+def _count_above(ranks: Ranks, bar: int) -> int:
+    count = 0
+    for index in range(len(ranks)):
+        count += ranks[index] > bar
+    return count
 
 
 @_helper
