@@ -1,5 +1,6 @@
 """How much work the pose search does, and that it counts it honestly."""
 
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -38,3 +39,15 @@ def test_a_stranger_is_given_no_more(seed):
     secret, listed = searched(0, seed)
     assert not (listed == secret).all(axis=1).any()
     assert len(listed) <= most_checks(CODEC)
+
+
+def test_mixed_templates_give_the_peaks_of_their_products():
+    rng, shape = np.random.default_rng(0), PARTS.front.mean.shape
+    ridges = gaussian_filter(rng.standard_normal(shape, np.float32), (2, 2, 0))
+    view = View(ridges, np.ones(shape[:2], np.float32))
+    templates = ALIGNER.templates(rng.standard_normal((3, len(ALIGNER.gains))))
+    mixes = rng.standard_normal((5, 3), np.float32)
+    plain, mixed = ALIGNER.fits(view, mixes @ templates), ALIGNER.fits(view, templates, mixes=mixes)
+    for expected, found in islice(zip(plain, mixed, strict=True), 4):
+        assert found.template == expected.template
+        assert found.pose == pytest.approx(expected.pose, abs=0.01)

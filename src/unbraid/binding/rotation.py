@@ -22,7 +22,7 @@ def _normal_table() -> Reals:
 def normals(seed: bytes, count: int) -> Reals:
     """Standard normal numbers, each from two bytes of SHAKE-256(seed)."""
     words = np.frombuffer(hashlib.shake_256(seed).digest(2 * count), "<u2")
-    return _normal_table().take(words)
+    return _normal_table()[words]
 
 
 class Rotation:
@@ -46,28 +46,32 @@ class BlockRotation:
     """
 
     def __init__(self, seed: bytes, width: int) -> None:
-        mirrors = np.zeros((width, width), np.float32)
-        mirrors[np.tri(width, dtype=bool)] = normals(seed, width * (width + 1) // 2)
-        signs = np.sign(mirrors.diagonal())
-        mirrors[np.diag_indices(width)] += signs * np.sqrt(np.vecdot(mirrors, mirrors))
+        stream = normals(seed, width * (width + 1) // 2)
         # No reflection touches a coordinate before its own, so all signs can be changed first.
-        self._flips = -signs
+        self._flips = np.empty(width, np.float32)
         self._blocks = []
         for start in range(0, width, _BLOCK):
-            block = mirrors[start : start + _BLOCK, : start + _BLOCK]
+            stop = min(start + _BLOCK, width)
+            filled = np.tri(stop - start, stop, start, bool)
+            block = np.zeros(filled.shape, np.float32)
+            block[filled] = stream[start * (start + 1) // 2 : stop * (stop + 1) // 2]
+            signs = np.sign(block.diagonal(start))
+            block[:, start:] += np.diag(signs * np.sqrt(np.vecdot(block, block)))
+            self._flips[start:stop] = -signs
             products = block @ block.T
             triangle = np.triu(products) - np.diag(products.diagonal() / 2)
             self._blocks.append((block, np.linalg.inv(triangle)))
 
     def apply(self, rows: Reals) -> Singles:
-        rotated: Singles = rows.astype(np.float32) * self._flips
+        # In the products' own order, since subtracting across orders takes three times as long.
+        rotated: Singles = rows.astype(np.float32, order="C") * self._flips
         for block, triangle in self._blocks:
             touched = rotated[:, : block.shape[1]]
             touched -= touched @ block.T @ triangle @ block
         return rotated
 
     def undo(self, rows: Reals) -> Singles:
-        rotated = rows.astype(np.float32)
+        rotated = rows.astype(np.float32, order="C")
         for block, triangle in reversed(self._blocks):
             touched = rotated[:, : block.shape[1]]
             touched -= touched @ block.T @ triangle.T @ block

@@ -22,7 +22,7 @@ from unbraid.binding.codec import Codec
 from unbraid.binding.rotation import BlockRotation, normals
 from unbraid.imaging.ridges.alignment import Aligner, Fit
 from unbraid.imaging.ridges.views import View
-from unbraid.support.arrays import Bytes, Indices, Reals
+from unbraid.support.arrays import Bytes, Indices, Reals, Singles, with_length
 
 # These were tuned on fingers and palms at the edge of decoding, for the fewest rejections in the
 # time allowed.
@@ -38,6 +38,8 @@ _ROUNDS = ((128, 0.8), (64, 0.5))
 # A high peak has this share of the merit that a capture at the codec's edge would have.
 # About one stranger in eight has one, and nearly every owner whom the long lists let in.
 _HIGH_PEAK = 0.95
+# An eigenvalue under this share of the largest is a zero that was rounded.
+_ROUNDING = 1e-10
 
 
 def most_checks(codec: Codec) -> int:
@@ -53,7 +55,9 @@ def search_poses(
     """Lists of packed secrets, decoded only when asked for."""
     (typical, short_list), (edge, long_list) = codec.attempts
     rotation, guessed = BlockRotation(seed, len(helper)), codec.guessed_vectors(helper)
-    fits = aligner.fits(view, aligner.templates(rotation.undo(guessed)), early=_FIRST_PEAKS)
+    mixes, basis = _factored(with_length(guessed, 1.0))
+    templates = aligner.templates(rotation.undo(basis))
+    fits = aligner.fits(view, templates, mixes=mixes, early=_FIRST_PEAKS)
 
     peaks = list(islice(fits, _FIRST_PEAKS))
     tries = _Tries.at(peaks)
@@ -84,6 +88,17 @@ def search_poses(
         if not promising:
             return
         centres, weights = tries.take(best), np.ones(len(best))
+
+
+def _factored(vectors: Reals) -> tuple[Singles, Reals]:
+    """`mixes` and the fewest orthonormal rows of a `basis`, whose product is `vectors`.
+
+    Guesses come in opposite pairs, so about half as many rows need comparing with every pose.
+    """
+    squares, axes = np.linalg.eigh(vectors @ vectors.T)
+    needed = squares > _ROUNDING * squares.max()
+    lengths, axes = np.sqrt(squares[needed]), axes[:, needed]
+    return (axes * lengths).astype(np.float32), (axes / lengths).T @ vectors
 
 
 def _any_high(peaks: Sequence[Fit], edge_score: float) -> bool:

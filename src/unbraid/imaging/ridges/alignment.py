@@ -60,23 +60,28 @@ class Aligner:
         """For each row of `directions`, what to multiply features by to compare them with it."""
         return self.projection.transposed(with_length(directions, 1.0) * self.gains)
 
-    def fits(self, view: View, templates: Singles, *, early: int = 0) -> Iterator[Fit]:
+    def fits(
+        self, view: View, templates: Singles, *, mixes: Singles | None = None, early: int = 0
+    ) -> Iterator[Fit]:
         """The peaks over all `templates` and poses of `view`, the most promising first.
 
-        The first `early` are sought among the likeliest poses alone, which is much quicker.
+        With `mixes`, the templates to match are the rows of `mixes @ templates`. The first `early`
+        peaks are sought among the likeliest poses alone, which is much quicker.
         """
         poses, sharpness = self.placements.coarse, self.placements.sharpness
-        templates = templates * self.score_scale(view)
-        merits = np.full((len(poses), len(templates)), -np.inf, np.float32)
+        if mixes is None:
+            mixes = np.eye(len(templates), dtype=np.float32)
+        mixes = mixes * self.score_scale(view)
+        merits = np.full((len(poses), len(mixes)), -np.inf, np.float32)
         taken = np.zeros(merits.shape, bool)
         for found in count():
             if found == 0:
-                merits[_LIKELIEST] = self._coarse_merits(view, templates, _LIKELIEST)
+                merits[_LIKELIEST] = self._coarse_merits(view, templates, mixes, _LIKELIEST)
             if found == early:
-                merits[_OTHERS] = self._coarse_merits(view, templates, _OTHERS)
+                merits[_OTHERS] = self._coarse_merits(view, templates, mixes, _OTHERS)
             merits[taken] = -np.inf
             best, number = np.unravel_index(merits.argmax(), merits.shape)
-            yield self._climbed(view, templates[number], int(number), poses[best])
+            yield self._climbed(view, mixes[number] @ templates, int(number), poses[best])
             offsets = poses - poses[best]
             same_peak = np.vecdot(offsets @ sharpness, offsets) < _SAME_PEAK**2
             taken[same_peak, number] = True
@@ -94,11 +99,11 @@ class Aligner:
         deviation = np.sqrt(np.mean((still @ self.projection * self.gains) ** 2))
         return np.float32(np.linalg.norm(still) / (deviation + 1e-20))
 
-    def _coarse_merits(self, view: View, templates: Singles, some: slice) -> Reals:
+    def _coarse_merits(self, view: View, templates: Singles, mixes: Singles, some: slice) -> Reals:
         """For `some` of the coarse poses, the merit that a peak near each would have."""
         poses = self.placements.coarse[some]
-        scores = np.maximum(scores_of(view, poses, templates, rough=True), 0) / _COARSE_SHARE
-        return scores**2 / 2 - self.placements.surprise(poses)[:, None]
+        scores = scores_of(view, poses, templates, rough=True) @ mixes.T / _COARSE_SHARE
+        return np.maximum(scores, 0) ** 2 / 2 - self.placements.surprise(poses)[:, None]
 
     def _climbed(self, view: View, template: Singles, number: int, pose: Reals) -> Fit:
         """Newton's method on the merit, with the sensor's sharpness for the score's curvature."""

@@ -74,7 +74,6 @@ def _sample(
     for number in range(len(poses)):
         roll, tilt, stretch, bend, squash, shift, scale, shear = poses[number, :8]
         fan, crowd, bow, taper = poses[number, 8:]
-        out, place = found[number], np.uint32(0)
         curve = np.float32(crowd / step)
         for row in range(rows):
             y = (2 * row + 1) / rows - 1
@@ -91,22 +90,22 @@ def _sample(
                 right = min(max(middle + (slope + curve * x) * x, zero), last_column)
                 downs[column], rights[column] = down - np.floor(down), right - np.floor(right)
                 starts[column] = np.int32(down) * line + np.int32(right) * directions
+            out = found[number, row * columns * directions :]
             if rough:
                 for column in range(columns):
                     start = starts[column]
                     for direction in range(directions):
-                        out[np.uint32(place + direction)] = flat[np.uint32(start + direction)]
-                    place = np.uint32(place + directions)
+                        out[column * directions + direction] = flat[np.uintp(start + direction)]
                 continue
             for column in range(columns):
                 down, right = downs[column], rights[column]
                 for direction in range(directions):
-                    at = np.uint32(starts[column] + direction)
-                    beside = np.uint32(at + directions)
+                    # Unsigned places spare Numba's test for negative ones.
+                    at = np.uintp(starts[column] + direction)
+                    beside = at + np.uintp(directions)
                     above = flat[at] + right * (flat[beside] - flat[at])
                     below = flat[at + line] + right * (flat[beside + line] - flat[at + line])
-                    out[np.uint32(place + direction)] = above + down * (below - above)
-                place = np.uint32(place + directions)
+                    out[column * directions + direction] = above + down * (below - above)
     return found
 
 
