@@ -1,7 +1,6 @@
 """Binding keys to biometric samples, and getting them back."""
 
 import secrets
-import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
@@ -16,7 +15,7 @@ from unbraid.binding.front_ends.base import Probe, all_of, usable_of
 from unbraid.binding.keys import KeySchedule, checked_key
 from unbraid.binding.record import Record
 from unbraid.binding.recovery import make_record, opens, recovered_key
-from unbraid.support.errors import BadCapture, InputError, UnbraidWarning, warn_of
+from unbraid.support.errors import BadCapture, InputError, warn, warn_of
 from unbraid.support.files import PathLike, write_bytes
 from unbraid.support.text import counted
 
@@ -323,4 +322,4 @@ def _too_few(count: int, wanted: int, purpose: str) -> list[str]:
 def _warn(messages: Iterable[str]) -> None:
     """On behalf of the caller of `enroll` or `verify`."""
     for message in messages:
-        warnings.warn(message, UnbraidWarning, stacklevel=4)
+        warn(message, stacklevel=4)

@@ -28,6 +28,7 @@ from unbraid.security.attacks.guessing import guessing_cost
 from unbraid.security.baselines import SignCodec, sign_modem
 from unbraid.security.experiment import Effort
 from unbraid.security.trials import Trials
+from unbraid.support.arrays import at_most
 from unbraid.support.errors import InputError
 
 _FOLDS = 3
@@ -61,7 +62,7 @@ def measure_baselines(
 ) -> tuple[Baseline, ...]:
     plan, values = testbed.trials.plan, testbed.features.values
     varying = np.flatnonzero(np.ptp(values, axis=0) > 0)
-    values = values[:, varying[:: -(-len(varying) // MAX_WIDTH)]]
+    values = values[:, at_most(MAX_WIDTH, varying)]
     settings = Settings(
         max_frr=min(frr, 0.5),
         enroll_samples=plan.samples,

@@ -1,6 +1,5 @@
 """The longest key that features can carry, by the real decoder, and what it protects."""
 
-import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -24,7 +23,7 @@ from unbraid.data.templates import Templates
 from unbraid.security.attacks.guessing import guessing_cost
 from unbraid.security.experiment import GLANCE, LEAST_PERSONS
 from unbraid.security.trials import make_trials
-from unbraid.support.errors import InputError, UnbraidWarning
+from unbraid.support.errors import InputError, warn
 
 if TYPE_CHECKING:
     from unbraid.transforms.base import Transform
@@ -79,11 +78,8 @@ def longest_key(
     if not plan.members:
         return Key()
     if owners.later is not None and plan.samples < settings.enroll_samples:
-        warnings.warn(
-            f"The enrolment session is short, so key lengths are for enrolment from "
-            f"{plan.samples}.",
-            UnbraidWarning,
-            stacklevel=2,
+        warn(
+            f"The enrolment session is short, so key lengths are for enrolment from {plan.samples}."
         )
     fronts = [front] * len(data.captures)
     if attack:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
 
 from unbraid.binding.codec import Codec
 from unbraid.calibration.code_design import Design
@@ -13,7 +12,7 @@ from unbraid.calibration.settings import Settings
 from unbraid.coding.information import gaussian_information
 from unbraid.security.intervals import Rate, clustered_rate, person_weights
 from unbraid.security.trials import Trials
-from unbraid.support.arrays import Indices, Reals
+from unbraid.support.arrays import Indices, Mask, Reals
 from unbraid.support.errors import InputError
 
 PROBES = 600
@@ -121,7 +120,7 @@ class KeyLengths:
         weights = person_weights(self.trials.persons[self.rows])[places]
         return round(float(np.average(self._rejected(bits, places), weights=weights)), 9)
 
-    def _rejected(self, bits: int, places: Indices) -> NDArray[np.bool_]:
+    def _rejected(self, bits: int, places: Indices) -> Mask:
         """Of the pairs at `places`. Each is run once, and a hopeless one not at all."""
         opened = self._outcomes.setdefault(bits, {})
         hopeful = places[most_bits(self.correlations[places], self.trials.width) >= bits]
@@ -131,7 +130,7 @@ class KeyLengths:
             opened.update(zip(new.tolist(), outcomes.tolist(), strict=True))
         return np.array([not opened.get(place) for place in places.tolist()])
 
-    def _opened(self, codec: Codec, records: Indices, rows: Indices) -> NDArray[np.bool_]:
+    def _opened(self, codec: Codec, records: Indices, rows: Indices) -> Mask:
         seed = [self._settings.random_state]
         return self.trials.opened(codec, records, rows, seed, "Verifying owners")
 

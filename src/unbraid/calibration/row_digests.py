@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from unbraid.binding.parts import ROW_DIGEST_BYTES
 from unbraid.data.checks import row_chunks
 from unbraid.data.identities import rows_by_code
-from unbraid.support.arrays import Indices, Reals, Singles
+from unbraid.support.arrays import Indices, Mask, Reals, Singles
 
 Digests = NDArray[np.uint64]
 
@@ -23,7 +23,7 @@ def identity_digests(digests: Digests, identities: Indices) -> bytes:
     return np.unique(least).astype("<u8").tobytes()
 
 
-def seen_rows(digests: Digests, persons: Indices, stored: bytes) -> NDArray[np.bool_]:
+def seen_rows(digests: Digests, persons: Indices, stored: bytes) -> Mask:
     """All rows of the persons who have a row with one of the `stored` digests."""
     return np.isin(persons, persons[np.isin(digests, np.frombuffer(stored, "<u8"))])
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import chdtri
 
 from unbraid.calibration.settings import Settings
@@ -13,7 +12,7 @@ from unbraid.data.protocols import Protocol
 from unbraid.data.splits import person_folds, split_by_person
 from unbraid.data.templates import Templates, encode
 from unbraid.security.plans import Owners
-from unbraid.support.arrays import Indices, Reals
+from unbraid.support.arrays import Indices, Mask, Reals
 from unbraid.support.errors import InputError, option
 from unbraid.support.text import counted
 
@@ -112,9 +111,7 @@ def persons_of(templates: Templates) -> Indices:
     return encode(labels if templates.groups is None else templates.groups)
 
 
-def reserved_rows(
-    templates: Templates, protocol: Protocol, settings: Settings
-) -> NDArray[np.bool_]:
+def reserved_rows(templates: Templates, protocol: Protocol, settings: Settings) -> Mask:
     """Marks the rows that `hold_out`, or the protocol's split, keeps back."""
     if protocol.fitting is not None:
         if settings.hold_out:
@@ -150,7 +147,7 @@ def _thinned(identities: Indices, most: int) -> Indices:
     return np.sort(np.concatenate(kept))
 
 
-def _repeats(values: Reals, identities: Indices) -> NDArray[np.bool_]:
+def _repeats(values: Reals, identities: Indices) -> Mask:
     values = values / max(float(np.abs(values).max()), 1e-300)
     values = values - values.mean(axis=0)
     members = [own for own in rows_by_code(identities) if len(own) > 1]

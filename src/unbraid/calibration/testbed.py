@@ -16,11 +16,11 @@ from unbraid.calibration.row_digests import seen_rows
 from unbraid.calibration.samples import CaptureSet, Samples, sitting_note
 from unbraid.calibration.selection import persons_of
 from unbraid.calibration.settings import Settings
-from unbraid.data.protocols import Mask, Protocol
+from unbraid.data.protocols import Protocol
 from unbraid.data.templates import Templates
 from unbraid.security.experiment import Stream
 from unbraid.security.trials import Trials, make_trials
-from unbraid.support.arrays import Reals
+from unbraid.support.arrays import Mask, Reals
 from unbraid.support.checks import whole_number
 from unbraid.support.errors import BadCapture, InputError
 from unbraid.support.text import counted

@@ -7,12 +7,11 @@ the widest scheme rejects least and may open with no sample at all.
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
 from unbraid.data.templates import encode
 from unbraid.security.plans import Owners
 from unbraid.security.scatter import evenness_of, stranger_squares
-from unbraid.support.arrays import Indices, Reals
+from unbraid.support.arrays import Indices, Mask, Reals
 
 # With fewer, one split of the persons decides too much, and a thief rehearsed on them is too weak.
 FEW_PERSONS = 50
@@ -26,7 +25,7 @@ class Split(Owners):
 
     folds: Indices = field(kw_only=True)
 
-    def take(self, rows: NDArray[np.bool_]) -> "Split":
+    def take(self, rows: Mask) -> "Split":
         later = None if self.later is None else self.later[rows]
         identities, persons = encode(self.identities[rows]), encode(self.persons[rows])
         return Split(identities, persons, later, folds=self.folds[rows])

@@ -11,6 +11,7 @@ from unbraid.data.checks import row_chunks
 from unbraid.data.labels import as_labels, is_missing, same_division
 from unbraid.data.names import Role, find, role_of, role_of_array, stem_of
 from unbraid.data.values import take_columns
+from unbraid.support.arrays import Mask, at_most
 from unbraid.support.errors import InputError, option
 from unbraid.support.text import listed
 
@@ -128,7 +129,7 @@ class Contents:
         """
         if len(self.values) < _FEWEST_ROWS_TO_JUDGE or len(self.names) < 2:
             return
-        sample = np.asarray(self.values[:: -(-len(self.values) // _ROWS_TO_JUDGE)])
+        sample = np.asarray(at_most(_ROWS_TO_JUDGE, self.values))
         whole = _whole_columns(sample)
         varied = (sample != sample[0]).any(axis=0)
         ascending = (sample[1:] >= sample[:-1]).all(axis=0) & varied
@@ -177,7 +178,7 @@ def quoted(names: list[str]) -> str:
     return listed([f"'{name[:60]}'" for name in names])
 
 
-def _whole_columns(sample: NDArray[Any]) -> NDArray[np.bool_]:
+def _whole_columns(sample: NDArray[Any]) -> Mask:
     whole = np.ones(sample.shape[1], bool)
     if sample.dtype.kind == "f":
         for _, chunk in row_chunks(sample):
@@ -185,7 +186,7 @@ def _whole_columns(sample: NDArray[Any]) -> NDArray[np.bool_]:
     return whole
 
 
-def _out_of_range(sample: NDArray[Any]) -> NDArray[np.bool_]:
+def _out_of_range(sample: NDArray[Any]) -> Mask:
     """The first or last column, if it reaches far past the rest or alone is never negative."""
     low, high = sample.min(axis=0).astype(float), sample.max(axis=0).astype(float)
     apart = np.zeros(len(low), bool)
@@ -196,7 +197,7 @@ def _out_of_range(sample: NDArray[Any]) -> NDArray[np.bool_]:
     return apart
 
 
-def _odd_names(names: list[str]) -> NDArray[np.bool_]:
+def _odd_names(names: list[str]) -> Mask:
     """Where most names are one word and a number, the names that are not."""
     stems = [stem_of(name) for name in names]
     counts = Counter(stems)

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from unbraid.support.arrays import Indices, Reals
 
 
-def identity_centres(values: NDArray[Any], codes: NDArray[np.intp]) -> NDArray[np.float64]:
+def identity_centres(values: NDArray[Any], codes: Indices) -> NDArray[np.float64]:
     """One row an identity, for `codes` that count from 0 with no gap."""
     summing = csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
     centres: NDArray[np.float64] = summing @ values / np.bincount(codes)[:, None]

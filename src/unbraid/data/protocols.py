@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 from unbraid.data.splits import given_split
 from unbraid.data.templates import Templates
 from unbraid.data.trial_lists import TrialList, as_trial_list
+from unbraid.support.arrays import Mask
 from unbraid.support.errors import InputError, option
 from unbraid.support.text import counted, listed, natural_key
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from unbraid.data.checks import chunk_rows, first_non_finite, row_chunks
 from unbraid.data.limits import check_fits_whole, check_shape
+from unbraid.support.arrays import at_most
 from unbraid.support.errors import InputError
 from unbraid.support.progress import track
 
@@ -109,7 +110,7 @@ def check_resolved(values: NDArray[Any], names: tuple[str, ...], source: str) ->
     """Refuse whole numbers so large that floating point loses their differences."""
     if values.dtype.itemsize < 8 or not values.size:
         return
-    sample = np.asarray(values[:: -(-len(values) // 256)], np.float64)
+    sample = np.asarray(at_most(256, values), np.float64)
     sizes = np.abs(sample).max(axis=0)
     for column in np.flatnonzero((sizes > 2**53) & (sizes <= 2**64)):
         if np.ptp(sample[:, column]) < sizes[column] / 2**36:

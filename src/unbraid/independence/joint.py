@@ -5,7 +5,6 @@ joint dependence, but is faint when a few of many features carry it. The stronge
 interaction finds a triple such as x, y and x XOR y among many.
 """
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +19,7 @@ from unbraid.independence.hsic.pairwise import MAX_PERMUTATIONS, MIN_ROWS
 from unbraid.independence.hsic.trust import LEAST_MOVABLE_SHARE
 from unbraid.support.arrays import Indices, Reals, Singles
 from unbraid.support.checks import as_seed
-from unbraid.support.errors import InputError, UnbraidWarning
+from unbraid.support.errors import InputError, warn
 from unbraid.support.workers import in_parallel
 
 MAX_ROWS = 1000
@@ -83,12 +82,10 @@ def joint_test(
     design = Design(len(sample.values), sample.labels, sample.groups)
     shuffler = Shuffler(design, seed)
     if shuffler.movable_share < LEAST_MOVABLE_SHARE:
-        warnings.warn(
+        warn(
             "The joint test swaps only identities or persons of equal size, and can move just "
             f"{shuffler.movable_share:.0%} of these rows, so it detects little. Give several "
-            "identities, with the same number of samples each.",
-            UnbraidWarning,
-            stacklevel=2,
+            "identities, with the same number of samples each."
         )
     problem, complete = _prepare(sample.values[:, columns], shuffler, rng)
     outcomes = list(in_parallel(_statistics, problem, range(permutations + 1), "Joint test"))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from unbraid.data.protocols import Mask, Protocol
+from unbraid.data.protocols import Protocol
 from unbraid.data.templates import Templates, encode
 from unbraid.data.trial_lists import TrialList
 from unbraid.recognition.evaluation import (
@@ -18,6 +18,7 @@ from unbraid.recognition.evaluation import (
 )
 from unbraid.recognition.interval import ScoredPairs, crossed_pairs, listed_pairs
 from unbraid.recognition.scores import Rows, score_across, score_trials
+from unbraid.support.arrays import Mask
 
 
 def evaluate_protocol(

@@ -8,13 +8,7 @@ from unbraid.report import compare
 from unbraid.report.intervals import bits_within, eer_within
 from unbraid.report.latex import latex_tables
 from unbraid.report.page import Fact, Page, Section, Table
-from unbraid.report.wording import (
-    EER_MEANING,
-    NEC_MEANING,
-    key_text,
-    method_name,
-    side_text,
-)
+from unbraid.report.wording import EER_MEANING, NEC_MEANING, key_text, method_name, side_text
 from unbraid.studies.reproduce.fingers import FRR, FingerRow
 from unbraid.studies.reproduce.paper import METHODS, NETWORKS, PUBLISHED
 from unbraid.studies.reproduce.study import Network, Reproduction

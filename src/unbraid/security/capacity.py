@@ -11,7 +11,7 @@ import numpy as np
 from unbraid.coding import raised_cosine
 from unbraid.data.identities import rows_by_code
 from unbraid.data.templates import Templates, encode
-from unbraid.support.arrays import Indices, Reals
+from unbraid.support.arrays import Indices, Reals, at_most
 from unbraid.support.errors import InputError
 
 _MOST_ROWS, _MOST_PAIRS = 20_000, 20_000
@@ -38,7 +38,7 @@ def capacity_curve(fitting: Templates, measuring: Templates, gammas: Sequence[fl
     rng = np.random.default_rng(0)
     pairs = _genuine_pairs(encode(measuring.require_labels("Capacity")), rng)
     rows, pairs = np.unique(pairs, return_inverse=True)
-    reference = fitting.values[:: -(-len(fitting.values) // _MOST_ROWS)]
+    reference = at_most(_MOST_ROWS, fitting.values)
     measured = measuring.values[rows]
     totals = np.zeros(len(gammas))
     for start in range(0, measured.shape[1], _FEATURES_AT_ONCE):

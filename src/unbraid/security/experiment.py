@@ -7,13 +7,12 @@ from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from unbraid.binding.codec import Codec
 from unbraid.security.attacks.gallery import Tail
 from unbraid.security.attacks.population import Population, populations
 from unbraid.security.trials import Trials
-from unbraid.support.arrays import Indices, Reals
+from unbraid.support.arrays import Indices, Mask, Reals
 from unbraid.support.workers import in_parallel
 
 # Fewer cannot be each other's impostors and the thief's data too.
@@ -113,7 +112,7 @@ class Screening:
     records: Indices
     pool: Indices
     cosines: Reals
-    foreign: NDArray[np.bool_]
+    foreign: Mask
 
     @cached_property
     def closest_first(self) -> Indices:

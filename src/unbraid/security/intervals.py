@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import betaincinv, stdtrit
 
 from unbraid.data.templates import encode
-from unbraid.support.arrays import Indices, Reals
+from unbraid.support.arrays import Indices, Mask, Reals
 
 _TAIL = 0.025
 
@@ -23,7 +22,7 @@ class Rate:
 
 
 def clustered_rate(
-    events: NDArray[np.bool_] | Reals,
+    events: Mask | Reals,
     persons: Indices,
     others: Indices | None = None,
     *,

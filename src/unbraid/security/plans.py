@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from unbraid.data.identities import rows_by_code
 from unbraid.data.labels import encode
-from unbraid.support.arrays import Indices
+from unbraid.support.arrays import Indices, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +18,7 @@ class Owners:
 
     identities: Indices
     persons: Indices
-    later: NDArray[np.bool_] | None = None
+    later: Mask | None = None
 
     def plan(self, samples: int, probe_samples: int) -> "Plan":
         """Enrol from `samples` and probe with `probe_samples`, or fewer where the data is short."""

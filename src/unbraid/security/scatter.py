@@ -8,7 +8,7 @@ from unbraid.binding.limits import MAX_WIDTH
 from unbraid.data.checks import row_chunks
 from unbraid.data.identities import identity_centres
 from unbraid.data.templates import encode
-from unbraid.support.arrays import Indices, Reals, with_length
+from unbraid.support.arrays import Indices, Reals, at_most, with_length
 
 _SUBSPACE_STEPS = 2
 _TINY = 1e-300
@@ -76,8 +76,7 @@ def leading_axes(factor: Reals) -> Reals:
 
 def stranger_squares(vectors: Reals, persons: Indices, most_rows: int) -> Reals:
     """The squared cosines between different persons' vectors, on up to `most_rows` of them."""
-    step = -(-len(vectors) // most_rows)
-    units, persons = with_length(vectors[::step], 1.0), persons[::step]
+    units, persons = with_length(at_most(most_rows, vectors), 1.0), at_most(most_rows, persons)
     squares: Reals = ((units @ units.T) ** 2)[persons[:, None] != persons]
     return squares
 

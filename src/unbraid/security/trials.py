@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from unbraid.binding.codec import Codec
 from unbraid.binding.front_ends.base import (
@@ -26,7 +25,7 @@ from unbraid.binding.front_ends.base import (
 from unbraid.data.identities import rows_by_code
 from unbraid.security.plans import Owners, Plan
 from unbraid.security.scatter import evenness_of, stranger_squares
-from unbraid.support.arrays import Bytes, Indices, Reals, with_length
+from unbraid.support.arrays import Bytes, Indices, Mask, Reals, with_length
 from unbraid.support.errors import BadCapture
 from unbraid.support.text import counted
 from unbraid.support.workers import checkpoint, in_parallel
@@ -105,7 +104,7 @@ class Trials:
         return np.array(sorted(self.enrolments), np.intp)
 
     @cached_property
-    def acquired(self) -> NDArray[np.bool_]:
+    def acquired(self) -> Mask:
         """Marks the rows that have a probe."""
         return np.array([probe is not None for probe in self.probes])
 
@@ -202,7 +201,7 @@ class Trials:
         seed: Sequence[int],
         task: str,
         scheduler: str | None = None,
-    ) -> NDArray[np.bool_]:
+    ) -> Mask:
         """Whether the probe of each row opens its record. A missing one of either opens nothing."""
         # Each record is made once for all of its probes.
         order = np.argsort(records, kind="stable")

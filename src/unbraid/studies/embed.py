@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from unbraid.calibration.pictures import examine
 from unbraid.imaging.decoding import survey
@@ -12,6 +11,7 @@ from unbraid.imaging.models.opening import as_extractor
 from unbraid.imaging.pixels import note_duplicates
 from unbraid.imaging.sets.image_set import ImageSet
 from unbraid.studies.result import Result
+from unbraid.support.arrays import Singles
 from unbraid.support.errors import BadCapture, InputError, warn_of
 from unbraid.support.files import PathLike, atomic_file
 from unbraid.support.text import counted, listed
@@ -93,9 +93,7 @@ def embed(
     return EmbedResult(str(output), images, values.shape[1], left_out, trained_on, warnings)
 
 
-def write_embeddings(
-    path: PathLike, values: NDArray[np.float32], images: ImageSet, *, overwrite: bool
-) -> None:
+def write_embeddings(path: PathLike, values: Singles, images: ImageSet, *, overwrite: bool) -> None:
     """Write `embeddings` and `files`, with `labels`, `groups` and `sessions` where known."""
     columns = {"labels": images.labels, "groups": images.groups, "sessions": images.sessions}
     known: dict[str, Any] = {name: each for name, each in columns.items() if each is not None}

@@ -1,14 +1,12 @@
 """Training an extractor on some persons' images, and measuring it on the others'."""
 
 import time
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from unbraid.calibration.pictures import examine
 from unbraid.data.splits import split_by_person
@@ -26,8 +24,9 @@ from unbraid.networks.extractor.recipes import RANDOM, Recipe, make_recipe
 from unbraid.recognition.evaluation import Recognition, can_evaluate, evaluate
 from unbraid.studies.embed import Census, take_census
 from unbraid.studies.result import Result
+from unbraid.support.arrays import Mask
 from unbraid.support.checks import as_seed, real_number
-from unbraid.support.errors import InputError, UnbraidWarning, option, require_extra, warn_of
+from unbraid.support.errors import InputError, option, require_extra, warn, warn_of
 from unbraid.support.files import PathLike, check_target
 from unbraid.support.text import counted
 
@@ -136,7 +135,7 @@ def train(
 
 def fit_model(
     images: ImageSet,
-    fitting: NDArray[np.bool_],
+    fitting: Mask,
     recipe: Recipe,
     output: Path,
     *,
@@ -214,9 +213,7 @@ def note_random_weights(recipe: Recipe) -> tuple[str, ...]:
 
 def _warn_of_heavy_batches(batch: int, size: tuple[int, int]) -> None:
     if batch * size[0] * size[1] > _HEAVY_BATCH_PIXELS:
-        warnings.warn(
+        warn(
             f"On a CPU, batches of {batch} images of {size[0]} × {size[1]} can take tens of "
-            "gigabytes, and days in all. Consider a GPU, a batch size of 16, or the preset fast.",
-            UnbraidWarning,
-            stacklevel=2,
+            "gigabytes, and days in all. Consider a GPU, a batch size of 16, or the preset fast."
         )

@@ -1,5 +1,6 @@
-"""Array types, and scaling vectors."""
+"""Array types, thinning rows, and scaling vectors."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,13 @@ Reals = NDArray[np.floating[Any]]
 Singles = NDArray[np.float32]
 Bytes = NDArray[np.uint8]
 Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+NamedArrays = dict[str, NDArray[Any]]
+
+
+def at_most(count: int, rows: NDArray[Any]) -> NDArray[Any]:
+    """Every row, or every second, or every third, so that no more than `count` are left."""
+    return rows[:: math.ceil(len(rows) / count)]
 
 
 def with_length(vectors: Reals, length: float | Reals) -> Reals:

@@ -116,6 +116,11 @@ def naming_flags() -> Iterator[None]:
         _on_command_line = False
 
 
+def warn(message: str, stacklevel: int = 2) -> None:
+    """An `UnbraidWarning`, by default on behalf of whoever called the caller."""
+    warnings.warn(message, UnbraidWarning, stacklevel=stacklevel + 1)
+
+
 def warn_of(messages: Iterable[str]) -> tuple[str, ...]:
     """Raise each message as a warning, and return them for a result's `warnings`."""
     kept = tuple(messages)
@@ -140,18 +145,14 @@ def kept_warnings() -> Iterator[list[str]]:
             messages.append(str(warning.message))
 
 
-def require_extra(extra: str, purpose: str) -> None:
-    """Say how to install `extra`, unless it is there."""
-    _require(_EXTRAS[extra], extra, purpose)
-
-
 def require_torch(purpose: str) -> None:
     """For work that needs nothing else of the `deep` extra."""
-    _require(["torch"], "deep", purpose)
+    require_extra("deep", purpose, "torch")
 
 
-def _require(modules: Iterable[str], extra: str, purpose: str) -> None:
-    missing = [module for module in modules if find_spec(module) is None]
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    """Say how to install `extra`, unless it is there, or at least these `modules` of it."""
+    missing = [module for module in modules or _EXTRAS[extra] if find_spec(module) is None]
     if missing:
         raise MissingExtra(
             f"{purpose} needs {' and '.join(missing)}. Install the '{extra}' extra: "

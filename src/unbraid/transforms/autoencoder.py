@@ -1,7 +1,6 @@
 """The paper's three methods: a DCCAE's code, trained with the KLD, SRIP or DeCov penalty."""
 
 import itertools
-import warnings
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from unbraid.data.templates import Templates, encode
 from unbraid.support.checks import real_number, whole_number
-from unbraid.support.errors import InputError, UnbraidWarning, option, require_torch
+from unbraid.support.errors import InputError, option, require_torch, warn
 from unbraid.support.progress import track
 from unbraid.transforms.base import Matrix, Method
 from unbraid.transforms.principal import WIDEST_DEFAULT, require_variation
@@ -131,10 +130,9 @@ class Autoencoder(Method):
             )
         best = best_under_cap(self.search_)
         if best["eer"] > cap:
-            warnings.warn(
+            warn(
                 f"No setting of {self.method} kept the validation EER under {cap:.2%}; the one "
                 f"with the lowest EER, {best['eer']:.2%}, was taken.",
-                UnbraidWarning,
                 stacklevel=4,
             )
         return best["beta"], best["rho"]
@@ -181,10 +179,9 @@ class Autoencoder(Method):
             np.median(code.std(axis=0)) < _SMALLEST_DEVIATION
             or effective_dimension(code).participation_ratio < _SMALLEST_DIMENSION_SHARE * possible
         ):
-            warnings.warn(
+            warn(
                 f"The {self.method} code has collapsed: it barely varies, or in few directions. "
                 f"Try a beta below {self.beta_:g}.",
-                UnbraidWarning,
                 stacklevel=4,
             )
 

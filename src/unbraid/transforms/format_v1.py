@@ -8,17 +8,15 @@ import json
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from unbraid.support.arrays import Bytes, NamedArrays
 from unbraid.support.errors import InputError
 
 FORMAT = "unbraid-transform"
 VERSION = 1
 
-Arrays = dict[str, NDArray[Any]]
 
-
-def pack(header: dict[str, Any], arrays: Arrays) -> bytes:
+def pack(header: dict[str, Any], arrays: NamedArrays) -> bytes:
     """The same contents always give the same bytes."""
     import safetensors.numpy
 
@@ -30,7 +28,7 @@ def pack(header: dict[str, Any], arrays: Arrays) -> bytes:
     return bytes(safetensors.numpy.save({**arrays, "sha256": _digest(arrays)}))
 
 
-def unpack(data: bytes, name: str) -> tuple[dict[str, Any], Arrays]:
+def unpack(data: bytes, name: str) -> tuple[dict[str, Any], NamedArrays]:
     """Undo `pack`. `name` is what an error calls the data."""
     try:
         arrays = _tensors(bytes(data))
@@ -57,7 +55,7 @@ def damaged(name: str) -> InputError:
     return InputError(f"{name} is a damaged transform. Restore it from a copy.")
 
 
-def _tensors(data: bytes) -> Arrays:
+def _tensors(data: bytes) -> NamedArrays:
     """A size, a JSON index, and buffers that lie end to end, of types such as F64 and U8."""
     end = start = 8 + int.from_bytes(data[:8], "little")
     arrays = {}
@@ -73,7 +71,7 @@ def _tensors(data: bytes) -> Arrays:
     return arrays
 
 
-def _digest(arrays: Arrays) -> NDArray[np.uint8]:
+def _digest(arrays: NamedArrays) -> Bytes:
     digest = hashlib.sha256()
     for key, array in sorted(arrays.items()):
         digest.update(f"{key} {array.dtype.name} {list(array.shape)}\n".encode())

@@ -2,26 +2,23 @@
 
 import itertools
 import math
-import warnings
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit
 
 from unbraid.data.templates import Templates, encode
+from unbraid.support.arrays import NamedArrays
 from unbraid.support.checks import real_number, whole_number
-from unbraid.support.errors import UnbraidWarning, require_torch
+from unbraid.support.errors import require_torch, warn
 from unbraid.support.progress import track
 from unbraid.transforms.base import Matrix
 from unbraid.transforms.linear import LinearMap, LinearTransform, fit_linear_map
 from unbraid.transforms.principal import principal_axes
 from unbraid.transforms.validation import MIN_VALIDATION_IDENTITIES, Quality, hold_out, quality
-
-Weights = dict[str, NDArray[Any]]
 
 _INPUTS_PER_OUTPUT = 2
 _FAINTEST_INPUT = 0.1
@@ -39,7 +36,7 @@ class _Stage:
     """The linear map and the network's weights after some steps."""
 
     linear: LinearMap
-    weights: Weights
+    weights: NamedArrays
 
     def features(self, values: Matrix) -> Matrix:
         linear = self.linear
@@ -71,7 +68,7 @@ class HSICTransform(LinearTransform):
         real_number("max_eer_ratio", self.max_eer_ratio, 0)
         require_torch("The method hsic (unlike its untrained part, linear)")
         linear = self._fit_map(templates)
-        self.weights_: Weights = {}
+        self.weights_: NamedArrays = {}
         self.validation_: list[dict[str, Any]] = []
         self.steps_ = self._useful_steps(templates, linear.width) if linear.width > 1 else 0
         if self.steps_:
@@ -90,10 +87,9 @@ class HSICTransform(LinearTransform):
     def _useful_steps(self, templates: Templates, width: int) -> int:
         sides = hold_out(templates, self.random_state)
         if sides is None:
-            warnings.warn(
+            warn(
                 f"hsic needs about {4 * MIN_VALIDATION_IDENTITIES} identities with two or more "
                 "rows to validate its training, so it keeps its linear map.",
-                UnbraidWarning,
                 stacklevel=4,
             )
             return 0
@@ -155,7 +151,7 @@ def _centred(stage: _Stage, values: Matrix) -> _Stage:
     return _Stage(linear, {**stage.weights, "last.bias": bias})
 
 
-def _correction(weights: Weights, projected: Matrix) -> Matrix:
+def _correction(weights: NamedArrays, projected: Matrix) -> Matrix:
     """`networks.hsic.training.Correction` in NumPy, so that a saved transform needs no PyTorch."""
     hidden = inputs = projected * weights["gain"]
     for layer in ("first", "second"):

@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from unbraid.data.templates import Templates, encode
+from unbraid.support.arrays import at_most
 from unbraid.support.errors import InputError
 from unbraid.transforms.base import Matrix, Transform
 from unbraid.transforms.classical import PCAWhitening
@@ -82,7 +83,7 @@ class OwnTransform(Transform):
             targets = [labels] if _takes_labels(list(takes.values())) else []
             persons = {"groups": templates.groups} if "groups" in takes else {}
             self._run("fit", values, *targets, **persons)
-        self._affine = self._as_affine(values[:: -(-len(values) // _CHECKED_ROWS)])
+        self._affine = self._as_affine(at_most(_CHECKED_ROWS, values))
 
     def _apply(self, values: Matrix) -> Matrix:
         output = self._run("transform", values)

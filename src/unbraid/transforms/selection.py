@@ -9,7 +9,7 @@ from unbraid.data.checks import constant_columns
 from unbraid.data.templates import Templates, encode
 from unbraid.independence.graph.clique.search import max_clique
 from unbraid.independence.hsic.pairwise import MIN_ROWS, pairwise_hsic
-from unbraid.support.arrays import Indices, Reals
+from unbraid.support.arrays import Indices, Mask, Reals
 from unbraid.support.checks import real_number
 from unbraid.support.errors import InputError
 from unbraid.transforms.base import Matrix, Method
@@ -102,7 +102,7 @@ def untied_share(values: Matrix) -> Reals:
 
 
 def _heaviest_clique(
-    conflicts: NDArray[np.bool_], gains: Reals, start: Indices, rng: np.random.Generator
+    conflicts: Mask, gains: Reals, start: Indices, rng: np.random.Generator
 ) -> Indices:
     """Tabu search: push in the feature that gains most, and evict those that conflict with it."""
     inside = np.isin(np.arange(len(gains)), start)

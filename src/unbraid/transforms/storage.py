@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from unbraid.support.arrays import NamedArrays
 from unbraid.support.errors import InputError, require_file
 from unbraid.support.files import PathLike
 from unbraid.transforms import format_v1
@@ -35,7 +36,7 @@ def load_transform(path: PathLike) -> Transform:
     return transform_from_bytes(Path(path).read_bytes(), str(path))
 
 
-def _rebuild(header: dict[str, Any], arrays: format_v1.Arrays) -> Transform:
+def _rebuild(header: dict[str, Any], arrays: NamedArrays) -> Transform:
     kind = Affine if header["method"] == Affine.method else transform_class(header["method"])
     transform = kind(**header["parameters"])
     state = dict(header["fitted"])

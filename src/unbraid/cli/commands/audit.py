@@ -3,13 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from unbraid.cli.options.common import (
-    GATE,
-    Force,
-    Scheduler,
-    Seed,
-    panel_option,
-)
+from unbraid.cli.options.common import GATE, Force, Scheduler, Seed, panel_option
 from unbraid.cli.options.protocols import ScoredProtocols
 from unbraid.cli.options.reading import Source
 from unbraid.cli.options.reports import Reports, check_report_target

@@ -5,13 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from unbraid.calibration.settings import Settings
-from unbraid.cli.options.common import (
-    Force,
-    Screen,
-    Seed,
-    output_option,
-    panel_option,
-)
+from unbraid.cli.options.common import Force, Screen, Seed, output_option, panel_option
 from unbraid.cli.options.images import OnnxInput
 from unbraid.cli.options.keys import Traits
 from unbraid.cli.options.protocols import Protocols

@@ -4,13 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from unbraid.cli.options.common import (
-    Force,
-    Seed,
-    output_option,
-    panel_flag,
-    panel_option,
-)
+from unbraid.cli.options.common import Force, Seed, output_option, panel_flag, panel_option
 from unbraid.cli.options.reading import Source
 from unbraid.cli.options.reports import Reports
 from unbraid.cli.options.transforms import EnrollSamples, Frr, Width, method_names

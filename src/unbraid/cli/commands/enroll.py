@@ -7,13 +7,7 @@ from typing import Annotated, Any
 from unbraid.cli.options.common import Force, output_option, panel_option
 from unbraid.cli.options.factors import Factors
 from unbraid.cli.options.images import Model
-from unbraid.cli.options.keys import (
-    Captures,
-    KeyOut,
-    SchemeFile,
-    read_secret,
-    write_outputs,
-)
+from unbraid.cli.options.keys import Captures, KeyOut, SchemeFile, read_secret, write_outputs
 from unbraid.cli.options.reports import JsonReport
 from unbraid.cli.outputs import check_outputs
 from unbraid.report.intervals import bits_within

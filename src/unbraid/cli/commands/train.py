@@ -3,13 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from unbraid.cli.options.common import (
-    Force,
-    Seed,
-    output_option,
-    panel_option,
-    tell,
-)
+from unbraid.cli.options.common import Force, Seed, output_option, panel_option, tell
 from unbraid.cli.options.images import Device, Images, RecipeChanges, Unwrap, UnwrapSensor
 from unbraid.cli.options.reports import Reports
 from unbraid.cli.outputs import check_outputs

@@ -8,12 +8,7 @@ from typer import Argument
 from unbraid.cli.options.common import Force
 from unbraid.cli.options.factors import Factors
 from unbraid.cli.options.images import Model
-from unbraid.cli.options.keys import (
-    Captures,
-    KeyOut,
-    SchemeFile,
-    write_outputs,
-)
+from unbraid.cli.options.keys import Captures, KeyOut, SchemeFile, write_outputs
 from unbraid.cli.options.reports import JsonReport
 from unbraid.cli.outputs import STANDARD_OUTPUT, check_outputs
 

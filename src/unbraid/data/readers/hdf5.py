@@ -1,7 +1,6 @@
 """HDF5 files, and MATLAB's: version 7.3 is HDF5 with each array's axes reversed."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,7 +15,7 @@ from numpy.typing import NDArray
 from unbraid.data.checks import chunk_rows
 from unbraid.data.limits import check_fits_whole
 from unbraid.data.readers.arrays import Stored, mapped, unpacked
-from unbraid.support.errors import InputError, UnbraidWarning
+from unbraid.support.errors import InputError, warn
 from unbraid.support.workers import interruptible
 
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
@@ -76,11 +75,9 @@ def open_matlab(path: Path) -> Iterator[dict[str, Stored]]:
         variables, listing = interruptible(lambda: loadmat(path)), []
         for name in (name for name in variables if not name.startswith("__")):
             arrays |= _arrays_in(name, variables[name])
-        warnings.warn(
+        warn(
             f"{path} holds MATLAB objects, such as strings or tables, which cannot be read. If "
-            "the labels are among them, save those with cellstr.",
-            UnbraidWarning,
-            stacklevel=2,
+            "the labels are among them, save those with cellstr."
         )
     for name, shape, kind in listing:
         read = partial(_read_variable, path, name, shape, kind)

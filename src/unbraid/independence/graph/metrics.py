@@ -3,12 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.stats import binom
 
 from unbraid.independence.graph.clique.search import Clique, max_clique
 from unbraid.independence.hsic.pairwise import PairTests
-from unbraid.support.arrays import Reals
+from unbraid.support.arrays import Mask, Reals
 
 _IDEAL_SEARCH_SHARE = 0.1
 
@@ -100,7 +99,7 @@ def worst_pairs(tests: PairTests, count: int) -> tuple[Pair, ...]:
     )
 
 
-def false_discovery_level(p_values: Reals, active: NDArray[np.bool_], rate: float) -> float:
+def false_discovery_level(p_values: Reals, active: Mask, rate: float) -> float:
     """The level at which Benjamini and Hochberg's rule keeps the false discovery rate to `rate`."""
     ordered = p_values[np.triu(active & active[:, None], 1)]
     pairs = len(ordered)

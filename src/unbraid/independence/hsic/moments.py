@@ -8,10 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.linalg  # noqa: F401  Numba multiplies with its BLAS, whose threads must be limited too.
-from numpy.typing import NDArray
 
 from unbraid.independence.hsic.design import Design
-from unbraid.support.arrays import Reals
+from unbraid.support.arrays import Reals, Singles
 from unbraid.support.compiled import compiled
 
 # Of a feature that one or two units carry, the debiased traces are mostly noise.
@@ -30,7 +29,7 @@ class Moments:
     diagonals: Reals
     second: Reals
     third: Reals
-    pair_sums: NDArray[np.float32]
+    pair_sums: Singles
 
 
 def moments_of(design: Design, spectrum: Reals, axes: Reals, mean: Reals, sums: Reals) -> Moments:
@@ -70,7 +69,7 @@ def _centred(sums: Reals, mean: Reals, axes: Reals, sizes: Reals) -> tuple[Reals
 @compiled()
 def _scatter(
     sums: Reals, below: Reals, sizes: Reals, pairs: Reals, scatter: Reals
-) -> tuple[Reals, NDArray[np.float32]]:
+) -> tuple[Reals, Singles]:
     """Fill in the `scatter` between units; return their squared lengths, and their pair sums."""
     means, whole = np.empty_like(sums), np.zeros(len(sizes))
     for axis in range(len(sums)):

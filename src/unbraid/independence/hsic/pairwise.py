@@ -18,7 +18,7 @@ from unbraid.independence.hsic.features import Feature, describe_feature
 from unbraid.independence.hsic.nulls import GroupedNull
 from unbraid.independence.hsic.tiles import Job, TileTests, solve_tile
 from unbraid.independence.hsic.trust import Caveats, caveats_of
-from unbraid.support.arrays import Reals, Singles
+from unbraid.support.arrays import Mask, Reals, Singles
 from unbraid.support.errors import InputError, option
 from unbraid.support.workers import in_parallel
 
@@ -37,8 +37,8 @@ class PairTests:
     threshold: Singles
     p_values: Reals
     effect_size: Singles
-    adjacency: NDArray[np.bool_]
-    active: NDArray[np.bool_]
+    adjacency: Mask
+    active: Mask
     null: str
     level: float
     permutations: int | None
@@ -218,7 +218,7 @@ def _permutation_count(permutations: int | None, alpha: float) -> int:
     return int(permutations)
 
 
-def _varying_columns(values: NDArray[Any]) -> NDArray[np.bool_]:
+def _varying_columns(values: NDArray[Any]) -> Mask:
     active = np.ones(values.shape[1], bool)
     active[constant_columns(values)] = False
     if active.sum() < 2:
@@ -231,7 +231,7 @@ def _varying_columns(values: NDArray[Any]) -> NDArray[np.bool_]:
 
 def _describe(
     values: NDArray[Any],
-    active: NDArray[np.bool_],
+    active: Mask,
     design: Design,
     budget: Budget,
     allowance: int,

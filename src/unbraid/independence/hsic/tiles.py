@@ -12,7 +12,7 @@ from unbraid.independence.hsic.devices import Device
 from unbraid.independence.hsic.features import Feature
 from unbraid.independence.hsic.nulls import Gamma, GroupedNull, gamma_null
 from unbraid.independence.hsic.products import EDGE, HEAD, MIDDLE, Product, Tiers
-from unbraid.support.arrays import Indices, Reals, Singles
+from unbraid.support.arrays import Indices, Mask, Reals, Singles
 from unbraid.support.workers import checkpoint
 
 _DROPPED_SHARE = 1e-3
@@ -176,7 +176,7 @@ class _Tile:
         traces = np.outer(self.left.traces, self.right.traces)
         return gamma_null(len(self.job.values), traces, np.maximum(off_diagonal, 1e-100))
 
-    def _refine(self, wanted: NDArray[np.bool_], norms: Reals, *, squared: bool = False) -> None:
+    def _refine(self, wanted: Mask, norms: Reals, *, squared: bool = False) -> None:
         """Compute the `wanted` pairs' `norms` again with every coordinate."""
         if not self.dropped_share:
             return

@@ -12,10 +12,9 @@ from torch import Tensor
 from unbraid.networks.autoencoder.dccae import DCCAE, Encoder
 from unbraid.networks.autoencoder.losses import decov_loss, kld_loss, reconstruction_loss, srip_loss
 from unbraid.networks.devices import pick_device
+from unbraid.support.arrays import NamedArrays
 from unbraid.support.errors import InputError
 from unbraid.support.progress import track
-
-Weights = dict[str, NDArray[Any]]
 
 _LARGEST_GRADIENT = 1.0
 _ROWS_FOR_NORMS = 4096
@@ -38,7 +37,7 @@ class Recipe:
 
 def train_encoder(
     inputs: NDArray[Any], offset: NDArray[Any], width: int, recipe: Recipe
-) -> tuple[Weights, float]:
+) -> tuple[NamedArrays, float]:
     """The encoder's weights, and the last L_R. The embeddings are `inputs + offset`."""
     device = pick_device()
     with torch.random.fork_rng(devices=[]):
@@ -67,7 +66,7 @@ def train_encoder(
     return weights, error.item()
 
 
-def run_encoder(weights: Weights, inputs: NDArray[np.float64]) -> NDArray[np.float64]:
+def run_encoder(weights: NamedArrays, inputs: NDArray[np.float64]) -> NDArray[np.float64]:
     """The codes. Double precision keeps a row's code the same in any batch."""
     with torch.device("meta"):
         encoder = Encoder(inputs.shape[1], len(weights["code.norm.bias"]))

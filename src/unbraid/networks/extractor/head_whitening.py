@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from unbraid.imaging.pixels import Pixels
 from unbraid.networks.extractor.augmentation import augment
 from unbraid.networks.extractor.network import Network, as_tensor
+from unbraid.support.arrays import Indices
 from unbraid.support.progress import track
 
 # Added to every within-identity variance, as a share of their mean.
@@ -23,9 +23,7 @@ _TINY = 1e-8
 
 
 @torch.no_grad()
-def whiten_head(
-    extractor: Network, pixels: Pixels, labels: NDArray[np.intp], *, augmented: bool
-) -> None:
+def whiten_head(extractor: Network, pixels: Pixels, labels: Indices, *, augmented: bool) -> None:
     """Replace the head's values in place; its layers stay the paper's."""
     extractor.eval()
     views = (False, True) if augmented else (False,)

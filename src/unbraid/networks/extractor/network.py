@@ -5,7 +5,6 @@ from itertools import islice
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -14,6 +13,7 @@ from unbraid.networks.devices import is_out_of_memory, memory_advice
 from unbraid.networks.extractor.backbones import build_backbone
 from unbraid.networks.extractor.recipes import RANDOM, Architecture
 from unbraid.networks.extractor.weights import first_line
+from unbraid.support.arrays import Singles
 from unbraid.support.errors import InputError, option
 from unbraid.support.precision import full_precision
 
@@ -73,7 +73,7 @@ class Network(nn.Module):
     @torch.inference_mode()
     @full_precision()
     @memory_advice("Free some, or embed on another device.")
-    def embed(self, images: Iterable[Pixels]) -> NDArray[np.float32]:
+    def embed(self, images: Iterable[Pixels]) -> Singles:
         """Unit-length embeddings, computed in float32 whatever the precision of training."""
         self.eval()
         device = next(self.parameters()).device

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from unbraid.imaging.pixels import Pixels
@@ -18,6 +17,7 @@ from unbraid.networks.extractor.network import Network, as_tensor
 from unbraid.networks.extractor.recipes import RANDOM, Recipe
 from unbraid.networks.extractor.schedules import after_plateaus, one_cycle
 from unbraid.networks.hsic.penalty import HSICPenalty
+from unbraid.support.arrays import Indices, Mask
 from unbraid.support.errors import InputError, option
 
 _MOMENTUM = 0.9
@@ -39,7 +39,7 @@ class Trainer:
     def __init__(
         self,
         pixels: Pixels,
-        labels: NDArray[np.intp],
+        labels: Indices,
         recipe: Recipe,
         weights: str,
         device: torch.device,
@@ -95,7 +95,7 @@ class Trainer:
         if validation is not None and self.best_epoch == len(self.history):
             self.best = {name: value.clone() for name, value in self.extractor.state_dict().items()}
 
-    def _step(self, rows: NDArray[np.intp], done: float) -> Tensor:
+    def _step(self, rows: Indices, done: float) -> Tensor:
         recipe = self.recipe
         images, identities = self._batch(rows)
         labels = identities
@@ -132,7 +132,7 @@ class Trainer:
             total += len(rows) * float(loss)
         return total / count
 
-    def _batch(self, rows: NDArray[np.intp]) -> tuple[Tensor, Tensor]:
+    def _batch(self, rows: Indices) -> tuple[Tensor, Tensor]:
         labels = torch.as_tensor(self.labels[rows], dtype=torch.long, device=self.device)
         return as_tensor(self.pixels[rows], self.device), labels
 
@@ -147,7 +147,7 @@ class Trainer:
         return [past.validation_loss for past in self.history if past.validation_loss is not None]
 
 
-def last_images(labels: NDArray[np.intp]) -> NDArray[np.bool_]:
+def last_images(labels: Indices) -> Mask:
     """Mark the last row of each identity that has more than one: image 6 in SDUMLA-HMT."""
     _, from_end, counts = np.unique(labels[::-1], return_index=True, return_counts=True)
     last = np.zeros(len(labels), bool)

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from unbraid.imaging.pixels import Pixels, digest
 from unbraid.networks.devices import memory_advice
@@ -19,6 +18,7 @@ from unbraid.networks.extractor.head_whitening import whiten_head
 from unbraid.networks.extractor.network import Network
 from unbraid.networks.extractor.recipes import RANDOM, Recipe
 from unbraid.networks.extractor.trainer import Trainer
+from unbraid.support.arrays import Indices
 from unbraid.support.progress import progress
 
 CHECKPOINT_SECONDS = 15.0
@@ -26,7 +26,7 @@ CHECKPOINT_SECONDS = 15.0
 WORK_PER_WRITE = 10
 
 
-def fingerprint_of(pixels: Pixels, labels: NDArray[np.intp], recipe: Recipe, seed: int) -> str:
+def fingerprint_of(pixels: Pixels, labels: Indices, recipe: Recipe, seed: int) -> str:
     """Equal for two runs only if one may stand for the other."""
     total = hashlib.sha256(json.dumps([asdict(recipe), seed, labels.tolist()]).encode())
     for image in pixels:
@@ -37,7 +37,7 @@ def fingerprint_of(pixels: Pixels, labels: NDArray[np.intp], recipe: Recipe, see
 @memory_advice("Use a smaller batch size, input size or backbone.")
 def fit_extractor(
     pixels: Pixels,
-    labels: NDArray[np.intp],
+    labels: Indices,
     recipe: Recipe,
     *,
     device: torch.device,

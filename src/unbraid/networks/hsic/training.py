@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,8 +11,7 @@ from torch.nn import functional
 
 from unbraid.networks.devices import pick_device
 from unbraid.networks.hsic.penalty import HSICPenalty
-
-Weights = dict[str, NDArray[Any]]
+from unbraid.support.arrays import Indices, NamedArrays
 
 _HIDDEN = 96
 _IDENTITIES_IN_BATCH = 256
@@ -31,7 +29,7 @@ class Problem:
     inputs: NDArray[np.float64]
     start: NDArray[np.float64]
     deviations: NDArray[np.float64]
-    identities: NDArray[np.intp]
+    identities: Indices
 
 
 class Correction(nn.Module):
@@ -53,7 +51,7 @@ class Correction(nn.Module):
         return correction
 
 
-def descend(problem: Problem, *, beta: float, seed: int) -> Iterator[Weights]:
+def descend(problem: Problem, *, beta: float, seed: int) -> Iterator[NamedArrays]:
     """Take steps without end, yielding a running average of the weights after each.
 
     The loss is `identity_loss` plus β times the HSIC that a feature shares with all the others.
@@ -98,7 +96,7 @@ def identity_loss(features: Tensor) -> Tensor:
     return functional.cross_entropy(logits.masked_fill(itself, -torch.inf), partners)
 
 
-def _batches(identities: NDArray[np.intp], rng: np.random.Generator) -> Iterator[NDArray[np.intp]]:
+def _batches(identities: Indices, rng: np.random.Generator) -> Iterator[Indices]:
     """Two adjacent rows from each of many identities: dependence shows across identities."""
     order = np.argsort(identities, kind="stable")
     sizes = np.bincount(identities)

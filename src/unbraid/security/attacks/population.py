@@ -7,7 +7,7 @@ from scipy.optimize import isotonic_regression
 
 from unbraid.data.templates import encode
 from unbraid.security.scatter import leading_axes, steadied
-from unbraid.support.arrays import Indices, Reals
+from unbraid.support.arrays import Indices, Reals, at_most
 
 _FOLDS, _INNER_FOLDS = 5, 4
 _MOST_ROWS = 6000
@@ -40,7 +40,7 @@ def populations(vectors: Reals, persons: Indices) -> tuple[list[Population], Ind
     models = []
     for fold in range(int(folds.max()) + 1):
         rows = np.flatnonzero(folds != fold)
-        rows = rows[:: -(-len(rows) // _MOST_ROWS)]
+        rows = at_most(_MOST_ROWS, rows)
         models.append(_fit(vectors[rows], encode(persons[rows])))
     return models, folds
 

@@ -8,12 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from unbraid.binding.codec import Codec
 from unbraid.security.attacks.population import Population
 from unbraid.security.trials import TrialRecord
-from unbraid.support.arrays import Bytes, Reals
+from unbraid.support.arrays import Bytes, Mask, Reals
 
 # How far above chance a sound scheme may let symbols be guessed.
 PREDICTION_TOLERANCE = 0.03
@@ -82,9 +81,7 @@ def hit_rates(guesses: Sequence[Reals], record: TrialRecord) -> Reals:
     )
 
 
-def _joint_likelihoods(
-    codec: Codec, model: Population, helper: Bytes, possible: NDArray[np.bool_]
-) -> Reals:
+def _joint_likelihoods(codec: Codec, model: Population, helper: Bytes, possible: Mask) -> Reals:
     """Expectation propagation between the Gaussian and the values that z leaves each coefficient.
 
     One variance serves all coefficients (vector approximate message passing), which suits a

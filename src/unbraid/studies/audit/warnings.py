@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from unbraid.data.templates import Templates
 from unbraid.independence.hsic.pairwise import PairTests
 from unbraid.independence.hsic.trust import LEAST_MOVABLE_SHARE, SPARSEST, Caveats
 from unbraid.recognition.evaluation import Recognition
+from unbraid.support.arrays import Indices
 from unbraid.support.text import counted, listed
 
 MIN_TRUSTED_IDENTITIES = 30
@@ -24,7 +24,7 @@ def has_too_few(caveats: Caveats) -> bool:
 def audit_warnings(
     templates: Templates,
     tests: PairTests,
-    duplicates: NDArray[np.intp],
+    duplicates: Indices,
     recognition: Recognition | None,
 ) -> Iterator[str]:
     yield from templates.notes

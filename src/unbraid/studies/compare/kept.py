@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from unbraid import __version__
 from unbraid.data.checks import row_chunks
 from unbraid.data.templates import Templates, encode
 from unbraid.recognition.evaluation import Recognition
 from unbraid.studies.compare.rows import Independence, Row
+from unbraid.support.arrays import Mask
 from unbraid.support.errors import InputError
 from unbraid.support.files import PathLike, write_bytes
 from unbraid.transforms.base import Transform
@@ -29,9 +29,7 @@ from unbraid.transforms.storage import load_transform
 class Cache:
     """With no folder it keeps nothing. A file that cannot be read is made again."""
 
-    def __init__(
-        self, folder: PathLike | None, templates: Templates, fit_rows: NDArray[np.bool_]
-    ) -> None:
+    def __init__(self, folder: PathLike | None, templates: Templates, fit_rows: Mask) -> None:
         self._folder = None if folder is None else Path(folder)
         self._data = hashlib.sha256(f"{__version__} {templates.values.shape}".encode())
         if self._folder is None:

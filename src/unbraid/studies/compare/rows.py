@@ -1,6 +1,5 @@
 """One row of a comparison: every figure of one representation, on held-out identities."""
 
-import warnings
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -22,7 +21,7 @@ from unbraid.recognition.protocols import evaluate_protocol
 from unbraid.security.capacity import capacity_curve
 from unbraid.support.arrays import Indices, Reals
 from unbraid.support.checks import real_number, whole_number
-from unbraid.support.errors import InputError, UnbraidWarning, kept_warnings
+from unbraid.support.errors import InputError, kept_warnings, warn
 from unbraid.transforms.base import Transform
 
 GAMMAS = tuple(step / 10 for step in range(11))
@@ -141,7 +140,7 @@ def key_of(
     try:
         return longest_key(fitting, measuring, settings, transform=transform, **options)
     except InputError as error:
-        warnings.warn(f"No key length was measured. {error}", UnbraidWarning, stacklevel=2)
+        warn(f"No key length was measured. {error}")
         return Key(None)
 
 

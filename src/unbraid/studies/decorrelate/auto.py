@@ -1,6 +1,5 @@
 """The method "auto": the transform and width that give the longest key on validation identities."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -12,7 +11,7 @@ from unbraid.data.templates import Templates
 from unbraid.studies.compare.entries import installed_methods
 from unbraid.studies.compare.result import BASELINE
 from unbraid.studies.compare.rows import key_of
-from unbraid.support.errors import InputError, UnbraidWarning, kept_warnings
+from unbraid.support.errors import InputError, kept_warnings, warn
 from unbraid.support.progress import progress
 from unbraid.transforms.base import Transform
 from unbraid.transforms.factory import make_transform, transform_class
@@ -101,7 +100,7 @@ def choose(
             *trials.notes[:1],
         ]
     for note in notes:
-        warnings.warn(note, UnbraidWarning, stacklevel=2)
+        warn(note)
     return tuple(replace(c, chosen=c is best) for c in (baseline, *trials.candidates))
 
 

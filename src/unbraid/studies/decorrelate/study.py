@@ -1,6 +1,5 @@
 """Fit one transform, and check what it does on identities that it has not seen."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,7 +18,7 @@ from unbraid.studies.compare.rows import affordable, joint_p_value, key_settings
 from unbraid.studies.decorrelate.auto import Candidate, Trials, choose
 from unbraid.studies.result import Result
 from unbraid.support.checks import as_seed
-from unbraid.support.errors import InputError, UnbraidWarning, kept_warnings, option, warn_of
+from unbraid.support.errors import InputError, kept_warnings, option, warn, warn_of
 from unbraid.transforms.autoencoder import Autoencoder
 from unbraid.transforms.base import Transform
 from unbraid.transforms.factory import METHODS
@@ -153,11 +152,9 @@ def _fit_with_check(
         trial = None
     if sides is None or trial is None:
         transform.fit(templates)
-        warnings.warn(
+        warn(
             "The transform was not checked on unseen identities: there are too few persons to "
-            "hold some out.",
-            UnbraidWarning,
-            stacklevel=2,
+            "hold some out."
         )
         return transform, templates, None
     checked = _check(trial, sides[1], random_state)

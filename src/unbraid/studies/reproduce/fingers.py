@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from unbraid.binding.front_ends.base import usable_of
@@ -20,7 +19,7 @@ from unbraid.security.attacks.guessing import guessing_cost
 from unbraid.security.experiment import GLANCE, LEAST_PERSONS
 from unbraid.security.trials import screened
 from unbraid.studies.calibration import calibration
-from unbraid.support.arrays import Indices, Reals, with_length
+from unbraid.support.arrays import Indices, Mask, Reals, with_length
 
 FRR = 0.1
 _JACKKNIFE_GROUPS = 10
@@ -51,7 +50,7 @@ class FingerRow:
         return self.eer_low, self.eer_high
 
 
-def finger_row(images: ImageSet, fitting: NDArray[np.bool_], seed: int) -> FingerRow:
+def finger_row(images: ImageSet, fitting: Mask, seed: int) -> FingerRow:
     """Calibrate on the `fitting` images, and measure on the others."""
     scheme = calibration(
         images.take(fitting),

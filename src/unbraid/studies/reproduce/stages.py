@@ -6,7 +6,6 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from unbraid.data.loading import load
 from unbraid.imaging.models.opening import load_extractor
@@ -14,6 +13,7 @@ from unbraid.imaging.sets.image_set import ImageSet
 from unbraid.networks.extractor.recipes import Recipe
 from unbraid.studies.embed import write_embeddings
 from unbraid.studies.train import checkpoint_of, fit_model
+from unbraid.support.arrays import Mask, Singles
 from unbraid.support.errors import InputError
 from unbraid.support.files import write_bytes
 from unbraid.support.progress import track
@@ -46,9 +46,7 @@ class Stages:
         self.folder.mkdir(parents=True, exist_ok=True)
         write_bytes(stamp, run.encode(), overwrite=True)
 
-    def embed(
-        self, images: ImageSet, fitting: NDArray[np.bool_], device: str
-    ) -> NDArray[np.float32]:
+    def embed(self, images: ImageSet, fitting: Mask, device: str) -> Singles:
         """Every image's embedding, after whichever of training and embedding is still to do."""
         if not self.embeddings.exists():
             if not self.model.exists():

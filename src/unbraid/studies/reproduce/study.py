@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from unbraid.imaging.decoding import survey
 from unbraid.imaging.pixels import note_duplicates
@@ -22,6 +21,7 @@ from unbraid.studies.reproduce.fingers import FingerRow, finger_row
 from unbraid.studies.reproduce.stages import Stages, content_digest, file_digests
 from unbraid.studies.result import Result
 from unbraid.studies.train import check_weights, note_random_weights
+from unbraid.support.arrays import Mask, Singles
 from unbraid.support.errors import InputError, require_extra, warn_of
 from unbraid.support.files import PathLike
 from unbraid.transforms.factory import AUTOENCODERS
@@ -169,7 +169,7 @@ def _halves(images: ImageSet) -> tuple[tuple[str, ...], tuple[str, ...]]:
     return persons[: len(persons) // 2], persons[len(persons) // 2 :]
 
 
-def _check_sides(images: ImageSet, fitting: NDArray[np.bool_]) -> None:
+def _check_sides(images: ImageSet, fitting: Mask) -> None:
     labels = images.identities("Reproducing")
     for half, rows in (("first", ~fitting), ("second", fitting)):
         repeated = int((np.unique(labels[rows], return_counts=True)[1] > 1).sum())
@@ -189,7 +189,7 @@ def _check_networks(stages: Iterable[Stages], device: str) -> None:
             check_weights(kept.recipe, kept.model)
 
 
-def _check_ica_width(width: int, fitting: NDArray[np.float32]) -> None:
+def _check_ica_width(width: int, fitting: Singles) -> None:
     """ICA's own error advises `--width`, which here would train the network again."""
     rank = len(principal_axes(fitting.astype(np.float64)).variances)
     if width > rank:

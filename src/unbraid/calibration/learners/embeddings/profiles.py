@@ -6,7 +6,7 @@ import numpy as np
 
 from unbraid.binding.front_ends.profile import Profile, Ranges, log_energies
 from unbraid.calibration.width import Split
-from unbraid.support.arrays import Indices, Reals
+from unbraid.support.arrays import Indices, Reals, at_most
 
 _MOST_ROWS, _MOST_AXES, _ROWS_AN_AXIS = 2000, 160, 5
 _FOLDS = 5
@@ -24,8 +24,7 @@ _SPARE_SHARE, _SPARE_FEATURES = 0.06, 4
 
 def fit_profile(rows: Reals, split: Split) -> Profile:
     """Energies are read from persons that the axes were not fitted on."""
-    step = -(-len(rows) // _MOST_ROWS)
-    rows, persons = rows[::step], split.persons[::step]
+    rows, persons = at_most(_MOST_ROWS, rows), at_most(_MOST_ROWS, split.persons)
     count = int(np.clip(min(rows.shape[1] // 2, len(rows) // _ROWS_AN_AXIS), 1, _MOST_AXES))
     folds = np.unique(persons, return_inverse=True)[1] % _FOLDS
     energies = np.concatenate(
@@ -51,7 +50,7 @@ def fit_profile(rows: Reals, split: Split) -> Profile:
 def without_fold(profile: Profile, rows: Reals) -> Profile:
     """`profile` with the axes and ranges of these `rows`. Its margins came from strangers."""
     assert profile.ranges is not None
-    rows = rows[:: -(-len(rows) // _MOST_ROWS)]
+    rows = at_most(_MOST_ROWS, rows)
     mean, axes = _axes(rows, profile.axes.shape[1])
     ranges = replace(_ranges_of(rows), most_outside=profile.ranges.most_outside)
     return replace(profile, mean=mean, axes=axes, ranges=ranges)

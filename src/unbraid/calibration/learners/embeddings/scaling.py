@@ -10,7 +10,7 @@ from unbraid.binding.front_ends.traits import Trait, as_doubles
 from unbraid.binding.limits import MAX_WIDTH, MIN_WIDTH
 from unbraid.calibration.settings import Settings
 from unbraid.data.checks import constant_columns
-from unbraid.support.arrays import Reals
+from unbraid.support.arrays import Reals, at_most
 from unbraid.support.errors import InputError
 
 
@@ -75,7 +75,7 @@ def _metric(trait: Trait, inputs: Reals, outputs: Reals, whiten: bool) -> Reals:
         loadings = np.linalg.lstsq(centred, as_doubles(inputs), rcond=1e-8)[0]
         squares, axes = np.linalg.eigh(loadings @ loadings.T)
         metric = axes * np.sqrt(np.maximum(squares, 1e-12 * squares[-1]))
-    sample = _apply(centred[:: -(-len(centred) // 1000)], metric)
+    sample = _apply(at_most(1000, centred), metric)
     gram = sample @ sample.T
     # The eigenvalue that is typical by variance, so that a low-rank trait does not drown another.
     return metric / float(np.sqrt((gram**2).sum() / np.trace(gram) / len(sample)) or 1)

@@ -20,7 +20,7 @@ from unbraid.calibration.width import Split, Width, dependence_bits, evenness
 from unbraid.coding.information import gaussian_information
 from unbraid.data.identities import run_means
 from unbraid.security.scatter import Scatter, leading_axes
-from unbraid.support.arrays import Indices, Reals, with_length
+from unbraid.support.arrays import Indices, Reals, at_most, with_length
 from unbraid.support.errors import InputError
 from unbraid.support.progress import track
 
@@ -174,7 +174,7 @@ class _CrossFit:
 
         knots = []
         for rows, (mean, axes) in zip(self.training, maps, strict=True):
-            rows = rows[:: -(-len(rows) // _QUANTILE_ROWS)]
+            rows = at_most(_QUANTILE_ROWS, rows)
             identities = len(np.unique(self.split.identities[rows]))
             knots.append(_fit_knots(dithered(product(self.values[rows] - mean, axes)), identities))
         held_out = dithered(self.held_out(maps))

@@ -6,7 +6,7 @@ from scipy.linalg import solve
 from unbraid.binding.limits import MAX_WIDTH, MIN_WIDTH
 from unbraid.calibration.width import Split, evenness
 from unbraid.data.identities import run_means
-from unbraid.support.arrays import Reals
+from unbraid.support.arrays import Reals, at_most
 
 # Shares of the mean variance of the stronger directions.
 _FAINT, _WEAK = 0.03, 0.2
@@ -46,7 +46,7 @@ def _explained(values: Reals, strong: int, split: Split) -> float:
 
     A network's output lies on a curved surface, whose bends look like further dimensions.
     """
-    rows = np.arange(len(values))[:: -(-len(values) // _REGRESSION_ROWS)]
+    rows = at_most(_REGRESSION_ROWS, np.arange(len(values)))
     standard = values[rows] / (values[rows].std(axis=0) + 1e-300)
     inputs, targets = standard[:, :strong], standard[:, strong:]
     kernel = (1 + inputs @ inputs.T / strong) ** 3

@@ -11,7 +11,6 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from unbraid.data.limits import MAX_FEATURES
 from unbraid.independence.graph.clique.bounds import colouring_bound, spectral_bound, spectral_work
@@ -19,6 +18,7 @@ from unbraid.independence.graph.clique.exact import ExactSearch
 from unbraid.independence.graph.clique.graph import Budget, Graph, Nodes, greedy_clique
 from unbraid.independence.graph.clique.local import LocalSearch
 from unbraid.independence.graph.clique.reduce import Reduction
+from unbraid.support.arrays import Indices
 from unbraid.support.errors import InputError
 
 # Shares of a component's work. They leave a margin, so that the clock seldom ends a search.
@@ -37,7 +37,7 @@ _TILE = 256
 class Clique:
     """`members` ascend. No clique has more than `upper_bound` nodes; `proven` says this has."""
 
-    members: NDArray[np.intp]
+    members: Indices
     size: int
     upper_bound: int
     proven: bool
