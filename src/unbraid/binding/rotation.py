@@ -22,7 +22,7 @@ def _normal_table() -> Reals:
 def normals(seed: bytes, count: int) -> Reals:
     """Standard normal numbers, each from two bytes of SHAKE-256(seed)."""
     words = np.frombuffer(hashlib.shake_256(seed).digest(2 * count), "<u2")
-    return _normal_table()[words]
+    return np.asarray(_normal_table()[words])
 
 
 class Rotation:

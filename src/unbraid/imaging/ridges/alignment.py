@@ -53,8 +53,9 @@ class Aligner:
 
     def predicted(self, view: View, poses: Reals) -> Singles:
         """For each pose, the weighted directions of `view`, with a mean square of 1."""
-        weighted = view.features(poses) @ self.projection * self.gains
-        return np.asarray(with_length(weighted, len(self.gains) ** 0.5), np.float32)
+        batches = np.split(poses, range(_POSES_AT_ONCE, len(poses), _POSES_AT_ONCE))
+        directions = np.vstack([view.features(some) @ self.projection for some in batches])
+        return np.asarray(with_length(directions * self.gains, len(self.gains) ** 0.5), np.float32)
 
     def templates(self, directions: Reals) -> Singles:
         """For each row of `directions`, what to multiply features by to compare them with it."""
@@ -103,7 +104,7 @@ class Aligner:
         """For `some` of the coarse poses, the merit that a peak near each would have."""
         poses = self.placements.coarse[some]
         scores = scores_of(view, poses, templates, rough=True) @ mixes.T / _COARSE_SHARE
-        return np.maximum(scores, 0) ** 2 / 2 - self.placements.surprise(poses)[:, None]
+        return np.asarray(np.maximum(scores, 0) ** 2 / 2 - self.placements.surprise(poses)[:, None])
 
     def _climbed(self, view: View, template: Singles, number: int, pose: Reals) -> Fit:
         """Newton's method on the merit, with the sensor's sharpness for the score's curvature."""
