@@ -33,6 +33,9 @@ def enroll(
     Example:
       unbraid enroll my.scheme alice.npy --device-key device.key -o alice.record
     """
+    from unbraid.cli.quick_start import quick_start
+
+    quick_start()
     from unbraid.binding.scheme import Scheme
 
     inputs = [scheme_file, *captures.paths, key_in, extractor, *factors.paths]

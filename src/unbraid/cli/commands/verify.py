@@ -30,6 +30,9 @@ def verify(
     Example:
       unbraid verify my.scheme alice.record probe.npy --device-key device.key
     """
+    from unbraid.cli.quick_start import quick_start
+
+    quick_start()
     from unbraid.binding.record import Record
     from unbraid.binding.scheme import Scheme
 
