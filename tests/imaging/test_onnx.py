@@ -131,6 +131,14 @@ def test_the_depth_is_settled_for_the_set_and_stored(tmp_path):
     assert_close(as_extractor(extractor).embed(PICTURES.astype(np.uint16) * 257), LINEAR)
 
 
+def test_a_stray_deep_picture_does_not_blacken_the_set(tmp_path):
+    ten_bits = np.tile(PICTURES, (3, 1, 1)).astype(np.uint16) * 4
+    ten_bits[7] *= 64
+    with pytest.raises(InputError, match="such as number 7, fill all"):
+        opened(model(tmp_path)).embed(ten_bits)
+    assert_close(opened(model(tmp_path)).embed(ten_bits[6:8])[1], LINEAR[2] * 255 * 256 / 65535)
+
+
 def test_ten_bits_are_refused_where_the_calibration_had_eight(tmp_path):
     extractor = reopen(opened(model(tmp_path)).description, None, tmp_path)
     blocks = np.kron(PICTURES[0, :4, :6], np.ones((8, 8))).astype(np.uint16)

@@ -14,9 +14,8 @@ from unbraid.data.templates import encode
 from unbraid.imaging.decoding import survey
 from unbraid.imaging.depth import FULL_DEPTH
 from unbraid.imaging.fingers.settling import SensorHints, settle_on
-from unbraid.imaging.models.network_file import TrainingSet
+from unbraid.imaging.models.network_file import TrainingSet, depth_for_model
 from unbraid.imaging.models.opening import load_extractor
-from unbraid.imaging.pictures import depth_of
 from unbraid.imaging.pixels import note_duplicates, read_images
 from unbraid.imaging.sets.finding import find_images
 from unbraid.imaging.sets.image_set import ImageSet
@@ -168,7 +167,7 @@ def fit_model(
         aspect = sensor.geometry.rows / sensor.map_columns
     # Reading the other images now also names a damaged one before the training, not after it.
     digests, faults = examine(images.paths)
-    depth, size = depth_of(images.paths), recipe.input_size(aspect)
+    depth, size = depth_for_model(images.paths), recipe.input_size(aspect)
     pixels = read_images(chosen.paths, size, sensor, depth or FULL_DEPTH)
     if place.type == "cpu":
         _warn_of_heavy_batches(min(recipe.batch_size, len(pixels)), size)

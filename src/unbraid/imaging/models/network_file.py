@@ -22,6 +22,8 @@ from unbraid.support.errors import BadCapture, InputError, option
 _RESPONSE_FEATURES = 32
 # Read as 16 bits, a picture of these depths stays under a sixtieth of white.
 _NEARLY_BLACK = (8, 10)
+# A set has some dark pictures, but not this share of a sample of them.
+_MOST_BLACK, _DEPTH_SAMPLE = 0.9, 50
 # Between an original and its export, on a fixed picture's unit-length features.
 _ROUNDING = 2e-3
 
@@ -85,7 +87,7 @@ class NetworkFile(LoadedExtractor):
 
     def settle_on(self, pictures: Sequence[Picture]) -> None:
         if self.depth is None:
-            self.depth = depth_of(pictures)
+            self.depth = depth_for_model(pictures)
 
     def fault_in(self, picture: Picture, index: int) -> BadCapture | None:
         fault = fault_in(picture, self._reading, index)
@@ -166,6 +168,21 @@ class NetworkFile(LoadedExtractor):
 
     @abstractmethod
     def _features(self, images: Iterator[Pixels]) -> Singles: ...
+
+
+def depth_for_model(pictures: Sequence[Picture]) -> int | None:
+    """The set's depth, unless a few strays decide it and leave all others nearly black."""
+    if (depth := depth_of(pictures)) == FULL_DEPTH:
+        sample = pictures[:: -(-len(pictures) // _DEPTH_SAMPLE)]
+        if np.mean([depth_of([each]) in _NEARLY_BLACK for each in sample]) > _MOST_BLACK:
+            stray = next(n for n, each in enumerate(pictures) if depth_of([each]) == depth)
+            name = pictures[stray] if isinstance(pictures[stray], str | Path) else f"number {stray}"
+            raise InputError(
+                f"Nearly all images fill at most 10 of their 16 bits, but some, such as {name}, "
+                "fill all. Beside those the others would be nearly black, so leave those out, or "
+                "save all images alike."
+            )
+    return depth
 
 
 def waves(size: Size) -> Pixels:
