@@ -37,6 +37,7 @@ def fill(store, record):
         turn.execute(
             records.insert(), [{"owner": x, "secret": secrets[x], **shared} for x in names]
         )
+        turn.finish("done")
 
 
 def seconds(work, *arguments, **options):

@@ -298,6 +298,8 @@ class Store:
         with self._database.transaction() as connection:
             self._check_key(wrapper, turn := Turn(connection, self._database, user, action))
             yield turn
+            # What is to last, `finish` has committed. To commit a bare lock, a server would sync.
+            connection.rollback()
 
     def _check_key(self, wrapper: Wrapper | None, turn: Turn) -> None:
         if wrapper is not None and wrapper.check != turn.device_check:
