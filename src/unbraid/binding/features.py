@@ -42,13 +42,11 @@ class Directions:
     def correlations(self, enrolled_samples: int, samples: int = 1) -> Reals:
         """Of each direction, between an enrolment and a probe of this many `samples`."""
         probed, enrolled = self._deviations(samples), self._deviations(enrolled_samples)
-        correlations: Reals = self.between / probed / enrolled
-        return correlations
+        return self.between / probed / enrolled
 
     def _deviations(self, samples: int) -> Reals:
         """Of each direction, in the mean of this many `samples`."""
-        deviations: Reals = np.sqrt(self.between + self.within / samples)
-        return deviations
+        return np.sqrt(self.between + self.within / samples)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +63,7 @@ class FeatureModel(Directions):
     def coordinates(self, whitened: Reals, normals: Reals | float = 0.0) -> Reals:
         """Gaussianise each whitened row. Enrolment passes standard normal numbers to dither by."""
         dithered = with_length(whitened, self.width**0.5) + DITHER * normals
-        mapped: Reals = gaussianise(dithered, self.knots)
-        return mapped
+        return gaussianise(dithered, self.knots)
 
 
 @compiled(error_model="numpy")

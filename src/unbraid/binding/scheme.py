@@ -85,30 +85,11 @@ class Scheme:
             allow_weak: Go on even if under a quarter of the key's bits are protected.
             random_state: Seeds the calibration.
         """
+        # Every keyword goes on as it is. They are spelled out above so that editors show them.
+        options = {name: x for name, x in locals().items() if name not in ("cls", "X", "labels")}
         from unbraid.studies.calibration import calibration
 
-        result = calibration(
-            X,
-            labels,
-            groups=groups,
-            sessions=sessions,
-            enroll_session=enroll_session,
-            split=split,
-            transform=transform,
-            extractor=extractor,
-            key_bits=key_bits,
-            max_frr=max_frr,
-            enroll_samples=enroll_samples,
-            probe_samples=probe_samples,
-            hold_out=hold_out,
-            gamma=gamma,
-            width=width,
-            rotate=rotate,
-            whiten=whiten,
-            sensor=sensor,
-            allow_weak=allow_weak,
-            random_state=random_state,
-        )
+        result = calibration(X, labels, **options)
         warn_of(result.warnings)
         return cls(result.scheme.to_bytes(), extractor=result.scheme._parts.front.network)
 

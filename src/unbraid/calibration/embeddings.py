@@ -82,11 +82,6 @@ def labelled_traits(
     return traits
 
 
-def in_order_of(transform: Any, templates: Templates) -> Templates:
-    """With the columns in the order that `transform` was fitted with, if it was."""
-    return templates.in_order(getattr(transform, "feature_names_in_", ()))
-
-
 def transforms_by_trait(transform: Any, traits: Mapping[str, Templates]) -> dict[str, Any]:
     """The transform of each trait that has one. A lone trait's needs no name."""
     if transform is None:

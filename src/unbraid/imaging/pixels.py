@@ -1,6 +1,5 @@
 """Pictures as arrays of one size, for a network. Pixels are 16-bit, with 65535 for white."""
 
-import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -62,11 +61,6 @@ def with_channels(image: Pixels, channels: int) -> Pixels:
     if len(image) > channels:
         return np.asarray(np.rint(np.tensordot(LUMA, image, 1)[None]), np.uint16)
     return np.broadcast_to(image, (channels, *image.shape[1:]))
-
-
-def digest(image: Pixels) -> bytes:
-    """A short name for an image's content."""
-    return hashlib.sha256(image.tobytes()).digest()[:16]
 
 
 def note_duplicates(names: Iterable[str], digests: Iterable[object]) -> tuple[str, ...]:

@@ -11,6 +11,8 @@ from unbraid.support.errors import InputError
 
 Rates = NDArray[np.float64]
 
+_POINTS = 100
+
 EER_DEFINITION = (
     "A pair is accepted when its cosine score is at or above the threshold. The EER is where "
     "FAR equals FRR on the straight line between the two nearest operating points."
@@ -45,12 +47,9 @@ class SortedScores:
         allowed = int(far * len(self.impostor) + 1e-9)
         return float(self.rates(self.impostor[-1 - allowed], strict=True)[1])
 
-    def det(self, points: int = 100) -> tuple[Rates, Rates]:
+    def det(self) -> tuple[Rates, Rates]:
         """FAR and FRR as the threshold rises, sampled finely where either is small."""
-        marks = [
-            _near_the_start(self.genuine, points),
-            _near_the_start(self.impostor[::-1], points),
-        ]
+        marks = _near_the_start(self.genuine), _near_the_start(self.impostor[::-1])
         thresholds = np.unique(np.concatenate(marks))
         corners = np.stack([self.rates(thresholds), self.rates(thresholds, strict=True)], axis=2)
         curve = corners.reshape(2, -1)
@@ -74,8 +73,8 @@ class SortedScores:
         return (float(pivot) + (min(neighbours) if above else max(neighbours))) / 2
 
 
-def _near_the_start(scores: NDArray[Any], points: int) -> NDArray[Any]:
-    ranks = np.r_[np.geomspace(1, len(scores), points), np.linspace(1, len(scores), points // 4)]
+def _near_the_start(scores: NDArray[Any]) -> NDArray[Any]:
+    ranks = np.r_[np.geomspace(1, len(scores), _POINTS), np.linspace(1, len(scores), _POINTS // 4)]
     picked: NDArray[Any] = scores[np.rint(ranks).astype(np.intp) - 1]
     return picked
 

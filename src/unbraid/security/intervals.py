@@ -65,8 +65,7 @@ def clustered_rate(
 
 def person_weights(persons: Indices) -> Reals:
     """A weight for each trial, with which every person counts the same."""
-    weights: Reals = 1 / np.bincount(persons)[persons]
-    return weights
+    return 1 / np.bincount(persons)[persons]
 
 
 def clustered_mean(values: Reals, persons: Indices) -> tuple[float, tuple[float, float]]:

@@ -29,8 +29,7 @@ class Scatter:
 
     @property
     def mean(self) -> Reals:
-        mean: Reals = self.weights @ self.centres
-        return mean
+        return self.weights @ self.centres
 
     def factor(self, noise_weight: float) -> Reals:
         """Rows whose Gram matrix is the centres' covariance plus this much of the noise's."""

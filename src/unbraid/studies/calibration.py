@@ -10,12 +10,7 @@ from unbraid.binding.formats import schemes
 from unbraid.binding.front_ends.traits import UNNAMED, Trait
 from unbraid.binding.scheme import Scheme
 from unbraid.calibration.driver import Observations, calibrate
-from unbraid.calibration.embeddings import (
-    LabelledEmbeddings,
-    in_order_of,
-    labelled_traits,
-    transforms_by_trait,
-)
+from unbraid.calibration.embeddings import LabelledEmbeddings, labelled_traits, transforms_by_trait
 from unbraid.calibration.examples import Examples, examples_of
 from unbraid.calibration.learners.base import Learner
 from unbraid.calibration.learners.embeddings.learner import EmbeddingLearner
@@ -134,7 +129,11 @@ def calibration(
     if extractor is None:
         given = labelled_traits(X, labels, groups, sessions, "Calibration")
         transforms = transforms_by_trait(transform, given)
-        ordered = {name: in_order_of(transforms.get(name), each) for name, each in given.items()}
+        # A fitted transform knows the order of its columns.
+        ordered = {
+            name: each.in_order(getattr(transforms.get(name), "feature_names_in_", ()))
+            for name, each in given.items()
+        }
         samples = LabelledEmbeddings(ordered)
         inputs = tuple(
             Trait(name, each.values.shape[1], 0, columns=each.column_names)

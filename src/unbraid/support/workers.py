@@ -1,4 +1,4 @@
-"""Independent pieces of work, spread over this machine's cores or a Dask cluster."""
+"""Independent pieces of work, shared among this machine's cores or a Dask cluster."""
 
 import os
 import threading

@@ -15,7 +15,6 @@ from unbraid.transforms.base import Matrix, Method
 from unbraid.transforms.principal import WIDEST_DEFAULT, require_variation
 from unbraid.transforms.validation import MIN_VALIDATION_IDENTITIES, hold_out, quality
 
-_BATCH_SIZE = 128
 _BETA_FACTORS = (0.1, 1.0, 10.0)
 _NEUTRAL_RHO = 0.5
 _ROWS_AT_ONCE = 1024
@@ -149,7 +148,6 @@ class Autoencoder(Method):
             optimizer=preset.optimizer,
             learning_rate=preset.learning_rate,
             steps=int(self.steps or preset.steps),
-            batch_size=_BATCH_SIZE,
             seed=int(np.random.default_rng(self.random_state).integers(2**32)),
         )
         self.beta_, self.rho_ = float(beta), float(rho)

@@ -33,7 +33,8 @@ def make_transform(
     it, and `options` are its own, as docs/transforms.md lists them.
     """
     kind = transform_class(method)
-    known = option_names(method)
+    parameters = inspect.signature(kind).parameters
+    known = [name for name in parameters if name not in ("n_components", "random_state")]
     if unknown := sorted(set(options) - set(known)):
         raise InputError(
             f"The method {method} has no option {unknown[0]}. "
@@ -48,9 +49,3 @@ def transform_class(method: str) -> type[Transform]:
     module, name = _CLASSES[method]
     kind: type[Transform] = getattr(import_module(f"unbraid.transforms.{module}"), name)
     return kind
-
-
-def option_names(method: str) -> list[str]:
-    """A method's own options, beside the two that all have."""
-    parameters = inspect.signature(transform_class(method)).parameters
-    return [name for name in parameters if name not in ("n_components", "random_state")]

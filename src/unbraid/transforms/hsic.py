@@ -158,5 +158,4 @@ def _correction(weights: NamedArrays, projected: Matrix) -> Matrix:
         hidden = hidden @ weights[f"{layer}.weight"].T + weights[f"{layer}.bias"]
         hidden = hidden * expit(hidden)
     last = np.hstack([inputs, hidden]) @ weights["last.weight"].T + weights["last.bias"]
-    correction: Matrix = weights[_DEVIATIONS] * last
-    return correction
+    return weights[_DEVIATIONS] * last

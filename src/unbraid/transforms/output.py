@@ -19,7 +19,6 @@ def check_format(path: Path) -> None:
 
 def write_features(path: Path, features: Matrix, source: Templates, *, overwrite: bool) -> None:
     """Write `features` with the labels, groups and sessions of `source`, for their owner alone."""
-    check_format(path)
     names = {"label": source.labels, "group": source.groups, "session": source.sessions}
     columns = {name: column for name, column in names.items() if column is not None}
     with atomic_file(path, overwrite=overwrite, private=True) as stream:

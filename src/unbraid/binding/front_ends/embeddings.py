@@ -155,8 +155,7 @@ class Embeddings(EmbeddingReader):
     @staticmethod
     def likeness(vectors: Reals, probes: Sequence[Probe], enrolled_samples: int) -> Reals:
         predictions = np.array([probe.predicted(enrolled_samples, None) for probe in probes])
-        cosines: Reals = with_length(vectors, 1.0) @ with_length(predictions, 1.0).T
-        return cosines
+        return with_length(vectors, 1.0) @ with_length(predictions, 1.0).T
 
     def _vector(self, whitened: Reals, seed: bytes) -> Reals:
         # The first row of noise gives the vector its length, and the others dither the captures.

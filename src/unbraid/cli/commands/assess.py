@@ -91,7 +91,7 @@ def assess(
             probe_samples=probe_samples,
             gallery=gallery,
             baselines=baselines,
-            **protocols.keywords,
+            **vars(protocols),
             key_lengths=lengths,
             effort=effort.lower(),
             scores=scores,

@@ -88,7 +88,7 @@ def audit(
         device=device,
         scheduler=scheduler,
         overwrite=force,
-        **protocols.keywords,
+        **vars(protocols),
     )
     if graphml is not None:
         result.to_graphml(graphml, overwrite=True)

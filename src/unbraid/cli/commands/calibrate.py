@@ -79,7 +79,7 @@ def calibrate(
             transform=transforms,
             extractor=opened,
             **asdict(options),
-            **protocols.keywords,
+            **vars(protocols),
             random_state=seed,
         )
     except CalibrationFailed as failure:

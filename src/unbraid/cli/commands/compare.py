@@ -6,15 +6,15 @@ from typing import Annotated
 from unbraid.cli.options.common import Force, Seed, panel_option
 from unbraid.cli.options.protocols import ScoredProtocols
 from unbraid.cli.options.reading import Sources
-from unbraid.cli.options.reports import Reports, Tables
+from unbraid.cli.options.reports import Reports
 from unbraid.cli.options.transforms import EnrollSamples, Frr, Width, method_names
 from unbraid.cli.outputs import check_outputs
+from unbraid.support.files import write_bytes
 
 
 def compare(
     sources: Sources,
     reports: Reports,
-    tables: Tables,
     protocols: ScoredProtocols,
     methods: Annotated[
         list[str] | None,
@@ -49,6 +49,8 @@ def compare(
     clique_seconds: Annotated[
         float, panel_option("Measuring", "N", "The time limit of each clique search.")
     ] = 1.0,
+    csv: Annotated[Path | None, panel_option("Output", "FILE", "Write the table here.")] = None,
+    latex: Annotated[Path | None, panel_option("Output", "FILE", "Write LaTeX tables.")] = None,
     keep: Annotated[
         Path | None,
         panel_option("Output", "FOLDER", "Keep finished methods here, so that a rerun continues."),
@@ -70,9 +72,8 @@ def compare(
     from unbraid.studies.compare import study
     from unbraid.transforms.factory import AUTOENCODERS
 
-    check_outputs(
-        [tables.csv, tables.latex], [*sources.paths, *protocols.paths], reports, overwrite=force
-    )
+    # A .csv may be somebody's data and a .tex their paper, so these are not replaced unasked.
+    check_outputs([csv, latex], [*sources.paths, *protocols.paths], reports, overwrite=force)
     result = study.compare(
         sources.load(),
         methods=method_names(None if methods is None else ",".join(methods)),
@@ -87,8 +88,10 @@ def compare(
         keep=keep,
         repeats=repeats,
         overwrite=force,
-        **protocols.keywords,
+        **vars(protocols),
         random_state=seed,
     )
-    tables.write(result, overwrite=force)
+    for path, text in ((csv, result.to_csv), (latex, result.to_latex)):
+        if path is not None:
+            write_bytes(path, text().encode(), overwrite=force)
     reports.emit(result)

@@ -6,8 +6,7 @@ from typing import Annotated
 from unbraid.cli.options.common import Seed, output_option, panel_flag, panel_option
 from unbraid.cli.options.images import Device, Images, RecipeChanges, Unwrap, UnwrapSensor
 from unbraid.cli.options.reports import Reports
-from unbraid.support.errors import InputError
-from unbraid.support.files import write_bytes
+from unbraid.support.files import check_folder, write_bytes
 
 
 def reproduce(
@@ -59,8 +58,7 @@ def reproduce(
     from unbraid.report.reproduce import latex
     from unbraid.studies.reproduce import study
 
-    if output.exists() and not output.is_dir():
-        raise InputError(f"{output} is not a folder; --output names one for this command.")
+    check_folder(output, overwrite=True)
     result = study.reproduce(
         images.load(),
         output,

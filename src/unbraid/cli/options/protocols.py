@@ -1,8 +1,11 @@
-"""Options that say which rows fit, which enrol, and which pairs are tried."""
+"""Options that say which rows fit, which enrol, and which pairs are tried.
+
+Each field has the name of a study's argument.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from unbraid.cli.options.common import panel_option
 
@@ -19,11 +22,6 @@ class Protocols:
         str | None,
         panel_option("Protocol", "NAME", "The session to enrol in; by default, each one's first."),
     ] = None
-
-    @property
-    def keywords(self) -> dict[str, Any]:
-        """The arguments of a study."""
-        return {"split": self.split, "enroll_session": self.enroll_session}
 
     @property
     def paths(self) -> list[Path | None]:
@@ -43,10 +41,6 @@ class ScoredProtocols(Protocols):
         Path | None,
         panel_option("Output", "FOLDER", "Write the scores here, for bob.measure and pyeer."),
     ] = None
-
-    @property
-    def keywords(self) -> dict[str, Any]:
-        return {**super().keywords, "trials": self.trials, "scores": self.scores}
 
     @property
     def paths(self) -> list[Path | None]:

@@ -15,7 +15,6 @@ from unbraid.support.files import check_folder, check_target, write_bytes
 from unbraid.support.screen import fitting_warnings, height, labelled
 
 if TYPE_CHECKING:
-    from unbraid.studies.compare.result import Comparison
     from unbraid.studies.result import Result
 
 
@@ -121,19 +120,6 @@ class Reports(JsonReport):
         if self.figures is not None:
             result.save_figures(self.figures, overwrite=True)
         super()._write_files(result)
-
-
-@dataclass(frozen=True)
-class Tables:
-    """A .csv may be somebody's data and a .tex their paper, so these are not replaced unasked."""
-
-    csv: Annotated[Path | None, panel_option("Output", "FILE", "Write the table here.")] = None
-    latex: Annotated[Path | None, panel_option("Output", "FILE", "Write LaTeX tables.")] = None
-
-    def write(self, result: "Comparison", *, overwrite: bool) -> None:
-        for path, text in ((self.csv, result.to_csv), (self.latex, result.to_latex)):
-            if path is not None:
-                write_bytes(path, text().encode(), overwrite=overwrite)
 
 
 def check_report_target(path: Path, suffix: str) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,27 +13,21 @@ from unbraid.support.errors import InputError, require_torch
 from unbraid.support.precision import full_precision
 
 
+@dataclass(frozen=True)
 class Device:
-    """NumPy. Arrays that `put` returns support slicing, `.T`, `@` and `+=`."""
+    """PyTorch's `name`, or else NumPy. What `put` returns supports slicing, `.T`, `@` and `+=`."""
+
+    name: str | None = None
 
     def put(self, array: Singles) -> Any:
-        return array
-
-    def fetch(self, array: Any) -> Singles:
-        return np.asarray(array)
-
-
-class _TorchDevice(Device):
-    def __init__(self, name: str) -> None:
-        self._name = name
-
-    def put(self, array: Singles) -> Any:
+        if self.name is None:
+            return array
         import torch
 
-        return torch.from_numpy(array).to(self._name)
+        return torch.from_numpy(array).to(self.name)
 
     def fetch(self, array: Any) -> Singles:
-        return np.asarray(array.cpu())
+        return np.asarray(array if self.name is None else array.cpu())
 
 
 @contextmanager
@@ -49,4 +44,4 @@ def open_device(name: str) -> Iterator[Device]:
     if name != "torch:cpu" and int(name.partition(":")[2] or 0) >= torch.cuda.device_count():
         raise InputError(f"PyTorch finds no GPU {name} on this machine. Use the device cpu.")
     with full_precision():
-        yield _TorchDevice(name.removeprefix("torch:"))
+        yield Device(name.removeprefix("torch:"))

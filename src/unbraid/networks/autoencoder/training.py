@@ -16,6 +16,7 @@ from unbraid.support.arrays import NamedArrays
 from unbraid.support.errors import InputError
 from unbraid.support.progress import track
 
+_BATCH_SIZE = 128
 _LARGEST_GRADIENT = 1.0
 _ROWS_FOR_NORMS = 4096
 
@@ -31,7 +32,6 @@ class Recipe:
     optimizer: str
     learning_rate: float
     steps: int
-    batch_size: int
     seed: int
 
 
@@ -46,7 +46,7 @@ def train_encoder(
     rows, shift = (torch.tensor(a, dtype=torch.float32, device=device) for a in (inputs, offset))
     optimizer, schedule = _descent(network, recipe)
     rng = np.random.default_rng(recipe.seed)
-    batches = _batches(len(rows), recipe.batch_size, rng)
+    batches = _batches(len(rows), _BATCH_SIZE, rng)
     for _ in track(range(recipe.steps), f"Training the {recipe.penalty} autoencoder"):
         batch = rows[next(batches)]
         reconstruction, code, activations = network(batch)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from unbraid.imaging.pixels import Pixels, digest
+from unbraid.imaging.pixels import Pixels
 from unbraid.networks.devices import memory_advice
 from unbraid.networks.extractor.backbones import check_patches
 from unbraid.networks.extractor.checkpoints import read_checkpoint, write_checkpoint
@@ -30,7 +30,7 @@ def fingerprint_of(pixels: Pixels, labels: Indices, recipe: Recipe, seed: int) -
     """Equal for two runs only if one may stand for the other."""
     total = hashlib.sha256(json.dumps([asdict(recipe), seed, labels.tolist()]).encode())
     for image in pixels:
-        total.update(digest(image))
+        total.update(hashlib.sha256(image.tobytes()).digest()[:16])
     return total.hexdigest()
 
 

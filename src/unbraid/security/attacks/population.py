@@ -23,8 +23,7 @@ class Population:
 
     def draw(self, count: int, rng: np.random.Generator) -> Reals:
         normals = rng.standard_normal((count, len(self.mean)))
-        drawn: Reals = self.mean + (normals * np.sqrt(self.variances)) @ self.axes
-        return drawn
+        return self.mean + (normals * np.sqrt(self.variances)) @ self.axes
 
     def saved_bits(self, vectors: Reals) -> Reals:
         """How many bits likelier each vector is under this model than if it were white."""

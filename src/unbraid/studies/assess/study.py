@@ -194,7 +194,7 @@ def _write_scores(folder: PathLike, experiment: Experiment, overwrite: bool) -> 
     for name, chosen in probes.items():
         genuine, impostor = (screening.cosines[x & chosen] for x in (mated, screening.foreign))
         if len(genuine):
-            write_cosines(folder, name, genuine, impostor, overwrite=overwrite)
+            write_cosines(folder, name, genuine, impostor, overwrite)
 
 
 def _codecs(
