@@ -26,12 +26,7 @@ def quick_start() -> None:
     hidden = {"cffi", "scipy.linalg"} - sys.modules.keys()
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
-        _nothing()
+        compiled()(lambda: None)()
     finally:
         for name in hidden:
             del sys.modules[name]
-
-
-@compiled()
-def _nothing() -> None:
-    pass

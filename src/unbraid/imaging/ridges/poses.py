@@ -143,12 +143,9 @@ class Placements:
         """The likeliest points of a lattice that is just fine enough, likeliest first."""
         root = np.linalg.cholesky(self.sharpness)
         variances, axes = np.linalg.eigh(root.T @ self.covariance @ root)
-        line = _SPACING * np.arange(-40, 41)
+        steps = _SPACING * np.arange(-40, 41)
         points, distances = np.zeros((1, 0)), np.zeros(1)
         for variance in variances:
-            # A step that alone goes further than every point of a full set cannot join it.
-            furthest = distances[-1] if len(distances) == _COARSE_POSES else np.inf
-            steps = line[line**2 / variance <= furthest]
             totals = (distances[:, None] + steps**2 / variance).ravel()
             kept = _smallest(totals, _COARSE_POSES)
             earlier, step = np.divmod(kept, len(steps))
