@@ -176,7 +176,7 @@ def depth_for_model(pictures: Sequence[Picture]) -> int | None:
         sample = pictures[:: -(-len(pictures) // _DEPTH_SAMPLE)]
         if np.mean([depth_of([each]) in _NEARLY_BLACK for each in sample]) > _MOST_BLACK:
             stray = next(n for n, each in enumerate(pictures) if depth_of([each]) == depth)
-            name = pictures[stray] if isinstance(pictures[stray], str | Path) else f"number {stray}"
+            name = file if isinstance(file := pictures[stray], str | Path) else f"number {stray}"
             raise InputError(
                 f"Nearly all images fill at most 10 of their 16 bits, but some, such as {name}, "
                 "fill all. Beside those the others would be nearly black, so leave those out, or "

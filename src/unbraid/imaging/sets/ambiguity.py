@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from itertools import product
+from statistics import mode
 from typing import NamedTuple
 
 from unbraid.support.errors import option
@@ -58,7 +59,11 @@ def ambiguity_of(folders: Sequence[tuple[str, ...]], stems: Sequence[str]) -> st
         same_start = all(name.startswith(field.before) for name in tops)
         words = ("*", "{person}") if same_start else ("{person}", "{identity}")
         return _either(field.values, field.pattern(*words) + "/*" * len(levels), *_MEANINGS)
-    if twins := _sharing_a_number(tops):
+    # Folders that begin with one of many numbers are one person's, whatever follows.
+    starts = [found[0] for found in map(_NUMBERED_START.match, tops) if found]
+    if _FEW_FOLDERS < len(set(starts)) < len(starts) == len(tops):
+        shared = mode(starts)
+        twins = [name for name, start in zip(tops, starts, strict=True) if start == shared]
         pattern = re.sub(r"^(\D*)\d+(.).*", r"\1{person:d}\2{?}", twins[-1])
         return _either(twins, pattern + "/*" * len(levels), *_MEANINGS)
 
@@ -137,23 +142,12 @@ def _recurring_fields(names: list[str], *cuts: Callable[..., _Split]) -> list[_F
     return found
 
 
-def _sharing_a_number(names: list[str]) -> list[str]:
-    """If the `names` begin with many persons' numbers, any that begin with the same one."""
-    by_number = defaultdict(list)
-    for name in names:
-        if not (start := _NUMBERED_START.match(name)):
-            return []
-        by_number[start[0]].append(name)
-    most = max(by_number.values(), key=len)
-    return most if len(most) > 1 and len(by_number) > _FEW_FOLDERS else []
-
-
 def _at(name: str, start: int, end: int) -> _Split:
     return name[:start], name[start:end], name[end:]
 
 
 def _after(name: str, _: int, end: int) -> _Split:
-    """All that follows a word may be one field, as in 007_2019-03-01."""
+    """All that follows a word may be one field, as in ann_2019-03-01."""
     return _at(name, len(name) - len(name[end:].lstrip(_SEPARATORS)), len(name))
 
 
