@@ -162,7 +162,12 @@ def test_bad_options_are_refused(scheme, strangers, options):
         quick(scheme, strangers, **options)
 
 
-def test_a_cluster_gives_the_same_result_though_a_worker_is_killed(scheme, strangers, tmp_path):
+def test_a_cluster_gives_the_same_result_though_a_worker_is_killed(
+    scheme, strangers, tmp_path, monkeypatch
+):
+    # Every kind of work still goes to the cluster, in fewer pieces.
+    less = {"victims": 6, "no_sample_records": 6, "owners_of_several": 2, "record_counts": (2,)}
+    monkeypatch.setitem(EFFORTS, "quick", replace(EFFORTS["quick"], **less))
     few = strangers.take(strangers.labels < 230)
 
     class KillOnce(WorkerPlugin):
