@@ -12,6 +12,18 @@ def report_module(name: str) -> Any:
     return import_module(f"unbraid.report.{name}")
 
 
+def split_intervals(row: dict[str, Any]) -> dict[str, Any]:
+    """A row of a table, with each `NAME_interval` as the two columns `NAME_low` and `NAME_high`."""
+    cells = {}
+    for name, value in row.items():
+        if name.endswith("interval"):
+            stem = name.removesuffix("interval")
+            cells[f"{stem}low"], cells[f"{stem}high"] = value or (None, None)
+        else:
+            cells[name] = value
+    return cells
+
+
 class Result:
     """Base of the frozen dataclasses that studies return.
 

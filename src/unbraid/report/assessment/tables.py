@@ -1,13 +1,13 @@
 """An assessment's tables for a paper: as LaTeX, and each as CSV."""
 
 from dataclasses import asdict, replace
-from typing import Any
 
 import pandas as pd
 
 from unbraid.report.assessment import page
 from unbraid.report.latex import latex_tables
 from unbraid.studies.assess.result import Assessment
+from unbraid.studies.result import split_intervals
 
 _HEADLINE = (
     *("key_bits", "frr", "frr_interval", "far"),
@@ -38,21 +38,9 @@ def csv_tables(result: Assessment) -> dict[str, str]:
         "baselines": list(map(asdict, result.baselines)),
     }
     return {
-        name: pd.DataFrame(map(_flat, rows)).to_csv(
+        name: pd.DataFrame(map(split_intervals, rows)).to_csv(
             index=False, float_format="%.6g", lineterminator="\n"
         )
         for name, rows in tables.items()
         if rows
     }
-
-
-def _flat(row: dict[str, Any]) -> dict[str, Any]:
-    """With each interval as two columns."""
-    cells = {}
-    for name, value in row.items():
-        if name.endswith("interval"):
-            stem = name.removesuffix("interval")
-            cells[f"{stem}low"], cells[f"{stem}high"] = value or (None, None)
-        else:
-            cells[name] = value
-    return cells

@@ -1,7 +1,7 @@
 """What an assessment found."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import pandas as pd
 
@@ -14,7 +14,7 @@ from unbraid.security.leakage import Leakage
 from unbraid.security.linkability import Linkability
 from unbraid.security.tradeoff import Tradeoff
 from unbraid.studies.audit.warnings import MIN_TRUSTED_IDENTITIES
-from unbraid.studies.result import Result, report_module
+from unbraid.studies.result import Result, report_module, split_intervals
 from unbraid.support.errors import InputError
 from unbraid.support.text import counted
 
@@ -108,20 +108,12 @@ class Assessment(Result):
         """One row a key length."""
         rows = []
         for row in self.error_rates:
-            figures: dict[str, float | None] = {"key_bits": row.key_bits}
+            cells: dict[str, Any] = {"key_bits": row.key_bits}
             rates = {"frr": row.frr, "far": row.far, "fnmr": row.fnmr}
             if self.across_sessions:
                 rates["frr_within_session"] = row.within_session_frr
             for name, rate in rates.items():
-                figures |= _with_interval(name, *((rate.rate, rate.interval) if rate else ()))
-            rows.append(
-                figures | _with_interval("security_bits", row.security_bits, row.security_interval)
-            )
+                cells |= {name: rate and rate.rate, f"{name}_interval": rate and rate.interval}
+            cells["security_bits"] = row.security_bits
+            rows.append(split_intervals(cells | {"security_bits_interval": row.security_interval}))
         return pd.DataFrame(rows).astype(float).astype({"key_bits": int}).set_index("key_bits")
-
-
-def _with_interval(
-    name: str, value: float | None = None, interval: tuple[float, float] | None = None
-) -> dict[str, float | None]:
-    low, high = interval or (None, None)
-    return {name: value, f"{name}_low": low, f"{name}_high": high}

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from unbraid.data.templates import Templates
 from unbraid.studies.compare.repeats import FIGURES, Difference, OverSplits
 from unbraid.studies.compare.rows import GAMMAS, Criteria, Row
-from unbraid.studies.result import Result, report_module
+from unbraid.studies.result import Result, report_module, split_intervals
 from unbraid.support.text import inert
 from unbraid.transforms.base import Transform
 
@@ -106,7 +106,8 @@ class Comparison(Result):
 
     def to_frame(self) -> pd.DataFrame:
         """One line a method. Rates are fractions."""
-        frame = pd.DataFrame([_flat(row) for row in self.rows.values()]).set_index("method")
+        lines = [split_intervals(_flat(row)) for row in self.rows.values()]
+        frame = pd.DataFrame(lines).set_index("method")
         for name, figures in self.spreads.items():
             for figure, found in figures.items():
                 frame.loc[name, [f"{figure}_mean", f"{figure}_sd"]] = found.mean, found.deviation
@@ -122,8 +123,6 @@ class Comparison(Result):
 
 
 def _flat(row: Row) -> dict[str, Any]:
-    low, high = row.recognition.eer_interval or (None, None)
-    fewest, most = row.guessing_interval or (None, None)
     graphs = {
         f"{figure}_{null}": getattr(getattr(row, null), figure)
         for null in ("paper", "grouped")
@@ -137,13 +136,11 @@ def _flat(row: Row) -> dict[str, Any]:
         "participation_ratio": row.participation_ratio,
         "components_99": row.components_99,
         "eer": row.recognition.eer,
-        "eer_low": low,
-        "eer_high": high,
+        "eer_interval": row.recognition.eer_interval,
         "key_bits": row.key_bits,
         "joint_p_value": row.joint_p_value,
         **{f"capacity_gamma_{g:g}": bits for g, bits in zip(GAMMAS, row.capacity, strict=True)},
         "guessing_bits": row.guessing_bits,
-        "guessing_low": fewest,
-        "guessing_high": most,
+        "guessing_interval": row.guessing_interval,
         **{f"eer_{name}": found.eer for name, found in row.protocols.items()},
     }

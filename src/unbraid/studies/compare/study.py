@@ -22,12 +22,12 @@ from unbraid.studies.compare.kept import Cache
 from unbraid.studies.compare.repeats import differences_of, over_splits
 from unbraid.studies.compare.result import NOISE, NOISE_LEVEL, Comparison, Side
 from unbraid.studies.compare.rows import Criteria, Row, affordable, measure_row
+from unbraid.support.arrays import Mask
 from unbraid.support.checks import as_seed, real_number, whole_number
 from unbraid.support.errors import InputError, kept_warnings, option, warn_of
 from unbraid.support.files import PathLike, check_folder
 from unbraid.support.progress import track
 from unbraid.transforms.base import Transform
-from unbraid.transforms.validation import repeated_identities
 
 _MIN_IDENTITIES_A_SIDE = 4
 _MOST_REPEATS = 100
@@ -141,9 +141,7 @@ def compare(
     )
 
 
-def _fitting_mask(
-    templates: Templates, fit_rows: Any, fit_share: float, random_state: int
-) -> NDArray[np.bool_]:
+def _fitting_mask(templates: Templates, fit_rows: Any, fit_share: float, random_state: int) -> Mask:
     labels = templates.require_labels("A comparison")
     if fit_rows is None:
         real_number("fit_share", fit_share, 0.01, 0.99)
@@ -154,13 +152,19 @@ def _fitting_mask(
     if mask.dtype != bool or mask.shape != labels.shape:
         raise InputError(f"fit_rows must be {len(labels):,} booleans, one for each row.")
     check_persons_apart(templates, mask, "fit_rows")
-    for side, rows in (("fitting", mask), ("measuring", ~mask)):
-        if (count := repeated_identities(templates.take(rows))) < _MIN_IDENTITIES_A_SIDE:
+    check_sides(labels, mask)
+    return mask
+
+
+def check_sides(labels: NDArray[Any], fitting: Mask) -> None:
+    """Refuse a split that leaves too little to fit on, or to measure on."""
+    for side, rows in (("fitting", fitting), ("measuring", ~fitting)):
+        count = int((np.unique(labels[rows], return_counts=True)[1] > 1).sum())
+        if count < _MIN_IDENTITIES_A_SIDE:
             raise InputError(
                 f"A comparison needs at least {_MIN_IDENTITIES_A_SIDE} identities with two or more "
-                f"rows on each side of the split; the {side} side has {count}."
+                f"samples on each side of the split; the {side} side has {count}."
             )
-    return mask
 
 
 class _Run:
@@ -169,7 +173,7 @@ class _Run:
     def __init__(
         self,
         sources: dict[str, Templates],
-        mask: NDArray[np.bool_],
+        mask: Mask,
         protocol: Protocol,
         criteria: Criteria,
         keep: PathLike | None,

@@ -63,12 +63,7 @@ def demonstrate(templates: Templates, source: str, folder: Path) -> Demonstratio
     fitting, unseen = templates.take(is_fitting), templates.take(~is_fitting)
     before = audit(unseen, clique_seconds=_CLIQUE_SECONDS)
     transform = make_transform("linear", min(before.n_features, _WIDTH)).fit(fitting)
-    after = audit(
-        transform.features(unseen),
-        unseen.labels,
-        groups=unseen.groups,
-        clique_seconds=_CLIQUE_SECONDS,
-    )
+    after = audit(unseen.with_values(transform.features(unseen)), clique_seconds=_CLIQUE_SECONDS)
     scheme = Scheme.fit(
         fitting, None, key_bits=None, enroll_samples=_ENROLMENT_SAMPLES, transform=transform
     )

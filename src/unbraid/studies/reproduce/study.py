@@ -15,19 +15,18 @@ from unbraid.imaging.sets.finding import find_images
 from unbraid.imaging.sets.image_set import ImageSet, natural_order
 from unbraid.networks.extractor.recipes import PRESETS, PRETRAINED, RANDOM, Recipe, make_recipe
 from unbraid.studies.compare.result import BASELINE, Comparison
-from unbraid.studies.compare.study import compare
+from unbraid.studies.compare.study import check_sides, compare
 from unbraid.studies.reproduce import paper
 from unbraid.studies.reproduce.fingers import FingerRow, finger_row
 from unbraid.studies.reproduce.stages import Stages, content_digest, file_digests
 from unbraid.studies.result import Result
 from unbraid.studies.train import check_weights, note_random_weights
-from unbraid.support.arrays import Mask, Singles
+from unbraid.support.arrays import Singles
 from unbraid.support.errors import InputError, require_extra, warn_of
 from unbraid.support.files import PathLike
 from unbraid.transforms.factory import AUTOENCODERS
 from unbraid.transforms.principal import principal_axes
 
-_MIN_IDENTITIES_A_SIDE = 4
 _TINY_STEPS = 20
 
 
@@ -108,7 +107,7 @@ def reproduce(
     images = find_images(source)
     test, training = _halves(images)[:: -1 if exchange else 1]
     fitting = np.isin(images.persons("Reproducing"), training)
-    _check_sides(images, fitting)
+    check_sides(images.identities("Reproducing"), fitting)
     stages = {
         name: Stages(Path(output) / name, r, random_state, unwrap) for name, r in recipes.items()
     }
@@ -167,17 +166,6 @@ def _halves(images: ImageSet) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """On SDUMLA-HMT these are the authors' 001-053 and 054-106."""
     persons = tuple(sorted(set(images.persons("Reproducing").tolist()), key=natural_order))
     return persons[: len(persons) // 2], persons[len(persons) // 2 :]
-
-
-def _check_sides(images: ImageSet, fitting: Mask) -> None:
-    labels = images.identities("Reproducing")
-    for half, rows in (("first", ~fitting), ("second", fitting)):
-        repeated = int((np.unique(labels[rows], return_counts=True)[1] > 1).sum())
-        if repeated < _MIN_IDENTITIES_A_SIDE:
-            raise InputError(
-                f"Each half of the persons needs at least {_MIN_IDENTITIES_A_SIDE} identities "
-                f"with two or more images; the {half} half has {repeated}."
-            )
 
 
 def _check_networks(stages: Iterable[Stages], device: str) -> None:
