@@ -49,6 +49,10 @@ def forged(data, rng):
         rest = rest[:at] + struct.pack("<d", rng.choice(ODD_REALS)) + rest[at + 8 :]
     else:
         rest = mutated(rest, rng)
+    return sealed(data, header, rest)
+
+
+def sealed(data, header, rest):
     body = data[:10] + struct.pack("<I", len(header)) + header + rest
     return body + hashlib.sha256(body).digest()
 
@@ -123,6 +127,16 @@ def test_forged_finger_schemes_are_refused_or_run():
         enrolled += 1
         assert scheme.verify(record, folder / "1.png") == key
     assert 0 < enrolled < RUNS / 6
+
+
+@pytest.mark.parametrize("sensor", [None, [], "x", 1])
+def test_a_sensor_that_is_no_object_is_damage(sensor):
+    data = CURRENT.to_bytes()
+    end = 14 + int.from_bytes(data[10:14], "little")
+    header = json.loads(data[14:end])
+    header["extractor"]["sensor"] = sensor
+    with pytest.raises(InputError, match="damaged scheme"):
+        Scheme.from_bytes(sealed(data, json.dumps(header).encode(), data[end:-32]))
 
 
 def test_files_of_the_wrong_kind_are_named(scheme, people, tmp_path):

@@ -70,7 +70,7 @@ def unpack(given: object, name: str) -> Parts:
         return _parts(Blocks(body))
     except InputError as error:
         raise InputError(f"{name} is a damaged scheme: {error}") from None
-    except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
+    except (ValueError, TypeError, AttributeError, LookupError, OverflowError, RecursionError):
         raise InputError(f"{name} is a damaged scheme: its header is malformed.") from None
 
 
