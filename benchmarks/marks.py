@@ -10,6 +10,7 @@ frame is compared with every record in the likeliest poses, and the closest pair
 import sys
 import warnings
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ import unbraid
 from unbraid.imaging.fingers.simulator import SimulatedSensor
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from window_marks import LIFELIKE_MARKS, MARKS, marked
+from window_marks import FILM_STRENGTHS, FILMS, MARKS, marked
 
 PEOPLE, VERIFIED_PAIRS = 6, 2
 
@@ -34,7 +35,7 @@ def folders(pattern):
 
 def fingers():
     people = folders("finger_veins_64/*")
-    return [own[::3] for own in people[::2]], people[1::2], "finger-vein", []
+    return [own[::3] for own in people[1::2]], people[::2], "finger-vein", []
 
 
 def frames():
@@ -44,7 +45,7 @@ def frames():
 
 
 def palms():
-    known, others = folders("palms_two_days/*[13579]/*"), folders("palms_two_days/*[02468]/*")
+    known, others = folders("palms_two_days/*[02468]/*"), folders("palms_two_days/*[13579]/*")
     # Each enrols from its first day, and is probed from its second.
     return [own[1:5] for own in known], [own[:3] + own[-1:] for own in others], "palm", []
 
@@ -99,9 +100,16 @@ def measure(known, others, extractor, empty_frames):
     empty_frames = [*empty_frames, np.uint8(128 + 1.5 * noise), np.uint8(shading + 0.7 * noise)]
     people = others[:: len(others) // PEOPLE][:PEOPLE]
     print(f"| Mark | Enrolled, of {PEOPLE} | Open after cleaning | Closest cosine | Opened |")
-    for name, mark in ({"none": lambda picture: picture} | MARKS | LIFELIKE_MARKS).items():
+    for name, mark in ({"none": lambda picture: picture} | MARKS).items():
         taken, returned, cosine, opened = trial(scheme, people, empty_frames, mark)
         print(f"| {name} | {taken} | {returned} | {cosine:.2f} | {opened} |", flush=True)
+
+    print(f"| Film | Enrolled at the strengths {FILM_STRENGTHS} | Closest cosine | Opened |")
+    for name, film in FILMS.items():
+        marks = [partial(film, strength=strength) for strength in FILM_STRENGTHS]
+        trials = [trial(scheme, people, empty_frames, mark) for mark in marks]
+        taken, _, cosines, opened = zip(*trials, strict=True)
+        print(f"| {name} | {taken} | {max(cosines):.2f} | {sum(opened)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -48,6 +48,22 @@ def film(picture, strength, blur, angle=0, seed=0):
     return picture * (1 + strength * _film(blur, angle, seed, picture.shape))
 
 
+def smudges(picture, strength, blur, seed=0):
+    """A film that only darkens, and leaves half of the window clear."""
+    return picture * (1 - 1.7 * strength * np.maximum(_film(blur, 0, seed, picture.shape), 0))
+
+
+def grime(picture, strength):
+    octaves = [_film(blur, 0, 40 + blur, picture.shape) * blur**0.5 for blur in (1, 2, 4, 8)]
+    return picture * (1 + strength * sum(octaves) / 15**0.5)
+
+
+def fingerprint(picture, strength):
+    y, x = _places(picture)
+    rings = 65 * np.hypot(x - 0.55, 0.8 * (y - 0.4)) + 1.5 * _film(15, 0, 31, picture.shape)
+    return picture * (1 + 2**0.5 * strength * np.sin(rings))
+
+
 def dust(picture, count, darkness, size=0.012, seed=0):
     (y, x), shadow = _places(picture), 0
     for down, across in np.random.default_rng(seed).random((count, 2)):
@@ -111,9 +127,22 @@ MARKS = {
     "black corners": partial(corners, degrees=6),
     "a time stamp": partial(stamp, value=1),
 }
-# These are about as strong and as soft as the lines of a finger or a palm.
-LIFELIKE_MARKS = {
-    "three hairs, 8%": partial(hairs, count=3, darkness=0.08),
-    "dirt all over, 3%": partial(film, strength=0.03, blur=3),
-    "soft smudges, 8%": partial(film, strength=0.08, blur=7),
+# These are as soft as the lines of a finger or a palm. Each takes a strength: about the standard
+# deviation of the light that it lets through.
+FILMS = {
+    "fine haze": partial(film, blur=2, seed=21),
+    "haze": partial(film, blur=3),
+    "coarse haze": partial(film, blur=5, seed=22),
+    "soft smudges": partial(film, blur=7),
+    "broad smudges": partial(film, blur=10, seed=23),
+    "dark smudges": partial(smudges, blur=5, seed=24),
+    "grime at every scale": grime,
+    "soft streaks across": partial(film, blur=(4, 30), seed=25),
+    "soft streaks down": partial(film, blur=(30, 5), seed=26),
+    "soft slanting streaks": partial(film, blur=(5, 20), angle=-35, seed=27),
+    "a fingerprint": fingerprint,
+    "droplets": lambda picture, strength: dust(picture, 80, 4 * strength, 0.03, seed=28),
+    "five faint hairs": lambda picture, strength: hairs(picture, 5, 3 * strength, 29, width=0.03),
+    "15 scratches": lambda picture, strength: scratches(picture, 15, 3 * strength, 0.012, seed=30),
 }
+FILM_STRENGTHS = (0.01, 0.015, 0.022, 0.03, 0.05, 0.08)

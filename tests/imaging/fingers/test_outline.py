@@ -15,6 +15,7 @@ from unbraid.imaging.fingers.settling import SensorHints, settle
 from unbraid.imaging.fingers.simulator import SimulatedSensor
 from unbraid.imaging.fingers.unwrapping import unwrapped
 from unbraid.imaging.pictures import grey
+from unbraid.imaging.ridges.films import FilmGauge
 from unbraid.imaging.ridges.sensor import Sensor, logarithm
 
 # Settled on ordinary frames, whose edges are far plainer than any here.
@@ -74,7 +75,9 @@ def test_a_stored_sensor_keeps_the_outline_that_it_was_settled_with():
 
 
 @pytest.mark.filterwarnings("ignore::unbraid.UnbraidWarning")
-def test_a_record_from_a_housed_finger_opens_without_the_housing_and_not_for_it():
+def test_a_record_from_a_housed_finger_opens_without_the_housing_and_not_for_it(monkeypatch):
+    # The veins of these frames are blurred noise, which on the scheme's own sensor is a film.
+    monkeypatch.setattr(FilmGauge, "share", lambda *_: 0.0)
     captures = [hard_frame("housed", 0, capture)[0] for capture in range(3)]
     key, record = CURRENT.enroll(captures, device_key=False)
     assert CURRENT.verify(record, hard_frame("plain", 0, 3)[0]) == key

@@ -1,6 +1,7 @@
 """The part of a scheme's file that holds the ridges front end."""
 
-from dataclasses import asdict, astuple
+from dataclasses import asdict
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,18 @@ from unbraid.binding.codec import Codec
 from unbraid.binding.formats.blocks import Blocks, packed, require
 from unbraid.binding.front_ends.ridges import Ridges
 from unbraid.imaging.ridges import sensor as sensors
-from unbraid.imaging.ridges.marks import BANDS, SCALES, MarkLimits
+from unbraid.imaging.ridges.films import LAYER_WIDTHS, FilmGauge
+from unbraid.imaging.ridges.marks import SCALES, LineLimits
 from unbraid.imaging.ridges.poses import Placements
 from unbraid.imaging.ridges.presets import PRESETS
+from unbraid.imaging.ridges.views import MarkLimits
 from unbraid.support.arrays import Reals
 from unbraid.support.checks import real_number, whole_number
 from unbraid.support.errors import InputError
 
 # The version of the arithmetic from a picture to its features. Schemes of version 2 have 1.
 _ARITHMETIC = 2
-_MOST_FILMS = 256
+_MOST_NETWORKS = 16
 
 
 def is_described_by(extractor: dict[str, Any] | None) -> bool:
@@ -34,8 +37,10 @@ def why_retired(extractor: dict[str, Any]) -> str | None:
 
 def written(front: Ridges) -> tuple[dict[str, Any], list[bytes]]:
     assert front.marks is not None, "only a scheme that was just calibrated is written"
+    lines, films = front.marks.lines, front.marks.films
     extractor = {
-        "films": len(front.marks.films),
+        "film_limit": films.limit,
+        "film_networks": len(films.layers[0]),
         "kind": front.extractor,
         "matching_score": front.matching_score,
         "sensor": asdict(front.sensor),
@@ -45,7 +50,7 @@ def written(front: Ridges) -> tuple[dict[str, Any], list[bytes]]:
         packed("<f4", front.pattern, front.mean, front.profiles),
         packed("u1", front.frequencies),
         packed("<f8", front.correlations, front.placements.covariance, front.placements.sharpness),
-        packed("<f4", *astuple(front.marks)),
+        packed("<f4", lines.levels, lines.masses, *films.layers),
     ]
 
 
@@ -63,7 +68,7 @@ def read(blocks: Blocks, extractor: dict[str, Any], width: int) -> Ridges:
     terms = sensor.geometry.pose_terms
     placements = Placements(_covariance(blocks, terms), _covariance(blocks, terms))
     score = real_number("matching_score", extractor["matching_score"], 0, width)
-    marks = None if extractor["version"] == 1 else _marks(blocks, extractor["films"])
+    marks = None if extractor["version"] == 1 else _marks(blocks, extractor)
     return Ridges(
         sensor, pattern, marks, mean, frequencies, profiles, correlations, placements, score
     )
@@ -77,12 +82,13 @@ def check_codec(codec: Codec) -> None:
     require(codec.rotate and len(codec.attempts) == 2, "the decoder")
 
 
-def _marks(blocks: Blocks, films: Any) -> MarkLimits:
+def _marks(blocks: Blocks, extractor: dict[str, Any]) -> MarkLimits:
     levels, masses = blocks.singles(2, len(SCALES))
     require(levels.min() > 1e-9 and masses.min() >= 0, "a limit for marks")
-    usual = blocks.singles(BANDS)
-    count = whole_number("films", films, 1, _MOST_FILMS)
-    return MarkLimits(levels, masses, usual, blocks.singles(count, BANDS))
+    count = whole_number("film_networks", extractor["film_networks"], 1, _MOST_NETWORKS)
+    layers = [blocks.singles(count, before + 1, after) for before, after in pairwise(LAYER_WIDTHS)]
+    limit = real_number("film_limit", extractor["film_limit"], 0.01, 1)
+    return MarkLimits(LineLimits(levels, masses), FilmGauge(tuple(layers), limit))
 
 
 def _covariance(blocks: Blocks, terms: int) -> Reals:

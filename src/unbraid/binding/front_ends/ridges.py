@@ -25,10 +25,9 @@ from unbraid.binding.rotation import normals
 from unbraid.imaging.pictures import as_pictures, grey
 from unbraid.imaging.ridges.alignment import Aligner, bundled, scores_of
 from unbraid.imaging.ridges.extractor import coarse_features
-from unbraid.imaging.ridges.marks import MarkLimits
 from unbraid.imaging.ridges.poses import STILL, Placements
 from unbraid.imaging.ridges.sensor import Sensor
-from unbraid.imaging.ridges.views import View, check_clean, view_of
+from unbraid.imaging.ridges.views import MarkLimits, View, check_clean, view_of
 from unbraid.imaging.ridges.waves import Projection
 from unbraid.support.arrays import Bytes, Indices, Reals, Singles, with_length
 from unbraid.support.errors import BadCapture, InputError

@@ -2,10 +2,9 @@
 
 A record binds whatever its captures share, so a mark would let in everybody behind that window.
 Three rules keep it out. Thin lines of one value are mended. A line or a speck that is stronger than
-the sensor's people have is masked. And what lies all over the picture shows in its texture.
+the sensor's people have is masked. And what lies all over the picture is gauged in `films.py`.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -30,28 +29,15 @@ _FLAT, _FLAT_SIDE = 1e-6, 7
 _SPECK, _FAINT_SPECK = 5.5, 2.5
 _FILLING_SCALES = (4, 3, 2, 2, 1.5, 1, 1)
 
-# Each scale has ten bands. Eight are the curvature in four directions, in the quiet patches and in
-# the usual ones: dirt leaves no patch quiet. Two are the strongest dark and bright lines.
-BANDS = 10 * len(SCALES)
-_PATCH, _QUIET, _STRONGEST = 7, 0.1, 0.97
-
 
 @dataclass(frozen=True, eq=False)
-class MarkLimits:
+class LineLimits:
     """At each of `SCALES`, a line is a connected area whose strength passes that scale's entry in
     `levels`. It is a mark if its mass passes the entry in `masses`.
-
-    Each row of `films` weighs the bands of a texture, less the `usual` ones, to find one kind of
-    dirt. Clean captures stay below 1.
     """
 
     levels: Singles
     masses: Singles
-    usual: Singles
-    films: Singles
-
-    def dirt(self, texture: Reals) -> float:
-        return float((self.films @ (texture - self.usual)).max())
 
 
 def mended(pixels: Singles) -> Singles:
@@ -68,33 +54,26 @@ def mended(pixels: Singles) -> Singles:
     return pixels
 
 
-class Lines:
-    """The curvatures of a surface's `logs` at one `scale`, as far as its `weights` show them."""
+def hessian(logs: Singles, scale: float, step: int = 1) -> Singles:
+    """The second derivatives down, across and mixed, at every `step`-th row and column."""
+    rows, columns = (_derivatives(side, scale)[:, ::step] for side in logs.shape)
+    derivatives: Singles = rows[[2, 0, 1]] @ (logs - logs.mean()) @ columns[[0, 2, 1]].mT
+    return derivatives
 
-    def __init__(self, logs: Singles, weights: Singles, scale: float) -> None:
-        rows, columns = (_derivatives(side, scale) for side in logs.shape)
-        down, across, mixed = rows[[2, 0, 1]] @ (logs - logs.mean()) @ columns[[0, 2, 1]].mT
-        mean = (down + across) / 2
-        # In the direction that has most. It is negative on a bright line.
-        self._sharpest = mean + np.copysign(np.sqrt((down - mean) ** 2 + mixed**2), mean)
-        self._directions = down, across, mean + mixed, mean - mixed
-        self._seen = weights > _LOST
-        # Every second point is enough to measure, and there must be one.
-        self._measured = self._seen[::2, ::2] | ~self._seen[::2, ::2].any()
 
-    def strengths(self) -> Singles:
-        """Half allowing for the capture's own contrast, which a mark raises too."""
-        sharpest = np.abs(self._sharpest)
-        (usual,) = _quantiles(sharpest[::2, ::2][self._measured], [0.25])
-        return np.asarray(sharpest * self._seen / np.sqrt(usual + _FLAT), np.float32)
+def line_strengths(logs: Singles, weights: Singles, scale: float) -> Singles:
+    """The curvature in the direction that has most, dark or bright, where the `weights` show it.
 
-    def bands(self) -> Singles:
-        measured = self._measured.astype(np.float32)
-        sizes = np.abs([each[::2, ::2] for each in self._directions]) * measured
-        patches = ndimage.uniform_filter(np.vstack([sizes, measured[None]]), _PATCH, axes=(1, 2))
-        patches, sharpest = patches[:, self._measured], self._sharpest[::2, ::2][self._measured]
-        strongest = np.abs(_quantiles(sharpest, [_STRONGEST, 1 - _STRONGEST]))
-        return np.append(_quantiles(patches[:-1] / patches[-1], [_QUIET, 0.5]), strongest)
+    It half allows for the capture's own contrast, which a mark raises too.
+    """
+    down, across, mixed = hessian(logs, scale)
+    mean = (down + across) / 2
+    sharpest = np.abs(mean) + np.sqrt((down - mean) ** 2 + mixed**2)
+    seen = weights > _LOST
+    # Every second point is enough. On so few, sorting is several times quicker than np.quantile.
+    measured = np.sort(sharpest[::2, ::2][seen[::2, ::2]])
+    usual = measured[len(measured) // 4] if len(measured) else 0
+    return np.asarray(sharpest * seen / np.sqrt(usual + _FLAT), np.float32)
 
 
 def line_masses(strengths: Singles, level: float) -> Reals:
@@ -105,14 +84,13 @@ def line_masses(strengths: Singles, level: float) -> Reals:
     return masses
 
 
-def unmarked(logs: Singles, weights: Singles, limits: MarkLimits) -> tuple[Singles, Singles, Reals]:
-    """A surface's `logs` with the marks filled in, its `weights` without them, and its texture."""
-    lost, found = weights <= _LOST, []
+def unmarked(logs: Singles, weights: Singles, limits: LineLimits) -> tuple[Singles, Singles]:
+    """A surface's `logs` with the marks filled in, and its `weights` without them."""
+    lost = weights <= _LOST
     # Only software draws an area with no detail at all.
     marked = (ndimage.morphological_gradient(logs, _FLAT_SIDE) < _FLAT) & ~lost
     for scale, level, most in zip(SCALES, limits.levels, limits.masses, strict=True):
-        found.append(lines := Lines(logs, weights * ~marked, scale))
-        strengths = lines.strengths()
+        strengths = line_strengths(logs, weights * ~marked, scale)
         marks = line_masses(strengths, level) > most
         if strengths.max() > _SPECK * level:
             marks |= ndimage.maximum_filter(strengths > _FAINT_SPECK * level, 3)
@@ -122,15 +100,7 @@ def unmarked(logs: Singles, weights: Singles, limits: MarkLimits) -> tuple[Singl
     if marked.any():
         clear = ndimage.gaussian_filter(np.float32(1) - marked, 1.5, mode="nearest")
         weights = np.minimum(weights, clear**4)
-        found = [Lines(logs, weights**4, scale) for scale in SCALES]
-    return logs, weights, texture_of(found)
-
-
-def texture_of(found: Iterable[Lines]) -> Reals:
-    """The logarithms of the bands of a surface, from its lines at each of `SCALES`."""
-    bands = np.concatenate([lines.bands() for lines in found], dtype=np.float64)
-    texture: Reals = np.log(np.maximum(bands, _FLAT))
-    return texture
+    return logs, weights
 
 
 def _filled(logs: Singles, hole: NDArray[np.bool_]) -> Singles:
@@ -145,11 +115,6 @@ def _filled(logs: Singles, hole: NDArray[np.bool_]) -> Singles:
 
 def _nearest_outside(hole: NDArray[np.bool_]) -> tuple[NDArray[np.intp], ...]:
     return tuple(ndimage.distance_transform_edt(hole, return_distances=False, return_indices=True))
-
-
-def _quantiles(values: Singles, shares: list[float]) -> Singles:
-    """Along the last axis. On so few values, sorting is several times quicker than np.quantile."""
-    return np.sort(values)[..., [int(share * values.shape[-1]) for share in shares]]
 
 
 @lru_cache(maxsize=32)

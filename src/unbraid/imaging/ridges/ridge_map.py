@@ -31,8 +31,8 @@ def ridge_map(surface: Surface, geometry: Geometry) -> tuple[Singles, Singles]:
     # A palm's strongest lines are much the same in everybody, so they count no more than fine ones.
     lines /= np.sqrt(1 + (geometry.saturation * lines) ** 2)
 
-    down = _blurring(lines.shape[1], geometry.smoothing_across)
-    along = _blurring(lines.shape[2], geometry.smoothing_along)[:: geometry.column_step]
+    down = blurring(lines.shape[1], geometry.smoothing_across)
+    along = blurring(lines.shape[2], geometry.smoothing_along)[:: geometry.column_step]
     smooth = down @ (lines @ along.T)
     return np.ascontiguousarray(smooth.transpose(1, 2, 0)), np.sqrt(typical.ravel())
 
@@ -73,10 +73,10 @@ def _line_filters(geometry: Geometry, reach: int, shape: tuple[int, ...]) -> NDA
 
 def _blurred(maps: Singles, scale: float) -> Singles:
     rows, columns = maps.shape[-2:]
-    return _blurring(rows, scale) @ maps @ _blurring(columns, scale).T
+    return blurring(rows, scale) @ maps @ blurring(columns, scale).T
 
 
 @lru_cache(maxsize=32)
-def _blurring(length: int, scale: float) -> Singles:
+def blurring(length: int, scale: float) -> Singles:
     """A Gaussian filter as a matrix, since a product is several times quicker than filtering."""
     return np.asarray(gaussian_filter1d(np.eye(length), scale, axis=0, truncate=3), np.float32)

@@ -8,8 +8,9 @@ import numpy as np
 from unbraid.imaging.fingers.presence import shows_finger
 from unbraid.imaging.fingers.unwrapping import Surface, unwrapped
 from unbraid.imaging.quality import fault_of
+from unbraid.imaging.ridges.films import FilmGauge
 from unbraid.imaging.ridges.geometry import Geometry
-from unbraid.imaging.ridges.marks import MarkLimits, unmarked
+from unbraid.imaging.ridges.marks import LineLimits, unmarked
 from unbraid.imaging.ridges.poses import STILL, sampled
 from unbraid.imaging.ridges.ridge_map import ridge_map, vein_contrast
 from unbraid.imaging.ridges.sensor import FRAME_ROWS, MAX_FRAME_COLUMNS, Sensor
@@ -24,8 +25,17 @@ _LEAST_VISIBLE = 0.4
 _NOISE_ALONE = 6.0
 # Marks may hide this share of an enrolment. One hair across the whole picture hides about a third.
 _MOST_HIDDEN = 0.45
-# A probe cannot spoil a record, so it is refused only where it shows little but dirt.
-_PROBE_SOILING = 1.7
+# A probe cannot spoil a record, so it may have more. But the film of an empty frame, which has no
+# finger to thin it, opens a record sooner than a stranger does.
+_PROBE_SOILING = 1.35
+
+
+@dataclass(frozen=True, eq=False)
+class MarkLimits:
+    """Which `lines` are masked, and which `films` are refused."""
+
+    lines: LineLimits
+    films: FilmGauge
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,9 +83,10 @@ def view_of(
     _check_surface(surface, sensor, index)
     soiling = 0.0
     if marks is not None:
-        logs, weights, texture = unmarked(surface.logs, surface.weights, marks)
+        logs, weights = unmarked(surface.logs, surface.weights, marks.lines)
         hidden = 1 - weights.sum() / surface.weights.sum()
-        soiling = max(marks.dirt(texture), float(hidden) / _MOST_HIDDEN)
+        film = marks.films.share(logs, weights) / marks.films.limit
+        soiling = max(film, float(hidden) / _MOST_HIDDEN)
         surface = replace(surface, logs=logs, weights=weights)
 
     ridges, contrasts = ridge_map(surface, sensor.geometry)

@@ -1,0 +1,55 @@
+"""Simulated films of dirt, of every kind that comes to mind, for the film gauge to learn from."""
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from unbraid.support.arrays import Reals, Singles
+
+SIDE = 64
+
+
+def random_film(rng: np.random.Generator) -> Singles:
+    """A square of the logarithm of what a film lets through. Its strength is arbitrary."""
+    # In pixels of the surface. A third of the films are wipe streaks, and half follow an axis.
+    width = log_uniform(rng, 0.8, 8)
+    stretch = log_uniform(rng, 3, 15) if rng.random() < 1 / 3 else log_uniform(rng, 1, 3)
+    angle = rng.uniform(0, np.pi) if rng.random() < 1 / 2 else np.pi / 2 * rng.integers(2)
+
+    def field(blur: float, ripple: float = 0) -> Reals:
+        return _field(rng, blur, blur * stretch, angle, ripple)
+
+    sign = -1 if rng.random() < 0.8 else 1
+    match rng.choice(["haze", "rough", "spots", "fibres", "print"], p=[0.3, 0.2, 0.25, 0.15, 0.1]):
+        case "haze":
+            film = field(width)
+        case "rough":
+            octaves = [field(blur) * blur ** rng.uniform(0.3, 1) for blur in (0.7, 1.4, 2.8, 5.6)]
+            film = np.sum(octaves, axis=0)
+        case "spots":
+            film = sign * np.logaddexp(0, 3 * (field(width) - rng.uniform(0, 1.8)))
+        case "fibres":
+            # They run where a smooth field crosses zero.
+            smooth = field(log_uniform(rng, 5, 14))
+            slope = np.hypot(*np.gradient(smooth))
+            distance = smooth / (slope + 0.2 * slope.mean())
+            film = sign * gaussian_filter(np.exp(-(distance**2) / 2), log_uniform(rng, 0.3, 3))
+        case _:
+            film = field(width, ripple=rng.uniform(1, 3))
+    return np.asarray(film, np.float32)
+
+
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def _field(
+    rng: np.random.Generator, width: float, length: float, angle: float, ripple: float
+) -> Reals:
+    """Blurred noise with a deviation of 1. With a `ripple`, it has one wavelength."""
+    down, across = 2 * np.pi * np.fft.fftfreq(SIDE)[:, None], 2 * np.pi * np.fft.rfftfreq(SIDE)
+    turned = (down + 1j * across) * np.exp(1j * angle)
+    frequency = np.hypot(width * turned.real, length * turned.imag)
+    gains = np.exp(-(((frequency - ripple) * (1 + ripple)) ** 2) / 2)
+    gains[0, 0] = 0
+    field = np.fft.irfft2(np.fft.rfft2(rng.standard_normal((SIDE, SIDE))) * gains)
+    return np.asarray(field / (field.std() + 1e-300))
