@@ -24,6 +24,7 @@ def read(tmp_path, text, names=NUMBERED):
     [
         "1 4 0\n0 1 1\n5 0 0\n",
         "0 1 4\n1 0 1\n0 5 0\n",
+        "1,4,0.0\n0,1,1.0\n5,0,0.0\n",
         "1 4 nontarget\n0 1 target\n5 0 nontarget\n",
         "# made today\nenroll,test,target\n1,4,0\n0,1,1\n5,0,0\n",
         "label img1 img2\n0 1 4\n1 0 1\n0 5 0\n",

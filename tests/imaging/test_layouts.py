@@ -188,6 +188,12 @@ def test_folders_of_sides_and_fingers_stay_quiet(tmp_path, template, fields, ide
     assert (census(images), images.notes) == ((identities, 12, 0), ())
 
 
+def test_two_days_that_each_hold_left_and_right_are_not_two_persons(tmp_path):
+    folder = write(tmp_path, "day{1}/{2}/{0:03}_{3}.png", "12", ("left", "right"), "123456")
+    with pytest.raises(InputError, match="may tell whose they are"):
+        load_images(folder)
+
+
 def test_the_real_palms_need_their_pattern(real_data):
     folder = real_data / "images" / "palms_two_days"
     with pytest.raises(InputError, match=r"001/a/1_1\.png is identity 001/a of person 001"):

@@ -28,8 +28,9 @@ from unbraid.support.errors import InputError, UnbraidWarning, option, require_f
 MOST_TRIALS = 10_000_000
 
 _VERDICTS = {
-    **dict.fromkeys(("1", "target", "tgt", "true", "same", "genuine"), True),
-    **dict.fromkeys(("0", "-1", "nontarget", "imp", "false", "different", "impostor"), False),
+    **dict.fromkeys(("1", "1.0", "target", "tgt", "true", "same", "genuine"), True),
+    **dict.fromkeys(("0", "0.0", "-1", "-1.0", "nontarget", "imp", "false"), False),
+    **dict.fromkeys(("different", "impostor"), False),
 }
 _HEADING_LINES, _MOST_CELLS = 5, 4
 _PLAIN_WORD = re.compile(r"\W*[^\W\d_]*\W*")

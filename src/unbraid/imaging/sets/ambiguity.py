@@ -73,7 +73,7 @@ def ambiguity_of(folders: Sequence[tuple[str, ...]], stems: Sequence[str]) -> st
     mixed = [x for x in examined if _tell_parts(x) or (not fingers and _recurring_fields(x))]
     mostly_mixed = 2 * len(mixed) > len(examined)
     crowded = len(tops) > 1 and min(map(len, examined)) > _CROWDED_FOLDER
-    if not nested and few and (sides or crowded or mostly_mixed):
+    if few and (sides or crowded or mostly_mixed):
         return (
             f"But the names of files, such as {listed(examined[0], 3)}, may tell whose they are. "
             f"If so, give {option('pattern')} '{'{hand}' if sides else '**'}/{{person}}_*' or the "
