@@ -64,6 +64,22 @@ def fingerprint(picture, strength):
     return picture * (1 + 2**0.5 * strength * np.sin(rings))
 
 
+def dried_drops(picture, strength):
+    (y, x), rims = _places(picture), 0
+    for down, across, radius in np.random.default_rng(32).uniform(
+        [0, 0, 0.06], [1, 1, 0.2], (14, 3)
+    ):
+        rims = rims + np.exp(-(((np.hypot(y - down, x - across) - radius) / 0.018) ** 2))
+    return picture * (1 - 3 * strength * np.minimum(rims, 1.5))
+
+
+def fog(picture, strength):
+    """Over the top of the window. It is mottled, and takes the contrast out of what lies behind."""
+    thickness = np.clip(15 * strength * (1 + 0.35 * _film(4.5, 0, 33, picture.shape)), 0, 1)
+    thickness *= np.clip(6 - 10 * _places(picture)[0], 0, 1)
+    return picture + thickness * (1.15 * picture.mean() - picture)
+
+
 def dust(picture, count, darkness, size=0.012, seed=0):
     (y, x), shadow = _places(picture), 0
     for down, across in np.random.default_rng(seed).random((count, 2)):
@@ -142,6 +158,8 @@ FILMS = {
     "soft slanting streaks": partial(film, blur=(5, 20), angle=-35, seed=27),
     "a fingerprint": fingerprint,
     "droplets": lambda picture, strength: dust(picture, 80, 4 * strength, 0.03, seed=28),
+    "dried drops": dried_drops,
+    "fog on half of the window": fog,
     "five faint hairs": lambda picture, strength: hairs(picture, 5, 3 * strength, 29, width=0.03),
     "15 scratches": lambda picture, strength: scratches(picture, 15, 3 * strength, 0.012, seed=30),
 }

@@ -55,6 +55,8 @@ def test_real_palms_are_taken_clean_and_refused_behind_a_faint_haze(real_data):
         return [np.array(Image.open(path).convert("L")) for path in paths]
 
     known, others = palms("*[13579]/*/1_1.png"), palms("*0/*/1_1.png")
+    # A few dirty pictures in the calibration must not loosen its limit.
+    known[:3] = [marked(picture, partial(FILMS["haze"], strength=0.05)) for picture in known[:3]]
     sensor = settle_on(known, SensorHints.parse(None, PALM))
     reader = RidgeReader(sensor, None, mark_limits(known, np.arange(100) // 2, sensor, None))
 
@@ -64,6 +66,7 @@ def test_real_palms_are_taken_clean_and_refused_behind_a_faint_haze(real_data):
 
     assert len(others) == 20
     assert all(map(taken, others))
-    # Through this haze, two strangers' palms match.
-    haze = partial(FILMS["haze"], strength=0.04)
-    assert not any(taken(marked(picture, haze)) for picture in others)
+    # Through each of these, two strangers' palms match.
+    for name in ("haze", "dried drops"):
+        dirt = partial(FILMS[name], strength=0.04)
+        assert not any(taken(marked(picture, dirt)) for picture in others)

@@ -20,8 +20,9 @@ STEP, TILE = 2, 16
 _PATCH = 1.5
 # Less than a picture of 16 bits can show.
 _FLAT = 1e-6
-# A network's inputs, hidden layers and output.
-LAYER_WIDTHS = (16 * len(SCALES), 32, 32, 1)
+# A network's inputs, hidden layers and output. At each scale, a texture has six usual sizes of
+# curvature, six quiet ones and four shapes.
+LAYER_WIDTHS = ((6 + 6 + 4) * len(SCALES), 32, 32, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,15 +67,17 @@ def textures(tiles: Singles, weights: Singles) -> Singles:
     """A row for each tile of `hessians`, as far as its `weights` show it."""
     weights = weights[:, None, None] + np.float32(_FLAT)
 
-    # A film leaves no patch quiet, and a streak shows in one direction.
+    # The mean size of the curvature in the patch about every second point. A streak shows in one
+    # direction, and a haze even in the weakest.
     patch = blurring(TILE, _PATCH)[1::2]
     shown = patch @ weights @ patch.T
     sizes = patch @ (np.abs(curvatures(tiles)) * weights) @ patch.T / shown + _FLAT
     extremes = sizes.min(axis=2, keepdims=True), sizes.max(axis=2, keepdims=True)
     sizes = np.concatenate([sizes, *extremes], axis=2)
-    shown *= weights[..., 1::2, 1::2]
-    usual = _means(np.log(sizes), shown)
-    quiet = -np.log(_means(np.reciprocal(sizes**2), shown)) / 2
+    patch_weights = shown * weights[..., 1::2, 1::2]
+    usual = _means(np.log(sizes), patch_weights)
+    # A film leaves no patch quiet. This harmonic mean is ruled by the quietest ones.
+    quiet = -np.log(_means(np.reciprocal(sizes**2), patch_weights)) / 2
 
     # Skin has dark lines. A film has bright ones too, and round spots.
     down, across, mixed = np.moveaxis(tiles, -3, 0)

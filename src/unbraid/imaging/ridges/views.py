@@ -25,8 +25,8 @@ _LEAST_VISIBLE = 0.4
 _NOISE_ALONE = 6.0
 # Marks may hide this share of an enrolment. One hair across the whole picture hides about a third.
 _MOST_HIDDEN = 0.45
-# A probe cannot spoil a record, so it may have more. But the film of an empty frame, which has no
-# finger to thin it, opens a record sooner than a stranger does.
+# A probe may be a little dirtier than an enrolment, so that owners are not refused by chance. The
+# limit is for empty frames behind a faint film, which match a record better than strangers do.
 _PROBE_SOILING = 1.35
 
 
@@ -42,7 +42,8 @@ class MarkLimits:
 class View:
     """`ridges` are (row, column, direction), and `weights` say how far each point can be seen.
 
-    `soiling` says how much dirt and how many marks it has. An enrolment may have up to 1.
+    `soiling` says how much dirt and how many marks it has. The median of an enrolment's captures
+    may be up to 1.
     """
 
     ridges: Singles

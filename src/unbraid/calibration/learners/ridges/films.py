@@ -31,14 +31,15 @@ _NETWORKS, _EPOCHS = 4, 25
 _BOUND_SCALE = 1
 # A film is from a quarter as strong as the skin to this many times.
 _FAINTEST, _STRONGEST = 0.25, 3.0
-# The shares of the tiles that have no film, and that have no skin, like an empty frame.
-_CLEAN, _EMPTY = 0.33, 0.08
+# How often a tile has no film, a film on skin, one that also dims the skin, or one on no skin.
+_SCENES = {"clean": 0.33, "filmed": 0.5, "fogged": 0.1, "empty": 0.07}
 # Fainter directions of the textures than this variance are not raised any further.
 _LEAST_VARIANCE = 0.03
-# Films that let strangers in were gauged from this share up, and clean enrolments below it.
+# Clean enrolments are gauged below this share, and nearly all films that let strangers in above.
 _LIMIT = 0.17
-# Where a sensor's skin looks more like dirt, the limit lies this many deviations above its mean.
-_DEVIATIONS = 3.0
+# Where a sensor's skin looks more like dirt, the limit lies this many deviations above its median.
+# Past the highest limit, many films would let strangers in.
+_DEVIATIONS, _HIGHEST_LIMIT = 3.0, 0.22
 
 
 def film_gauge(surfaces: Sequence[Surface], persons: Indices) -> FilmGauge:
@@ -65,7 +66,9 @@ def film_gauge(surfaces: Sequence[Surface], persons: Indices) -> FilmGauge:
         FilmGauge(layers, 1).shares(surface.logs, surface.weights)[fold]
         for surface, fold in zip(surfaces, folds, strict=True)
     ]
-    limit = np.clip(np.mean(unseen) + _DEVIATIONS * np.std(unseen), _LIMIT, 1)
+    # Quantiles, so that a few dirty pictures cannot loosen the limit.
+    middle, high = np.quantile(unseen, [0.5, 0.84])
+    limit = np.clip(middle + _DEVIATIONS * (high - middle), _LIMIT, _HIGHEST_LIMIT)
     return FilmGauge(layers, float(limit))
 
 
@@ -78,16 +81,22 @@ def _examples(
     noise = hessians(rng.standard_normal((SIDE, SIDE), np.float32))
     level = float(np.sqrt(np.median(_power(skin))))
     skins, dirt, shown = [], [], []
-    for kind in rng.random(_TILES_A_SKIN):
+    for _ in range(_TILES_A_SKIN):
         # Of two places, the one that shows more.
         place = max((_place(skin, rng) for _ in range(2)), key=lambda at: weights[at].sum())
+        tile, film = skin[place], films[rng.integers(len(films))][_place(films, rng)]
+        film = film * level * log_uniform(rng, _FAINTEST, _STRONGEST)
+        match rng.choice(list(_SCENES), p=list(_SCENES.values())):
+            case "clean":
+                film = np.zeros_like(film)
+            case "fogged":
+                contrast = log_uniform(rng, 0.15, 0.8)
+                tile, film = tile * contrast, film * contrast**0.5
+            case "empty":
+                tile = noise[_place(noise, rng)] * log_uniform(rng, 0.001, 0.02)
+        skins.append(tile)
+        dirt.append(film)
         shown.append(weights[place])
-        if kind < _EMPTY:
-            skins.append(noise[_place(noise, rng)] * log_uniform(rng, 0.001, 0.02))
-        else:
-            skins.append(skin[place])
-        strength = level * log_uniform(rng, _FAINTEST, _STRONGEST) if kind < 1 - _CLEAN else 0.0
-        dirt.append(strength * films[rng.integers(len(films))][_place(films, rng)])
 
     under, over, seen = np.array(skins), np.array(dirt), np.array(shown)
     return textures(under + over, seen), _share(over, under, seen)

@@ -6,6 +6,16 @@ from scipy.ndimage import gaussian_filter
 from unbraid.support.arrays import Reals, Singles
 
 SIDE = 64
+# How often each kind is drawn. Dark lines are the hardest to tell from veins and creases.
+_KINDS = {
+    "haze": 0.2,
+    "rough": 0.15,
+    "spots": 0.15,
+    "fibres": 0.15,
+    "rings": 0.2,
+    "patches": 0.07,
+    "print": 0.08,
+}
 
 
 def random_film(rng: np.random.Generator) -> Singles:
@@ -19,7 +29,7 @@ def random_film(rng: np.random.Generator) -> Singles:
         return _field(rng, blur, blur * stretch, angle, ripple)
 
     sign = -1 if rng.random() < 0.8 else 1
-    match rng.choice(["haze", "rough", "spots", "fibres", "print"], p=[0.3, 0.2, 0.25, 0.15, 0.1]):
+    match rng.choice(list(_KINDS), p=list(_KINDS.values())):
         case "haze":
             film = field(width)
         case "rough":
@@ -33,6 +43,17 @@ def random_film(rng: np.random.Generator) -> Singles:
             slope = np.hypot(*np.gradient(smooth))
             distance = smooth / (slope + 0.2 * slope.mean())
             film = sign * gaussian_filter(np.exp(-(distance**2) / 2), log_uniform(rng, 0.3, 3))
+        case "rings":
+            # As dried drops leave them. The largest are all but straight, like scratches.
+            down, across = np.indices((SIDE, SIDE))
+            film, largest = np.zeros((SIDE, SIDE)), log_uniform(rng, 12, 150)
+            for radius in largest * rng.uniform(0.3, 1, rng.integers(3, 14)):
+                on_ring = rng.uniform(0, SIDE) + 1j * rng.uniform(0, SIDE)
+                centre = on_ring + radius * np.exp(2j * np.pi * rng.random())
+                distance = np.abs(down + 1j * across - centre) - radius
+                film += sign * np.exp(-((distance / width**0.6) ** 2) / 2)
+        case "patches":
+            film = gaussian_filter(np.sign(field(log_uniform(rng, 3, 10))), rng.uniform(0.5, 2))
         case _:
             film = field(width, ripple=rng.uniform(1, 3))
     return np.asarray(film, np.float32)
