@@ -135,6 +135,17 @@ def test_a_scheme_keeps_its_transform(fitting, people):
     assert np.array_equal(again._parts.front.model.projection, scheme._parts.front.model.projection)
 
 
+@pytest.mark.parametrize("method", ["pca", "linear"])
+def test_a_transform_fitted_on_the_calibrations_rows_makes_none_of_them_foreign(method):
+    # Few identities for so many features, as with a face network.
+    data = entangled_embeddings(100, 6, 160, sources=160, correlation=0.97)
+    rows = data.values.reshape(100, 6, 160)
+    known = Templates(data.values[:480], data.labels[:480])
+    scheme = Scheme.fit(known, key_bits=24, transform=make_transform(method, 120).fit(known))
+    assert scheme.expected_frr[24] < 0.1
+    assert sum(opens(scheme, own[:3], own[3]) for own in rows[80:]) >= 17
+
+
 def test_a_white_looking_transform_does_not_widen_the_scheme():
     data = entangled_embeddings(200, 4, 96, sources=24)
     assert Scheme.fit(data, key_bits=16, transform=make_transform("pca", 90)).width <= 26

@@ -12,7 +12,7 @@ from unbraid.transforms.own import OwnTransform, is_fitted, is_transformer
 
 
 def as_transform(
-    given: Any, name: str | None, width: int | None, seed: int, **options: Any
+    given: Any, name: str | None, width: int | None, seed: int, /, **options: Any
 ) -> Transform:
     """An unfitted transform, from a method's name or from any transformer, called `name`."""
     if isinstance(given, str):

@@ -98,6 +98,8 @@ class Embeddings(EmbeddingReader):
     model: FeatureModel
     description: Mapping[str, Any] | None = None
     folder: Path = Path()
+    # Whether the model judges the samples' source too, besides each trait's profile.
+    model_judges_source: bool = True
 
     @cached_property
     def network(self) -> LoadedExtractor | None:
@@ -174,7 +176,9 @@ class Embeddings(EmbeddingReader):
 
     def _check_source(self, matrices: list[Reals]) -> list[str]:
         """Refuse or warn of samples from another network or scale. `profile.py` says why."""
-        strangeness = self._implied_profile.strangeness(fused(self.traits, matrices))
+        strangeness = 0.0
+        if self.model_judges_source:
+            strangeness = self._implied_profile.strangeness(fused(self.traits, matrices))
         for trait, rows in zip(self.traits, matrices, strict=True):
             if trait.profile is not None:
                 strangeness = max(strangeness, trait.profile.strangeness(trait.normalised(rows)))

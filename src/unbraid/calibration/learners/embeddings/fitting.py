@@ -50,6 +50,9 @@ class Prepared:
 
     def fronts_without(self, split: Split, models: list[FeatureModel]) -> list[Embeddings]:
         """For each fold, with the model and the profiles of the other folds."""
+        # A transform may have been fitted on these very rows. Their features then look foreign to
+        # a fold's model, as no real stranger's do.
+        plain = not any(trait.transform for trait in self.traits)
         fronts = []
         for rows, model in zip(split.fold_rows, models, strict=True):
             traits = []
@@ -57,7 +60,8 @@ class Prepared:
                 assert trait.profile is not None
                 others = trait.normalised(np.delete(values, rows, axis=0))
                 traits.append(replace(trait, profile=without_fold(trait.profile, others)))
-            fronts.append(Embeddings(tuple(traits), self.scaling.before(model)))
+            scaled = self.scaling.before(model)
+            fronts.append(Embeddings(tuple(traits), scaled, model_judges_source=plain))
         return fronts
 
 
