@@ -1,6 +1,6 @@
 """Marks on the sensor's window: who is refused, and whom a marked record opens for.
 
-Usage: python benchmarks/marks.py [fingers] [frames] [palms]
+Usage: python benchmarks/marks.py [fingers] [frames] [palms] [hardest]
 
 Each set calibrates on half of its people. For each mark of tests/window_marks.py, some of the
 others enrol from three marked captures, and again from one. Every marked stranger and marked empty
@@ -73,7 +73,8 @@ def trial(scheme, people, empty_frames, mark):
 
     pictures = [marked(each, mark) for each in [own[-1] for own in people] + empty_frames]
     cosines = np.zeros((len(records), len(pictures)))
-    for column, view in enumerate(front.read(pictures)):
+    for column, picture in enumerate(pictures):
+        (view,) = front.read([picture])
         if not isinstance(view, unbraid.BadCapture):
             cosines[:, column] = front.likeness(np.array(vectors), [front.probe([view])], 3)[:, 0]
     cosines[range(len(records)), [record[0] for record in records]] = 0
@@ -85,19 +86,39 @@ def trial(scheme, people, empty_frames, mark):
     return len(whole), returned, cosines.max(), opened
 
 
-def measure(known, others, extractor, empty_frames):
+def fit(known, extractor):
     labels = [number for number, own in enumerate(known) for _ in own]
     pictures = [picture for own in known for picture in own]
-    scheme = unbraid.Scheme.fit(pictures, labels, key_bits=128, extractor=extractor)
+    return unbraid.Scheme.fit(pictures, labels, key_bits=128, extractor=extractor)
 
+
+def blank_frames(shape):
+    noise = np.random.default_rng(0).normal(size=shape)
+    shading = 170 - 40 * np.linspace(-1, 1, shape[1]) ** 2
+    return [np.uint8(128 + 1.5 * noise), np.uint8(shading + 0.7 * noise)]
+
+
+def hardest():
+    """The films most like a palm, on more palms, and at strengths close to the gauge's limit."""
+    known, others, extractor, _ = palms()
+    scheme, people = fit(known, extractor), others[::4]
+    empty_frames = blank_frames(others[0][0].shape)
+    print(f"| Film | Strength | Enrolled, of {len(people)} | Closest cosine | Opened |")
+    for name in ("grime at every scale", "dried drops", "fog on half of the window"):
+        for strength in (0.028, 0.034, 0.04, 0.046):
+            mark = partial(FILMS[name], strength=strength)
+            taken, _, cosine, opened = trial(scheme, people, empty_frames, mark)
+            print(f"| {name} | {strength} | {taken} | {cosine:.2f} | {opened} |", flush=True)
+
+
+def measure(known, others, extractor, empty_frames):
+    scheme = fit(known, extractor)
     runs = [own[start : start + 3] for own in others for start in range(0, len(own) - 2, 3)]
     outcomes = [enrolled(scheme, run) for run in runs]
     codes = Counter(each.code for each in outcomes if isinstance(each, unbraid.BadCapture))
     print(f"Of {len(runs)} clean enrolments, refused: {dict(codes)}")
 
-    noise = np.random.default_rng(0).normal(size=others[0][0].shape)
-    shading = 170 - 40 * np.linspace(-1, 1, noise.shape[1]) ** 2
-    empty_frames = [*empty_frames, np.uint8(128 + 1.5 * noise), np.uint8(shading + 0.7 * noise)]
+    empty_frames = [*empty_frames, *blank_frames(others[0][0].shape)]
     people = others[:: len(others) // PEOPLE][:PEOPLE]
     print(f"| Mark | Enrolled, of {PEOPLE} | Open after cleaning | Closest cosine | Opened |")
     for name, mark in ({"none": lambda picture: picture} | MARKS).items():
@@ -118,3 +139,5 @@ if __name__ == "__main__":
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             print(part.__name__)
             measure(*part())
+    if "hardest" in sys.argv[1:] or not sys.argv[1:]:
+        hardest()

@@ -9,7 +9,12 @@ from types import EllipsisType
 import numpy as np
 from scipy.ndimage import affine_transform, gaussian_filter
 
-from unbraid.calibration.learners.ridges.random_films import SIDE, log_uniform, random_film
+from unbraid.calibration.learners.ridges.random_films import (
+    SIDE,
+    log_uniform,
+    random_film,
+    random_grime,
+)
 from unbraid.data.labels import encode
 from unbraid.imaging.fingers.unwrapping import Surface
 from unbraid.imaging.ridges.films import (
@@ -25,14 +30,15 @@ from unbraid.imaging.ridges.ridge_map import blurring
 from unbraid.support.arrays import Indices, Singles
 from unbraid.support.workers import in_parallel
 
-_SKINS, _TILES_A_SKIN, _FILMS = 400, 24, 300
+_SKINS, _TILES_A_SKIN, _FILMS, _GRIMES = 400, 24, 300, 40
 _NETWORKS, _EPOCHS = 4, 25
 # The middle one of the scales at which marks are sought is nearest to what a record binds.
 _BOUND_SCALE = 1
 # A film is from a quarter as strong as the skin to this many times.
 _FAINTEST, _STRONGEST = 0.25, 3.0
 # How often a tile has no film, a film on skin, one that also dims the skin, or one on no skin.
-_SCENES = {"clean": 0.33, "filmed": 0.5, "fogged": 0.1, "empty": 0.07}
+# Grime on no skin must be rare: more of it made clean palms pass for dirty.
+_SCENES = {"clean": 0.33, "filmed": 0.5, "fogged": 0.1, "empty": 0.062, "grime alone": 0.008}
 # Fainter directions of the textures than this variance are not raised any further.
 _LEAST_VARIANCE = 0.03
 # Clean enrolments are gauged below this share, and nearly all films that let strangers in above.
@@ -45,11 +51,12 @@ _DEVIATIONS, _HIGHEST_LIMIT = 3.0, 0.22
 def film_gauge(surfaces: Sequence[Surface], persons: Indices) -> FilmGauge:
     """Each network learns without one fold of the `persons`, and the limit is set on those."""
     rng, folds = np.random.default_rng(0), encode(persons) % _NETWORKS
-    films = np.array([hessians(random_film(rng)) for _ in range(_FILMS)])
-    films /= np.sqrt(_power(films).mean(axis=(1, 2)) + 1e-30)[:, None, None, None, None]
+    films = _of_unit_power([random_film(rng) for _ in range(_FILMS)])
+    grimes = _of_unit_power([random_grime(rng) for _ in range(_GRIMES)])
 
     def examples(_: None, number: int) -> tuple[Singles, Singles]:
-        return _examples(surfaces[number % len(surfaces)], films, np.random.default_rng(number))
+        surface = surfaces[number % len(surfaces)]
+        return _examples(surface, films, grimes, np.random.default_rng(number))
 
     made = in_parallel(examples, None, range(_SKINS), "Simulating dirt")
     inputs, shares = map(np.concatenate, zip(*made, strict=True))
@@ -72,8 +79,15 @@ def film_gauge(surfaces: Sequence[Surface], persons: Indices) -> FilmGauge:
     return FilmGauge(layers, float(limit))
 
 
+def _of_unit_power(films: list[Singles]) -> Singles:
+    derivatives = np.array([hessians(film) for film in films])
+    levels = np.sqrt(_power(derivatives).mean(axis=(1, 2)) + 1e-30)
+    scaled: Singles = derivatives / levels[:, None, None, None, None]
+    return scaled
+
+
 def _examples(
-    surface: Surface, films: Singles, rng: np.random.Generator
+    surface: Surface, films: Singles, grimes: Singles, rng: np.random.Generator
 ) -> tuple[Singles, Singles]:
     """The textures of some tiles of `surface`, each under one of `films`, and the film's shares."""
     logs, weights = _varied(surface, rng)
@@ -86,6 +100,7 @@ def _examples(
         place = max((_place(skin, rng) for _ in range(2)), key=lambda at: weights[at].sum())
         tile, film = skin[place], films[rng.integers(len(films))][_place(films, rng)]
         film = film * level * log_uniform(rng, _FAINTEST, _STRONGEST)
+        blank = noise[_place(noise, rng)] * log_uniform(rng, 0.001, 0.02)
         match rng.choice(list(_SCENES), p=list(_SCENES.values())):
             case "clean":
                 film = np.zeros_like(film)
@@ -93,7 +108,10 @@ def _examples(
                 contrast = log_uniform(rng, 0.15, 0.8)
                 tile, film = tile * contrast, film * contrast**0.5
             case "empty":
-                tile = noise[_place(noise, rng)] * log_uniform(rng, 0.001, 0.02)
+                tile = blank
+            case "grime alone":
+                grime = grimes[rng.integers(len(grimes))][_place(grimes, rng)]
+                tile, film = blank, grime * level * log_uniform(rng, 0.4, 2)
         skins.append(tile)
         dirt.append(film)
         shown.append(weights[place])

@@ -6,6 +6,7 @@ from scipy.ndimage import gaussian_filter
 from unbraid.support.arrays import Reals, Singles
 
 SIDE = 64
+_OCTAVES = (0.7, 1.4, 2.8, 5.6)
 # How often each kind is drawn. Dark lines are the hardest to tell from veins and creases.
 _KINDS = {
     "haze": 0.2,
@@ -33,7 +34,7 @@ def random_film(rng: np.random.Generator) -> Singles:
         case "haze":
             film = field(width)
         case "rough":
-            octaves = [field(blur) * blur ** rng.uniform(0.3, 1) for blur in (0.7, 1.4, 2.8, 5.6)]
+            octaves = [field(blur) * blur ** rng.uniform(0.3, 1) for blur in _OCTAVES]
             film = np.sum(octaves, axis=0)
         case "spots":
             film = sign * np.logaddexp(0, 3 * (field(width) - rng.uniform(0, 1.8)))
@@ -57,6 +58,12 @@ def random_film(rng: np.random.Generator) -> Singles:
         case _:
             film = field(width, ripple=rng.uniform(1, 3))
     return np.asarray(film, np.float32)
+
+
+def random_grime(rng: np.random.Generator) -> Singles:
+    """A film with detail at every scale and in no one direction, as a palm's skin has too."""
+    octaves = [_field(rng, blur, blur, 0, 0) * blur ** rng.uniform(0.3, 0.8) for blur in _OCTAVES]
+    return np.asarray(np.sum(octaves, axis=0), np.float32)
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
