@@ -17,7 +17,9 @@ class Preset:
     one sitting. The search allows for `widening` times the deviations that were learnt.
 
     A mark lies `mark_margins` standard deviations above the usual capture's longest line, at each
-    scale at which marks are sought.
+    scale at which marks are sought. A film may have at least the share `film_limit` of an
+    enrolment. On the real sets, clean ones were gauged below that, and nearly all films that let
+    strangers in above it.
     """
 
     name: str
@@ -29,6 +31,7 @@ class Preset:
     least_deviations: tuple[float, ...]
     another_day: tuple[float, ...]
     mark_margins: tuple[float, ...]
+    film_limit: float
     widening: float
 
 
@@ -44,6 +47,7 @@ FINGER = Preset(
     another_day=(1, 1, 1.5, 1, 1, 1.5, 1.5, 1),
     widening=1.0,
     mark_margins=(2.2, 2.6, 2.6),
+    film_limit=0.17,
 )
 PALM = Preset(
     name="palm",
@@ -67,5 +71,7 @@ PALM = Preset(
     widening=1.3,
     # Some palms have very deep and broad creases.
     mark_margins=(2.2, 3.4, 3.4),
+    # A palm's skin is mottled, much as grime is.
+    film_limit=0.185,
 )
 PRESETS = {preset.name: preset for preset in (FINGER, PALM)}

@@ -41,14 +41,12 @@ _FAINTEST, _STRONGEST = 0.25, 3.0
 _SCENES = {"clean": 0.33, "filmed": 0.5, "fogged": 0.1, "empty": 0.062, "grime alone": 0.008}
 # Fainter directions of the textures than this variance are not raised any further.
 _LEAST_VARIANCE = 0.03
-# Clean enrolments are gauged below this share, and nearly all films that let strangers in above.
-_LIMIT = 0.17
 # Where a sensor's skin looks more like dirt, the limit lies this many deviations above its median.
 # Past the highest limit, many films would let strangers in.
 _DEVIATIONS, _HIGHEST_LIMIT = 3.0, 0.22
 
 
-def film_gauge(surfaces: Sequence[Surface], persons: Indices) -> FilmGauge:
+def film_gauge(surfaces: Sequence[Surface], persons: Indices, least_limit: float) -> FilmGauge:
     """Each network learns without one fold of the `persons`, and the limit is set on those."""
     rng, folds = np.random.default_rng(0), encode(persons) % _NETWORKS
     films = _of_unit_power([random_film(rng) for _ in range(_FILMS)])
@@ -75,7 +73,7 @@ def film_gauge(surfaces: Sequence[Surface], persons: Indices) -> FilmGauge:
     ]
     # Quantiles, so that a few dirty pictures cannot loosen the limit.
     middle, high = np.quantile(unseen, [0.5, 0.84])
-    limit = np.clip(middle + _DEVIATIONS * (high - middle), _LIMIT, _HIGHEST_LIMIT)
+    limit = np.clip(middle + _DEVIATIONS * (high - middle), least_limit, _HIGHEST_LIMIT)
     return FilmGauge(layers, float(limit))
 
 

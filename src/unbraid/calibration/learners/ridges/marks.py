@@ -38,7 +38,7 @@ def mark_limits(
     scales = zip(SCALES, sensor.preset.mark_margins, strict=True)
     lines = LineLimits(*np.array([_line_limits(surfaces, *each) for each in scales], np.float32).T)
     masked = [Surface(*unmarked(each.logs, each.weights, lines), None) for each in surfaces]
-    return MarkLimits(lines, film_gauge(masked, persons[chosen]))
+    return MarkLimits(lines, film_gauge(masked, persons[chosen], sensor.preset.film_limit))
 
 
 def _line_limits(surfaces: Sequence[Surface], scale: float, margin: float) -> tuple[float, float]:
